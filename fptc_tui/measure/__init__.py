@@ -1,0 +1,1 @@
+"""The machine: its identity, its limits, and timed fits."""

@@ -1,0 +1,64 @@
+"""The cores and memory that this process may really use, control groups included."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _groups(controller: str, root: Path) -> Iterator[Path]:
+    """Our cgroup folders, v1 or v2, and their parents, whose limits bind us too."""
+    for line in _words(root / "proc/self/cgroup"):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if not controllers or controller in controllers.split(","):
+            mount = root / "sys/fs/cgroup" / (controller if controllers else "")
+            relative = Path(group.lstrip("/"))
+            yield from (mount / part for part in (relative, *relative.parents))
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _groups("cpu", root):
+        quota = _words(group / "cpu.max") or [
+            *_words(group / "cpu.cfs_quota_us"),
+            *_words(group / "cpu.cfs_period_us"),
+        ]
+        if len(quota) == 2 and quota[0].isdigit():
+            cores = min(cores, math.ceil(int(quota[0]) / int(quota[1])))
+    return cores
+
+
+def free_memory(root: Path = Path("/")) -> int:
+    free = psutil.virtual_memory().available
+    for group in _groups("memory", root):
+        limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            words = _words(group / "memory.stat")
+            usage = dict(zip(words[::2], words[1::2], strict=False))
+            # The page cache is left out, as the kernel gives it back on demand.
+            free = min(free, int(limit[0]) - int(usage.get("anon") or usage.get("total_rss") or 0))
+    return max(free, 0)
+
+
+def load() -> float:
+    return os.getloadavg()[0]
+
+
+def busy_warning(own_load: float = 0.0) -> str | None:
+    """Said when other work leaves less than one free core, beyond the load that our own run adds."""
+    others, cores = load() - own_load, os.cpu_count() or 1
+    if others <= cores - 0.7:
+        return None
+    return (
+        f"This machine is too busy for good timings (load {load():.1f} on {cores} cores). "
+        "Wait for other work to end."
+    )

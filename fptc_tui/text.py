@@ -1,0 +1,76 @@
+"""Durations, sizes and names, as people read and type them."""
+
+import math
+import re
+import time
+
+from fptc_tui.errors import InputError
+
+_UNITS = {
+    spelling: seconds
+    for seconds, spellings in (
+        (0.001, "ms"),
+        (1, "s sec secs second seconds"),
+        (60, "m min mins minute minutes"),
+        (3600, "h hr hrs hour hours"),
+        (86400, "d day days"),
+    )
+    for spelling in spellings.split()
+}
+_PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds from `90s`, `15m`, `1h30m` or a bare number of seconds."""
+    typed = text.strip().lower()
+    if re.fullmatch(r"[\d.]+", typed):
+        typed += "s"
+    parts = re.findall(_PART, typed) if re.fullmatch(f"(?:{_PART})+", typed) else []
+    seconds = sum(float(amount) * _UNITS.get(unit, math.nan) for amount, unit in parts)
+    if not 0 < seconds < math.inf:
+        raise InputError(f"{text!r} is not a duration above zero. Write it like 90s, 15m, 2h or 1h30m.")
+    return seconds
+
+
+def parse_counts(text: str) -> tuple[int, ...]:
+    """Sorted, distinct whole numbers from `100,200,400`."""
+    words = [word for word in re.split(r"[,;\s]+", text) if word]
+    if not words or not all(re.fullmatch(r"[1-9][0-9]{0,11}", word) for word in words):
+        raise InputError(f"{text!r} is not a list of whole numbers above zero. Write it like 100,500,1000.")
+    return tuple(sorted({int(word) for word in words}))
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.3g} ms"
+    if seconds < 59.95:
+        return f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {rest:02d}s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02d}m" if hours < 48 else f"{hours // 24:,}d {hours % 24}h"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def moment(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def plain(text: str) -> str:
+    """The text with its control characters spelled out, so that no terminal acts on them."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

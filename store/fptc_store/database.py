@@ -1,0 +1,121 @@
+"""A diskcache of string keys and JSON text that never evicts and never unpickles."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from fptc_store import folder
+from fptc_store.errors import StoreError, damaged, explained
+
+_RAW = 1  # diskcache's MODE_RAW: the value is in the row itself
+_PATIENCE = 30.0
+
+
+def _open_cache(path: Path) -> Any:
+    import diskcache
+
+    class TextDisk(diskcache.Disk):
+        def get(self, key: Any, raw: bool) -> Any:
+            if not raw:
+                raise damaged(path, "it holds a pickled key")
+            return key
+
+        def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+            if mode != _RAW:
+                raise damaged(path, "it holds a pickled value")
+            return value
+
+        def remove(self, file_path: str) -> None:
+            """We write no side files, so a row that names one is not ours to act on."""
+
+    return diskcache.Cache(
+        str(path),
+        timeout=_PATIENCE,
+        disk=TextDisk,
+        eviction_policy="none",
+        disk_min_file_size=2**30,  # side files are not synced
+        sqlite_journal_mode="delete",  # two hosts sharing a WAL over NFS corrupt it
+        sqlite_synchronous=2,
+        sqlite_mmap_size=0,
+    )
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path / "cache.db"
+        self._cache: Any = None
+
+    def _query(self, sql: str, *arguments: str) -> list[Any]:
+        # Opening a diskcache.Cache writes to it, which a reader must not.
+        with explained(self._path):
+            folder.check_format(self._path)
+            if not self._file.exists():
+                return []
+            if self._file.stat().st_size == 0:
+                raise damaged(self._path, "its database is empty")
+            # rw lets SQLite roll back a killed writer's journal, and still opens a write-protected file.
+            address = f"{self._file.as_uri()}?mode=rw"
+            with closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE)) as connection:
+                return connection.execute(sql, arguments).fetchall()
+
+    def read(self, prefix: str) -> dict[str, str]:
+        """The values whose keys start with `prefix`, oldest first."""
+        rows = self._query(
+            "SELECT key, mode, value FROM Cache WHERE key >= ? AND key < ? ORDER BY rowid",
+            prefix,
+            prefix + "\x7f",
+        )
+        if any(mode != _RAW or not isinstance(value, str) for _, mode, value in rows):
+            raise damaged(self._path, "it holds a value that is not JSON text")
+        return {key: value for key, _, value in rows}
+
+    def revision(self) -> int:
+        """Changes whenever the database does."""
+        try:
+            return self._file.stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def _create(self) -> None:
+        # Built aside and moved in, so that a kill cannot leave half a database.
+        with folder.locked(self._path / "create.lock"):
+            if not self._file.exists():
+                draft = self._path / ".new"
+                shutil.rmtree(draft, ignore_errors=True)
+                _open_cache(draft).close()
+                (draft / self._file.name).replace(self._file)
+                draft.rmdir()
+
+    def verify(self) -> None:
+        """Damage may otherwise show only on a later read, after we have written over it."""
+        verdict = self._query("PRAGMA quick_check(1)")
+        if verdict and verdict[0][0] != "ok":
+            raise damaged(self._path, "its database fails SQLite's integrity check")
+        self._query("SELECT 1 FROM Cache LIMIT 1")
+
+    @contextmanager
+    def writing(self) -> Iterator[Any]:
+        """The cache, inside one transaction."""
+        from diskcache import Timeout
+
+        with explained(self._path):
+            if self._cache is None:
+                self.verify()
+                folder.prepare(self._path)
+                self._create()
+                self._cache = _open_cache(self._path)
+            try:
+                with self._cache.transact():
+                    yield self._cache
+            except Timeout as error:
+                raise StoreError(f"The store at {self._path} stayed locked. Try again.") from error
+            except sqlite3.Error as error:
+                # On a full disk SQLite rolls back by itself, and diskcache's own ROLLBACK hides why.
+                self._cache.close()
+                self._cache = None
+                cause = error.__context__
+                raise (cause if isinstance(cause, sqlite3.Error) else error) from None

@@ -1,0 +1,56 @@
+"""Tracked fits, as one file of JSON lines for each host and job.
+
+They stay out of the database because opening it for writing costs more than `track` may add to a fit.
+"""
+
+import fcntl
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fptc_store import folder
+from fptc_store.errors import explained
+from fptc_store.records import Host, TrackedFit
+
+_decoder = msgspec.json.Decoder(TrackedFit)
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._root = path / "fits"
+
+    def append(self, host: Host, fits: Iterable[TrackedFit]) -> None:
+        with explained(self._path):
+            folder.prepare(self._path)
+            home = self._root / host.fingerprint
+            for fit in fits:
+                if not (home / "host.json").exists():
+                    home.mkdir(parents=True, exist_ok=True)
+                    folder.write_whole(home / "host.json", msgspec.json.encode(host), durable=False)
+                with (home / f"{fit.job}.jsonl").open("ab", buffering=0) as file:
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                    # The line break comes first, so a torn line cannot spoil the next.
+                    file.write(b"\n" + msgspec.json.encode(fit))
+
+    def read(self, fingerprint: str, job: str = "*") -> list[TrackedFit]:
+        """Oldest first."""
+        fits = {}
+        with explained(self._path):
+            folder.check_format(self._path)
+            for file in (self._root / fingerprint).glob(f"{job}.jsonl"):
+                for line in file.read_bytes().splitlines():
+                    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                        fit = _decoder.decode(line)
+                        fits[fit.id] = fit
+        return sorted(fits.values(), key=lambda fit: fit.at)
+
+    def hosts(self) -> list[Host]:
+        hosts = []
+        with explained(self._path):
+            for file in self._root.glob("*/host.json"):
+                with suppress(msgspec.DecodeError):
+                    hosts.append(msgspec.json.decode(file.read_bytes(), type=Host))
+        return hosts

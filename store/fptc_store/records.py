@@ -1,0 +1,138 @@
+"""What is stored. A field added later needs a default, so that older records still decode."""
+
+import hashlib
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+# Identifiers become keys and file names, so an imported one must be plain.
+Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{8,64}\Z")]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+Size = Annotated[int, Meta(ge=1, le=10**12)]
+Seconds = Annotated[float, Meta(gt=0, le=1e12)]
+Moment = Annotated[float, Meta(ge=0, le=1e11)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+StudyModel = Literal["logreg", "forest"]
+
+
+def digest(*parts: object) -> str:
+    """An identifier made from content."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+
+
+class Host(Struct, frozen=True):
+    fingerprint: Id
+    label: str
+    parts: dict[str, str]
+    seen: Moment
+    imported: bool = False
+
+
+class Protocol(Struct, frozen=True):
+    """Everything that decides a calibration's fits, but for the number of rounds."""
+
+    features: Annotated[tuple[Size, ...], Meta(min_length=1)]
+    rows: Annotated[tuple[Size, ...], Meta(min_length=1)]
+    pool_rows: Size
+    pool_features: Size
+    seed: Count = 0
+    trees: Size = 80
+    max_iter: Size = 10_000
+
+
+class Calibration(Struct, frozen=True):
+    id: Id
+    model: StudyModel
+    preset: str
+    protocol: Protocol
+    rounds: Size
+    created: Moment
+    updated: Moment
+
+    @property
+    def total(self) -> int:
+        return self.rounds * len(self.protocol.features) * len(self.protocol.rows)
+
+
+class Dataset(Struct, frozen=True):
+    digest: Id
+    name: str
+    source: str
+    rows: Size
+    features: Size
+    classes: Count
+    density: Share
+    sparse: bool = False
+
+
+class Guess(Struct, frozen=True):
+    """A prediction, made before the fit that it is about."""
+
+    seconds: Seconds
+    low: Seconds
+    high: Seconds
+    method: str
+
+
+class Evaluation(Struct, frozen=True):
+    id: Id
+    model: StudyModel
+    dataset: Dataset
+    runs: Size
+    created: Moment
+    updated: Moment
+    probe: Guess | None = None
+
+    @property
+    def total(self) -> int:
+        return self.runs
+
+
+class Timing(Struct, frozen=True, omit_defaults=True):
+    """One fit of a study. `count` is its iterations or trees; a failed fit has a cause and no seconds."""
+
+    round: Count
+    features: Size
+    rows: Size
+    at: Moment
+    seconds: Seconds | None = None
+    count: Count = 0
+    cpu_seconds: float = 0.0
+    load: float = 0.0
+    threads: Count = 0
+    hit_max_iter: bool = False
+    failure: str | None = None
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.round, self.features, self.rows
+
+
+class TrackedFit(Struct, frozen=True):
+    """One of the user's own fits. `job` identifies the model and its parameters."""
+
+    id: Id
+    job: Id
+    name: str
+    model: str
+    params: dict[str, str]
+    at: Moment
+    seconds: Seconds
+    rows: Size
+    features: Size
+    classes: Count
+    density: Share
+    growth: Annotated[float, Meta(ge=0, le=5)]
+    iterations: Count | None = None
+    guess: Guess | None = None
+
+
+class HostResults(Struct):
+    """All that the store holds of one host. `timings` is keyed by run id."""
+
+    host: Host
+    calibrations: list[Calibration] = []
+    evaluations: list[Evaluation] = []
+    timings: dict[Id, list[Timing]] = {}
+    fits: list[TrackedFit] = []

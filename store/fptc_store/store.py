@@ -1,0 +1,120 @@
+"""Records by host fingerprint. docs/store.md lists the keys."""
+
+import os
+from typing import TypeVar
+
+import msgspec
+
+from fptc_store import folder
+from fptc_store.database import Database
+from fptc_store.errors import explained
+from fptc_store.journal import Journal
+from fptc_store.records import Calibration, Evaluation, Host, HostResults, Timing
+
+Record = TypeVar("Record")
+Run = Calibration | Evaluation
+
+
+def _text(record: object) -> str:
+    return msgspec.json.encode(record).decode()
+
+
+def _run_key(fingerprint: str, run: Run) -> str:
+    return f"{fingerprint}/{'calibration' if isinstance(run, Calibration) else 'evaluation'}/{run.id}"
+
+
+def _timing_key(fingerprint: str, run_id: str, timing: Timing) -> str:
+    return f"{fingerprint}/timing/{run_id}/{timing.round}/{timing.features}/{timing.rows}"
+
+
+class Store:
+    """Reading never creates or changes anything."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = folder.locate(path)
+        self.database = Database(self.path)
+        self.journal = Journal(self.path)
+
+    def _read(self, prefix: str, kind: type[Record]) -> dict[str, Record]:
+        decoder = msgspec.json.Decoder(kind)
+        with explained(self.path):
+            return {key: decoder.decode(text) for key, text in self.database.read(prefix).items()}
+
+    def hosts(self) -> list[Host]:
+        """Most recently seen first."""
+        hosts = [*self.journal.hosts(), *self._read("host/", Host).values()]
+        return sorted({host.fingerprint: host for host in hosts}.values(), key=lambda host: -host.seen)
+
+    def calibrations(self, fingerprint: str) -> list[Calibration]:
+        """Most recently asked for first."""
+        runs = self._read(f"{fingerprint}/calibration/", Calibration).values()
+        return sorted(runs, key=lambda run: -run.updated)
+
+    def evaluations(self, fingerprint: str) -> list[Evaluation]:
+        """Most recently asked for first."""
+        runs = self._read(f"{fingerprint}/evaluation/", Evaluation).values()
+        return sorted(runs, key=lambda run: -run.updated)
+
+    def timings(self, fingerprint: str, run_id: str) -> list[Timing]:
+        return list(self._read(f"{fingerprint}/timing/{run_id}/", Timing).values())
+
+    def slopes(self, fingerprint: str, run_id: str) -> dict[int, list[float]]:
+        found = self._read(f"{fingerprint}/slopes/{run_id}", dict[int, list[float]])
+        return next(iter(found.values()), {})
+
+    def results(self, host: Host) -> HostResults:
+        fingerprint = host.fingerprint
+        results = HostResults(host, self.calibrations(fingerprint), self.evaluations(fingerprint))
+        runs: list[Run] = [*results.calibrations, *results.evaluations]
+        results.timings = {run.id: [] for run in runs}
+        for key, timing in self._read(f"{fingerprint}/timing/", Timing).items():
+            results.timings.get(key.split("/")[2], []).append(timing)
+        results.fits = self.journal.read(fingerprint)
+        return results
+
+    def save_run(self, host: Host, run: Run) -> None:
+        with self.database.writing() as cache:
+            cache.set(f"host/{host.fingerprint}", _text(host))
+            cache.set(_run_key(host.fingerprint, run), _text(run))
+
+    def add_timing(self, fingerprint: str, run_id: str, timing: Timing) -> None:
+        """A timing that is already stored stays as it is."""
+        with self.database.writing() as cache:
+            cache.add(_timing_key(fingerprint, run_id, timing), _text(timing))
+
+    def save_slopes(self, fingerprint: str, run_id: str, slopes: dict[int, list[float]]) -> None:
+        with self.database.writing() as cache:
+            cache.set(f"{fingerprint}/slopes/{run_id}", _text(slopes))
+
+    def delete_run(self, fingerprint: str, run: Run) -> None:
+        keys = [*self.database.read(f"{fingerprint}/timing/{run.id}/"), f"{fingerprint}/slopes/{run.id}"]
+        with self.database.writing() as cache:
+            for key in (*keys, _run_key(fingerprint, run)):
+                cache.delete(key)
+
+    def merge(self, results: HostResults) -> int:
+        """Add what is new, keep what is here, and return the number of records changed."""
+        fingerprint = results.host.fingerprint
+        stored = self.results(results.host)
+        changes = {}
+        if all(host.fingerprint != fingerprint for host in self.hosts()):
+            changes[f"host/{fingerprint}"] = _text(results.host)
+        ours: list[Run] = [*stored.calibrations, *stored.evaluations]
+        theirs: list[Run] = [*results.calibrations, *results.evaluations]
+        totals = {run.id: run.total for run in ours}
+        for run in theirs:
+            if run.total > totals.get(run.id, 0):
+                changes[_run_key(fingerprint, run)] = _text(run)
+            held = {timing.key for timing in stored.timings.get(run.id, [])}
+            for timing in results.timings.get(run.id, []):
+                if timing.key not in held:
+                    changes[_timing_key(fingerprint, run.id, timing)] = _text(timing)
+        known = {fit.id for fit in stored.fits}
+        fits = [fit for fit in results.fits if fit.id not in known]
+        if changes:
+            with self.database.writing() as cache:
+                for key, text in changes.items():
+                    cache.set(key, text)
+        if fits:
+            self.journal.append(results.host, fits)
+        return len(changes) + len(fits)
