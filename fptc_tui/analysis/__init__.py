@@ -1,0 +1,1 @@
+"""Pure functions from timings and shapes to figures."""

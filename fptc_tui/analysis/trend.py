@@ -1,0 +1,78 @@
+"""A tracked job's seconds as its data grows, and whether its fits have drifted from the predictions."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from fptc_store import TrackedFit
+
+ENOUGH_FITS = 3
+_RECENT = 5
+_DRIFT = math.log(1.3)
+
+
+@dataclass(frozen=True)
+class Trend:
+    seconds: float
+    growth: float
+    doubt: float
+
+
+def trend(fits: Sequence[TrackedFit], rows: int) -> Trend:
+    """Medians throughout, so that one slow fit moves nothing."""
+    points = [(math.log(fit.rows), math.log(fit.seconds)) for fit in fits]
+    usual, sizes = fits[-1].growth, [size for size, _ in points]
+    slopes = [(t2 - t1) / (n2 - n1) for (n1, t1), (n2, t2) in combinations(points, 2) if abs(n2 - n1) > 0.05]
+    # The job's own exponent counts once its sizes span enough to stand out from the noise.
+    span = (max(sizes) - min(sizes)) ** 2
+    trust = span / (span + 0.5) if slopes else 0
+    growth = (1 - trust) * usual + trust * min(max(statistics.median(slopes or [usual]), 0), 3)
+    levels = [seconds + growth * (math.log(rows) - size) for size, seconds in points[-_RECENT:]]
+    # Two of these three agree on a lasting change after two fits, and on a single outlier never.
+    level = statistics.median([statistics.median(levels[-3:]), statistics.median(levels), levels[-1]])
+    scatter = 1.4826 * statistics.median(abs(each - level) for each in levels)
+    reach = min(abs(math.log(rows) - size) for size in sizes)
+    return Trend(math.exp(level), growth, math.hypot(2 * scatter, 0.4 * reach))
+
+
+def by_job(fits: Sequence[TrackedFit]) -> list[list[TrackedFit]]:
+    jobs: dict[tuple[str, str], list[TrackedFit]] = {}
+    for fit in fits:
+        jobs.setdefault((fit.name, fit.job), []).append(fit)
+    return list(jobs.values())
+
+
+def predictions(fits: Sequence[TrackedFit]) -> list[float | None]:
+    """For each fit of one job: what `estimate` said before it, or else what the earlier fits implied."""
+    return [
+        fit.guess.seconds if fit.guess else trend(fits[max(i - 10, 0) : i], fit.rows).seconds if i else None
+        for i, fit in enumerate(fits)
+    ]
+
+
+def _common_shift(ratios: Sequence[float]) -> float | None:
+    logs = [math.log(ratio) for ratio in ratios]
+    shifted = len(logs) >= ENOUGH_FITS and (min(logs) > _DRIFT or max(logs) < -_DRIFT)
+    return statistics.median(ratios) if shifted else None
+
+
+def drift(fits: Sequence[TrackedFit]) -> float | None:
+    """Actual over predicted, when each of one job's last three or more fits missed the same way."""
+    said = [fit.seconds / fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess]
+    # Predictions follow a change within two fits, so the last few are also held against the time before them.
+    earlier = (
+        [fit.seconds / trend(fits[:-count][-10:], fit.rows).seconds for fit in fits[-count:]]
+        for count in range(ENOUGH_FITS, min(_RECENT + 3, len(fits) - 2) + 1)
+    )
+    return next(filter(None, map(_common_shift, (said, *earlier))), None)
+
+
+def drift_warning(fits: Sequence[TrackedFit]) -> str | None:
+    if not (ratio := drift(fits)):
+        return None
+    return (
+        f"The last fits of {fits[-1].name!r} have drifted: they took {ratio:.2g} times what was predicted. "
+        "If the machine or its load has changed, run `fptc-tui calibrate --fresh`."
+    )

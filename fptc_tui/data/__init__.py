@@ -1,0 +1,1 @@
+"""From files to matrices that a model can fit."""

@@ -1,0 +1,106 @@
+"""CSV and its kin. CleverCSV finds the separator and pandas parses."""
+
+import csv
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from clevercsv import Detector
+
+from fptc_tui.data.layout import HEAD_ROWS, find_layout
+from fptc_tui.data.options import ReadOptions
+from fptc_tui.data.spelling import MISSING
+from fptc_tui.data.stream import OnProgress, open_text
+from fptc_tui.data.table import Table
+from fptc_tui.errors import InputError
+from fptc_tui.text import counted
+
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_HEAD_CHARACTERS = 300_000
+_LONGEST_LINE = 50_000_000
+
+
+def head_lines(path: Path, options: ReadOptions) -> list[str]:
+    lines, length, skipped = [], 0, options.skip_rows or 0
+    with open_text(path, options.encoding) as text:
+        while line := text.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"it is too large: line {len(lines) + 1} has over 50 million characters.")
+            lines.append(line)
+            length += len(line)
+            if len(lines) >= skipped + (8 if length > _HEAD_CHARACTERS else HEAD_ROWS):
+                break
+    return lines
+
+
+def _separator(lines: list[str], given: str | None) -> str:
+    if given is not None:
+        separator = _SEPARATOR_NAMES.get(given.lower(), given)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError(f"--separator takes one character, or tab or space, not {given!r}.")
+        return separator
+    filled = [line.strip(" \n")[:600] for line in lines if line.strip(" \n\t,;|")]
+    # The last lines, since prose above the table would speak for the space.
+    for count in (min(20, max(4, len(filled) // 2)), 2):
+        dialect = Detector().detect("\n".join(filled[-count:]), delimiters=_SEPARATORS)
+        if dialect and dialect.delimiter.strip(" "):
+            return dialect.delimiter
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of its last line."""
+    lines = (line.strip() + "\n" for line in lines) if separator == " " else lines
+    csv.field_size_limit(_LONGEST_LINE)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, width: int) -> None:
+    with open_text(path, options.encoding) as text:
+        for line, row in _rows(islice(text, skip, None), separator):
+            if len(row) != width and any(cell.strip() for cell in row):
+                raise InputError(
+                    f"its rows are ragged: line {skip + line} has {counted(len(row), 'cell')}, not {width:,}. "
+                    "Mend or remove that line, or give the right --separator."
+                )
+
+
+def read_delimited(
+    path: Path, lines: list[str], options: ReadOptions, on_progress: OnProgress | None
+) -> Table:
+    skipped = options.skip_rows or 0
+    lines = ["\n" if i < skipped else line for i, line in enumerate(lines)]
+    separator = _separator(lines, options.separator)
+    head = list(_rows(lines, separator))
+    layout = find_layout([row for _, row in head], options)
+    start = next((i for i in range(layout.start, len(head)) if "".join(head[i][1]).strip()), layout.start)
+    skip, width = head[start - 1][0] if start else 0, len(layout.names)
+    if not any(line.strip() for line in lines[skip:]):
+        raise InputError("it has a header but no rows of data.")
+    growth = max(1, 8 * width * len(lines[skip:]) / sum(map(len, lines[skip:])))
+    settings: dict[str, Any] = {
+        "sep": r"\s+" if separator == " " else separator,
+        "decimal": "," if layout.decimal == "," else ".",
+        "na_values": [*MISSING, *(word.upper() for word in MISSING), "NaN", *options.missing],
+    }
+    try:
+        with open_text(path, options.encoding, growth, on_progress) as text, warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are settled later
+            for _ in range(skip):
+                text.readline()
+            frame = pd.read_csv(text, header=None, skipinitialspace=True, keep_default_na=False, **settings)
+    except pd.errors.ParserError as error:
+        _refuse_ragged(path, options, separator, skip, width)
+        raise InputError(
+            f"it cannot be parsed ({str(error).strip()}). Look for an unclosed quote."
+        ) from error
+    # pandas fills a short row with blanks and says nothing.
+    if frame.shape[1] != width or frame.iloc[:, -1].hasnans:
+        _refuse_ragged(path, options, separator, skip, width)
+    frame.columns = layout.names
+    return Table(frame, layout.names, layout.notes, decimal=layout.decimal, has_header=layout.has_header)

@@ -1,0 +1,159 @@
+"""From a table's columns to one matrix, with scikit-learn's transformers."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from fptc_tui.data.cells import Column, understand
+from fptc_tui.data.options import ReadOptions
+from fptc_tui.data.stream import check_size
+from fptc_tui.data.table import Table
+from fptc_tui.errors import InputError
+from fptc_tui.text import counted
+
+MAX_CATEGORIES = 50
+_ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?(?:id|uuid)|index|idx|row|rowid|row[ _]?number)|.*[a-z]I[Dd]")
+_CHUNK_CELLS = 1_000_000
+
+
+def _row_chunks(rows: int, columns: int) -> Iterator[slice]:
+    """Whole-matrix steps would each make a temporary copy of it."""
+    step = max(1, _CHUNK_CELLS // max(columns, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def _is_id(table: Table, name: str, values: Any) -> bool:
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or np.isinf(values).any() or (values % 1).any():
+        return False
+    distinct = len(np.unique(values)) / len(values)
+    if _ID_NAME.fullmatch(name):
+        return distinct > 0.5
+    if table.has_header:
+        return distinct == 1
+    # Headerless: a first column that counts the rows, or that holds long, mostly distinct serial numbers.
+    return bool((np.diff(values) == 1).all() or (distinct > 0.9 and np.median(values) >= 100_000))
+
+
+def _understand_columns(table: Table, options: ReadOptions, kept: set[str]) -> dict[str, Column]:
+    """Leaves numbers in the frame, and returns the categorical columns."""
+    categorical, first = {}, table.names[0]
+    for name, dtype in table.frame.dtypes.items():
+        maybe_id = name not in kept and (
+            _ID_NAME.fullmatch(name) or (name == first and table.is_nameless(name) and table.label is None)
+        )
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not maybe_id:
+            continue
+        column = understand(table.frame[name], options, table.decimal)
+        if column.kind == "categories":
+            del table.frame[name]
+            if name not in kept and column.levels > max(2 if maybe_id else 15, len(column.values) / 2):
+                table.notes.append(f"Dropped {name!r}: an id or free text, with {column.levels:,} values.")
+            else:
+                categorical[name] = column
+        elif maybe_id and _is_id(table, name, column.values):
+            del table.frame[name]
+            table.notes.append(f"Dropped {name!r}: it looks like a row index or id (--keep keeps it).")
+        else:
+            table.frame[name] = column.values
+            if column.kind == "dates":
+                table.notes.append(f"Read {name!r} as dates, counted in days.")
+    return categorical
+
+
+def _one_hot(name: str, column: Column, notes: list[str]) -> Any:
+    codes = column.values.reshape(-1, 1)
+    if gaps := int(np.isnan(codes).sum()):
+        codes = SimpleImputer(strategy="most_frequent").fit_transform(codes)
+        notes.append(f"Filled {counted(gaps, 'cell')} of {name!r} with its most frequent value.")
+    encoded = OneHotEncoder(max_categories=MAX_CATEGORIES).fit_transform(codes)
+    note = f"One-hot encoded {name!r} as {counted(encoded.shape[1], 'feature')}"
+    if column.levels > encoded.shape[1]:
+        note += f"; the rarest of its {column.levels:,} values share one"
+    if column.merged:
+        note += f"; {counted(column.merged, 'other spelling')} merged"
+    notes.append(note + ".")
+    return encoded
+
+
+def _refuse_infinite(name: str, row: int) -> InputError:
+    return InputError(
+        f"column {name!r} holds an infinite value in data row {row + 1}. Mend it, or use --drop."
+    )
+
+
+def _fill_dense(table: Table, X: Any) -> None:
+    """Write the frame's numbers into the first columns of X, imputed."""
+    frame = table.frame
+    X, gaps = X[:, : frame.shape[1]], np.zeros(frame.shape[1], dtype=int)
+    columns = [values.to_numpy() for _, values in frame.items()]
+    for chunk in _row_chunks(*X.shape):
+        block = X[chunk]
+        if columns:
+            block.T[:] = [values[chunk] for values in columns]
+        if not np.isfinite(block).all():
+            if np.isinf(block).any():
+                row, column = np.argwhere(np.isinf(block))[0]
+                raise _refuse_infinite(frame.columns[column], frame.index[chunk][row])
+            gaps += np.isnan(block).sum(axis=0)
+    for i in np.flatnonzero(gaps):
+        X[:, [i]] = SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(X[:, [i]])
+        filling = "zeros, as it is empty" if gaps[i] == len(X) else "its median"
+        table.notes.append(f"Filled {counted(gaps[i], 'cell')} of {frame.columns[i]!r} with {filling}.")
+
+
+def _sparse_matrix(table: Table, encoded: list[Any]) -> Any:
+    X = table.sparse if table.sparse.dtype == np.float32 else table.sparse.astype(float)
+    if np.isinf(X.data).any():
+        entries = X.tocoo()
+        at = int(np.isinf(entries.data).argmax())
+        raise _refuse_infinite(table.sparse_names[entries.col[at]], entries.row[at])
+    if gaps := int(np.isnan(X.data).sum()):
+        X = SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(X)
+        table.notes.append(f"Filled {counted(gaps, 'cell')} with their columns' medians.")
+    numbers = np.empty(table.frame.shape, X.dtype)
+    _fill_dense(table, numbers)
+    X = sparse.hstack([X, sparse.csr_matrix(numbers), *encoded], format="csr", dtype=X.dtype)
+    # svmlight's reader gives 64-bit indices, which trees and liblinear refuse; this picks the narrowest.
+    return sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+
+
+def _dense_matrix(table: Table, encoded: list[Any]) -> Any:
+    rows, start = table.frame.shape
+    width = start + sum(block.shape[1] for block in encoded)
+    check_size(8 * rows * width)
+    X = np.empty((rows, width), np.float32 if set(table.frame.dtypes) == {np.dtype("float32")} else float)
+    _fill_dense(table, X)
+    table.frame = pd.DataFrame()  # frees it before scaling
+    for block in encoded:
+        X[:, start : start + block.shape[1]] = block.toarray()
+        start += block.shape[1]
+    return X
+
+
+def standardise(X: Any) -> Any:
+    """In place. Sparse data is not centred, which would fill it."""
+    if sparse.issparse(X):
+        return StandardScaler(with_mean=False, copy=False).fit_transform(X)
+    scaler = StandardScaler(copy=False)
+    for chunk in _row_chunks(*X.shape):
+        scaler.partial_fit(X[chunk])
+    for chunk in _row_chunks(*X.shape):
+        X[chunk] = scaler.transform(X[chunk])
+    return X
+
+
+def build_matrix(table: Table, options: ReadOptions) -> tuple[Any, int]:
+    """The unscaled matrix, and the number of columns that went into it."""
+    categorical = _understand_columns(table, options, {table.find(name, "--keep") for name in options.keep})
+    columns = table.frame.shape[1] + len(categorical) + len(table.sparse_names)
+    if not columns:
+        raise InputError(" ".join(["no feature column is left beside the label.", *table.notes[-3:]]))
+    encoded = [_one_hot(name, column, table.notes) for name, column in categorical.items()]
+    return (_dense_matrix if table.sparse is None else _sparse_matrix)(table, encoded), columns

@@ -1,0 +1,63 @@
+"""How to read a dataset. Importing this costs nothing, so the app and the runner can."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from fptc_tui.errors import InputError, suggest
+
+BUNDLED_CLASSIFICATION = ("iris", "wine", "breast_cancer", "digits")
+BUNDLED = (*BUNDLED_CLASSIFICATION, "diabetes", "linnerud")
+Task = Literal["classification", "regression"]
+_NOT_DATA = {".md", ".names", ".json", ".py", ".ipynb", ".pdf", ".png", ".html", ".log", ".yaml", ".toml"}
+
+
+class ReadOptions(Struct, frozen=True, omit_defaults=True):
+    target: str | None = None
+    task: Task | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    scale: bool = True
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    missing: tuple[str, ...] = ()
+    sheet: str | None = None
+
+
+def is_file(source: str) -> bool:
+    return not source.lower().startswith(("sklearn:", "openml:"))
+
+
+def expand(source: str) -> list[str]:
+    """The datasets that one DATA argument names, files as absolute paths."""
+    if not is_file(source):
+        scheme, _, name = source.partition(":")
+        if scheme.lower() == "openml":
+            return [f"openml:{name.strip()}"]
+        name = name.strip().lower().replace("-", "_")
+        if name not in BUNDLED:
+            raise InputError(f"scikit-learn bundles no dataset {name!r}. {suggest(name, BUNDLED)}")
+        return [f"sklearn:{name}"]
+    path = Path(source).expanduser().absolute()
+    try:
+        if not path.exists():
+            raise InputError(f"{source}: no such file or folder. Check the path.")
+        if not path.is_dir():
+            return [str(path)]
+        files = [
+            str(file)
+            for file in sorted(path.iterdir())
+            if file.is_file()
+            and not file.name.lower().startswith((".", "~$", "readme", "license", "licence"))
+            and file.suffix.lower() not in _NOT_DATA
+        ]
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read ({error.strerror}).") from error
+    if not files:
+        raise InputError(f"{source}: the folder holds no data files.")
+    return files

@@ -1,0 +1,61 @@
+"""The few numbers about a matrix that cost models use. Each is found from a small sample of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_SAMPLE_ROWS = 128
+_SAMPLE_COLUMNS = 256
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`density` is the share of cells that differ from their column's usual value: the non-zeros, had the
+    data not been centred. `classes` is 0 for regression and clustering."""
+
+    rows: int
+    features: int
+    classes: int = 2
+    density: float = 1.0
+    sparse: bool = False
+    itemsize: int = 8
+
+    @property
+    def stored_per_row(self) -> float:
+        return max(1.0, self.features * (self.density if self.sparse else 1))
+
+    @property
+    def stored(self) -> float:
+        return self.rows * self.stored_per_row
+
+    @property
+    def bytes(self) -> float:
+        return self.stored * (self.itemsize + 4 * self.sparse)
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "nnz")
+
+
+def evenly(count: int, most: int) -> Any:
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
+def shape_of(X: Any, classes: int) -> Shape:
+    if len(getattr(X, "shape", ())) != 2:  # texts, or a list of rows
+        first = next(iter(X))
+        return Shape(len(X), len(first) if isinstance(first, list | tuple | np.ndarray) else 1, classes)
+    rows, features = map(int, X.shape)
+    if is_sparse(X):
+        return Shape(rows, features, classes, X.nnz / (rows * features), True, X.dtype.itemsize)
+    picked = evenly(rows, _SAMPLE_ROWS), evenly(features, _SAMPLE_COLUMNS)
+    if isinstance(X, np.ndarray):
+        sample = np.asarray(X[np.ix_(*picked)])
+    else:
+        sample = np.asarray(X.iloc[:, picked[1]].iloc[picked[0]] if hasattr(X, "iloc") else X[picked[0]])
+    if sample.dtype.kind not in "biuf":
+        return Shape(rows, features, classes)
+    usual = np.sort(sample, axis=0)[len(sample) // 2]
+    density = max(float((sample != usual).mean()), 1 / sample.size)
+    return Shape(rows, features, classes, density, False, 4 if sample.dtype == np.float32 else 8)

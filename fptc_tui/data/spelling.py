@@ -1,0 +1,48 @@
+"""How people spell a number, a date or a missing value."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING = ("", "?", "na", "n/a", "nan", "null", "<na>")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+# Among numbers these are missing values too; among words they may be categories.
+NO_NUMBER = ("-", "--", "–", "—", ".", "none")
+
+
+def _number(thousands: str, decimal: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+"
+    digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[$€£¥]? ?[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity) ?[%$€£¥]?")
+
+
+NUMBER = {".": _number(",", "."), ",": _number(".", ",")}
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})(?:[ t].*)?")
+DATE = re.compile(
+    rf"\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}(?:[ t]\d.*)?|{YEAR_LAST.pattern}"
+    rf"|(?:\d{{1,2}}[- .]+{_MONTH}|{_MONTH}[ .]+\d{{1,2}})[- .,]+\d{{2,4}}(?: \d.*)?"
+)
+
+
+def tidy(cell: object) -> str:
+    """One spelling for cells that differ in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", str(cell)).replace("−", "-").casefold().split())
+
+
+def is_number_or_date(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these tidy cells prove to be the decimal one, if they agree."""
+    proven = set()
+    for cell in cells:
+        marks = [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell)]
+        if len(marks) == 1:
+            proven.add(marks[0])
+    return proven.pop() if len(proven) == 1 else None
+
+
+def to_float(cell: str, mark: str) -> float:
+    return float(re.sub(f"[{'.' if mark == ',' else ','} '’%$€£¥]", "", cell).replace(",", "."))
