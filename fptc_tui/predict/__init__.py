@@ -1,0 +1,1 @@
+"""How long a fit will take, before it runs."""

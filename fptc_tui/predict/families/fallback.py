@@ -1,0 +1,65 @@
+"""Any other estimator: by its rounds if it counts them in `n_estimators`, else by a ladder of samples."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.analysis.formulas import weight_vectors
+from fptc_tui.data.shape import Shape
+from fptc_tui.measure.memory import PeakMeter
+from fptc_tui.predict.family import NANOSECOND, Family
+from fptc_tui.predict.finding import Finding
+from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.ladder import Ladder, power
+from fptc_tui.predict.rounds import two_point_pace
+
+_GROWTH = 1.15
+_DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
+
+
+def counts_rounds(model: Any) -> bool:
+    return "n_estimators" in model.get_params(deep=False)
+
+
+def _rounds(model: Any) -> int:
+    return model.n_estimators or _DEFAULT_ROUNDS
+
+
+def _cost(model: Any, shape: Shape, rates: Rates) -> float:
+    return (2e6 + 300 * shape.stored * weight_vectors(shape.classes)) * NANOSECOND * rates.slowness
+
+
+def _ensemble_cost(model: Any, shape: Shape, rates: Rates) -> float:
+    trees = _rounds(model) * weight_vectors(shape.classes)
+    return trees * (1e6 + 3 * shape.stored) * NANOSECOND * rates.slowness
+
+
+def _memory(model: Any, shape: Shape) -> float:
+    return shape.bytes + 100 * shape.rows
+
+
+def _probe(lab: Lab) -> Iterator[Finding]:
+    # Nothing is known of this estimator, so its own curve counts for more than the usual one.
+    ladder, meter, peaks = Ladder(lab, _GROWTH, trust=0.8), PeakMeter(), []
+    for finding in ladder.climb():
+        rows = ladder.trials[-1].rows
+        # Small peaks drown in the allocator's own doings.
+        if (peak := meter.peak() - lab.shape.bytes * (rows / lab.rows) * (rows < lab.rows)) > 4e6:
+            peaks.append((rows, peak))
+        memory = peaks[-1][1] * (lab.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
+        yield replace(finding, peak_bytes=memory)
+
+
+def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
+    rounds = _rounds(lab.model)
+    lab.warm_up(n_estimators=1)
+    pace = two_point_pace(lab, "n_estimators", rounds)
+    assert lab.last
+    scale = rounds / lab.last.model.n_estimators
+    yield Finding(pace.seconds(rounds), "ensemble", 1.0, pace.setup, rounds, trial_scale=scale)
+
+
+GENERAL = Family("general", _cost, _memory, _probe, _GROWTH, share=0.08)
+ENSEMBLE = Family("ensemble", _ensemble_cost, _memory, _probe_ensemble, 1.0, "n_estimators", share=0.08)

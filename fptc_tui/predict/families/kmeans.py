@@ -1,0 +1,41 @@
+"""k-means: restarts, each of a seeding and Lloyd's iterations."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.family import NANOSECOND, Family
+from fptc_tui.predict.finding import Finding
+from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.rounds import converging
+
+_ITERATION_GROWTH = 0.35
+
+
+def _restarts(model: Any) -> int:
+    if hasattr(model.init, "__len__") and not isinstance(model.init, str):
+        return 1
+    return (1 if model.init == "k-means++" else 10) if model.n_init == "auto" else model.n_init
+
+
+def _cost(model: Any, shape: Shape, rates: Rates) -> float:
+    clusters = model.n_clusters
+    iterations = min(model.max_iter, 2 * shape.rows**_ITERATION_GROWTH)
+    lloyd = iterations * shape.rows * clusters * (1 + 0.05 * shape.stored_per_row)
+    seeding = clusters * (300_000 + shape.stored + 10 * shape.rows * (2 + math.log(clusters)))
+    return _restarts(model) * (lloyd + seeding) * NANOSECOND * rates.slowness
+
+
+def _memory(model: Any, shape: Shape) -> float:
+    """A centred copy of the data, and a second one while its variance is taken."""
+    bounds = shape.rows * model.n_clusters * shape.itemsize * (model.algorithm == "elkan")
+    return shape.bytes * model.copy_x + max(shape.bytes * (not shape.sparse), bounds + 150 * shape.rows)
+
+
+def _probe(lab: Lab) -> Iterator[Finding]:
+    return converging(lab, _ITERATION_GROWTH, _restarts(lab.model), n_init=1)
+
+
+KMEANS = Family("kmeans", _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", share=0.08)

@@ -1,0 +1,45 @@
+"""Nearest neighbours. A fit builds a search tree, or by brute force only checks the data."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.family import NANOSECOND, Family
+from fptc_tui.predict.finding import Finding
+from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.ladder import Ladder
+
+_TREE_GROWTH = 1.2
+_WIDEST_FOR_A_TREE = 15
+
+
+def _builds_tree(model: Any, shape: Shape) -> bool:
+    if shape.sparse or model.algorithm == "brute":
+        return False
+    return model.algorithm != "auto" or shape.features <= _WIDEST_FOR_A_TREE
+
+
+def _cost(model: Any, shape: Shape, rates: Rates) -> float:
+    levels = math.log2(max(shape.rows / model.leaf_size, 2)) if _builds_tree(model, shape) else 0
+    return (1e6 + shape.stored * (1 + 12 * levels) + 100 * shape.rows) * NANOSECOND * rates.slowness
+
+
+def _memory(model: Any, shape: Shape) -> float:
+    tree = (
+        shape.stored * (32 / model.leaf_size + 8 * (shape.itemsize != 8)) if _builds_tree(model, shape) else 0
+    )
+    return tree + 24 * shape.rows
+
+
+def _probe(lab: Lab) -> Iterator[Finding]:
+    tree = _builds_tree(lab.model, lab.shape)
+    ladder = Ladder(lab, _TREE_GROWTH if tree else 1.0, trust=0.3)
+    for finding in ladder.climb():
+        yield replace(finding, trial_scale=(lab.rows / ladder.trials[-1].rows) ** (0.5 if tree else 1))
+
+
+NEIGHBOURS = Family("neighbours", _cost, _memory, _probe, _TREE_GROWTH)

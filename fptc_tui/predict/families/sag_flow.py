@@ -1,0 +1,136 @@
+"""sag's number of epochs, without running sag.
+
+An epoch is n steps along an average gradient, so the weights follow dw/dt = −n·step·∇f(w), with t in
+epochs. Exponential Euler integrates that in a dozen growing steps, each in a small Krylov space of the
+Hessian, and sag's stopping rule is read off the path.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from fptc_tui.data.shape import evenly
+
+KRYLOV = 10
+_SPARSE_BELOW = 0.12
+_SPARSE_INTERCEPT_DECAY = 0.01  # sag slows the intercept by this on sparse input
+
+
+class Design:
+    """Products with X and a column for the intercept. Centred one-hot data is made sparse again."""
+
+    def __init__(self, X: Any, density: float, intercept: bool, dtype: Any) -> None:
+        self.rows, self.features = X.shape
+        self.dtype, self._offset = dtype, np.zeros(self.features, dtype)
+        self._ones = intercept * math.sqrt(_SPARSE_INTERCEPT_DECAY if sparse.issparse(X) else 1)
+        if sparse.issparse(X):
+            self._X = sparse.csr_matrix(X, dtype=dtype)
+        elif density < _SPARSE_BELOW:
+            usual = np.sort(X[evenly(self.rows, 15)], axis=0)[min(self.rows, 15) // 2]
+            at = np.flatnonzero(usual != X)
+            row, column = np.divmod(at, self.features)
+            starts = np.searchsorted(row, np.arange(self.rows + 1))
+            values = (X[row, column] - usual[column]).astype(dtype)
+            self._X, self._offset = sparse.csr_matrix((values, column, starts), X.shape), usual.astype(dtype)
+        else:
+            self._X = np.asarray(X, dtype=dtype)
+        self._transposed = self._X.T
+
+    def times(self, weights: Any) -> Any:
+        product = self._X @ weights[:-1]
+        product += self._offset @ weights[:-1] + self._ones * weights[-1]
+        return product
+
+    def transposed_times(self, residuals: Any) -> Any:
+        total = np.ones(self.rows, self.dtype) @ residuals
+        return np.vstack([self._transposed @ residuals + np.outer(self._offset, total), self._ones * total])
+
+
+@dataclass(frozen=True)
+class Problem:
+    design: Design
+    targets: Any  # rows × weight vectors, of 0 and 1
+    row_weights: Any  # rows × 1, summing to 1 for unweighted classes
+    alpha: float
+    rate: float  # n · step
+
+    def linearise(self, weights: Any) -> tuple[Any, Callable[[Any], Any]]:
+        """The gradient, and the product with the Hessian."""
+        design, scores = self.design, self.design.times(weights)
+        binary = scores.shape[1] == 1
+        ones = np.ones((scores.shape[1], 1), design.dtype)  # a product sums short rows faster than sum does
+        if binary:
+            chances = expit(np.clip(scores, -30, 30))
+        else:
+            chances = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+            chances /= chances @ ones
+        curvature = self.row_weights * chances * (1 - chances if binary else 1)
+
+        def penalised(product: Any, direction: Any) -> Any:
+            product[:-1] += self.alpha * direction[:-1]
+            return product
+
+        def hessian_times(direction: Any) -> Any:
+            change = design.times(direction)
+            if not binary:
+                change -= (chances * change) @ ones
+            change *= curvature
+            return penalised(design.transposed_times(change), direction)
+
+        gradient = design.transposed_times(self.row_weights * (chances - self.targets))
+        return penalised(gradient, weights), hessian_times
+
+
+def _modes(gradient: Any, hessian_times: Callable[[Any], Any], size: int) -> tuple[Any, Any]:
+    """Lanczos: the gradient as a sum of the Hessian's approximate eigenvectors, and their eigenvalues."""
+    length = float(np.linalg.norm(gradient)) or 1.0
+    basis, projected = np.zeros((size, gradient.size), gradient.dtype), np.zeros((size, size))
+    basis[0] = gradient.ravel() / length
+    for i in range(size):
+        vector = hessian_times(basis[i].reshape(gradient.shape)).ravel()
+        projected[i, : i + 1] = overlaps = basis[: i + 1] @ vector
+        vector -= overlaps @ basis[: i + 1]
+        vector -= (basis[: i + 1] @ vector) @ basis[: i + 1]
+        rest = np.linalg.norm(vector)
+        if i + 1 == size or rest <= 1e-5 * abs(overlaps[-1]):
+            break
+        basis[i + 1] = vector / rest
+    values, vectors = np.linalg.eigh(projected[: i + 1, : i + 1])
+    return (length * vectors * vectors[0]).T @ basis[: i + 1], np.maximum(values, 1e-14)
+
+
+def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float]]:
+    """Epochs, each with the max|Δw| / max|w| that sag would see there."""
+    weights = np.zeros((problem.design.features + 1, problem.targets.shape[1]), problem.design.dtype)
+    now, ratio = 0.0, math.inf
+    while True:
+        far = ratio > 30 * tol
+        parts, values = _modes(*problem.linearise(weights), KRYLOV)
+        speeds = problem.rate * values
+        span = now * (1.5 if far else 0.5) if now else min(1.0, 20 / speeds.max())
+        if now < 4:
+            span = max(span, 3 * now)
+
+        def after(time: float, parts: Any = parts, values: Any = values, start: Any = weights) -> Any:
+            moved = (-np.expm1(-problem.rate * values * time) / values) @ parts
+            return start - moved.reshape(start.shape)
+
+        # Mid-step, where the fast modes that the last step disturbed have died away again.
+        velocity = (problem.rate * np.exp(-speeds * span / 2) @ parts).reshape(weights.shape)
+        ratio = float(np.abs(velocity[:-1]).max() / max(np.abs(after(span / 2)[:-1]).max(), 1e-300))
+        yield now + span / 2, ratio
+        weights, now = after(span).astype(weights.dtype), now + span
+
+
+def crossing(before: tuple[float, float], after: tuple[float, float], tol: float) -> float:
+    """Where the ratio reaches tol, on the straight line between two points' logarithms."""
+    (t0, r0), (t1, r1) = before, after
+    fall = math.log(max(r0, 1e-300) / max(r1, 1e-300))
+    if fall <= 0:
+        return math.inf
+    return t0 * (t1 / t0) ** min(math.log(max(r0, 1e-300) / tol) / fall, 50)

@@ -1,0 +1,140 @@
+"""Decision trees, random forests and extra trees."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+from sklearn.utils import check_array
+
+from fptc_tui.analysis.cost_model import Rates, tree_seconds
+from fptc_tui.data.shape import Shape
+from fptc_tui.measure.limits import free_memory
+from fptc_tui.predict.estimators import workers
+from fptc_tui.predict.family import Family
+from fptc_tui.predict.finding import Finding
+from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.ladder import Ladder
+
+GROWTH = 1.2  # n·log²n, as a power of n
+_IN_BAG = 1 - 1 / math.e
+_THREAD_EFFICIENCY = 0.92
+
+
+def _amount(setting: Any, whole: int) -> float:
+    """scikit-learn reads an integer as a count and a float as a fraction."""
+    return float(setting) if isinstance(setting, Integral) else whole * (1 if setting is None else setting)
+
+
+def split_features(model: Any, features: int) -> float:
+    named = {"sqrt": math.isqrt(features), "log2": int(math.log2(features))}
+    setting = model.max_features
+    return max(1, min(features, named[setting] if isinstance(setting, str) else _amount(setting, features)))
+
+
+def depth_limit(model: Any, rows: int) -> float:
+    leaves = min(model.max_leaf_nodes or math.inf, rows / _amount(model.min_samples_leaf, rows))
+    return min(model.max_depth or math.inf, 1.5 * math.log2(max(leaves, 2)))
+
+
+def one_tree(model: Any, shape: Shape, rates: Rates) -> float:
+    bagged = getattr(model, "bootstrap", False)
+    # The calibration's trees see a bootstrap sample.
+    rows = _amount(model.max_samples, shape.rows) if bagged else shape.rows / _IN_BAG
+    features = split_features(model, shape.features)
+    if type(model).__name__.startswith("Extra") or getattr(model, "splitter", "") == "random":
+        features /= 3  # a random split needs no sort
+    return tree_seconds(rates, replace(shape, rows=int(rows)), features, depth_limit(model, shape.rows))
+
+
+def _node_bytes(shape: Shape) -> int:
+    return 64 + 8 * max(shape.classes, 1)
+
+
+def _memory(model: Any, shape: Shape, nodes: float | None = None) -> float:
+    if nodes is None:
+        leaves = (
+            shape.rows * (0.15 if shape.classes else _IN_BAG) / _amount(model.min_samples_leaf, shape.rows)
+        )
+        nodes = 2 * min(leaves, 2 ** min(depth_limit(model, shape.rows), 60))
+    as_float32 = 8 * shape.stored if shape.sparse else 4 * shape.stored * (shape.itemsize != 4)
+    building = workers(model) * (50 * shape.rows + nodes * _node_bytes(shape))
+    return as_float32 + building + getattr(model, "n_estimators", 0) * nodes * _node_bytes(shape)
+
+
+def _in_turn(model: Any) -> float:
+    """How many trees' time passes while the forest's threads build them all."""
+    threads = min(workers(model), model.n_estimators)
+    return model.n_estimators / (1 + (threads - 1) * _THREAD_EFFICIENCY)
+
+
+def _probe_tree(lab: Lab, repeats: float = 1, **params: Any) -> Iterator[Finding]:
+    ladder = Ladder(lab, GROWTH, **params)
+    for finding in ladder.climb(repeats):
+        top = ladder.trials[-1]
+        tree = getattr(top.model, "estimators_", [top.model])[0].tree_
+        nodes = min(
+            tree.node_count * (lab.rows / top.rows) ** 0.9, 2.0 ** min((lab.model.max_depth or 60) + 1, 60)
+        )
+        yield structs.replace(finding, peak_bytes=_memory(lab.model, lab.shape, nodes))
+
+
+def _out_of_bag_seconds(forest: Any, X: Any) -> float:
+    """For one tree."""
+    start = time.perf_counter()
+    forest.estimators_[0].predict(X[: int(X.shape[0] * (1 - _IN_BAG)) + 1].copy())
+    return 1.5 * (time.perf_counter() - start)
+
+
+def _probe_forest(lab: Lab) -> Iterator[Finding]:
+    model, count, in_turn = lab.model, lab.model.n_estimators, _in_turn(lab.model)
+    single = {"n_estimators": 1, "n_jobs": 1, "oob_score": False, "verbose": 0}
+    tree_cost = lab.prior / in_turn
+    affordable = max(1.5 * lab.share * lab.prior, lab.floor)
+    if tree_cost > min(affordable, lab.time_left() / 2) or 4 * lab.shape.stored > free_memory() / 2:
+        for finding in _probe_tree(lab, in_turn, **single):
+            yield structs.replace(finding.times(in_turn), kind="ladder", rounds=count, trial_scale=count)
+        return
+    lab.warm_up(**single)
+    start = time.perf_counter()
+    X = check_array(lab.X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False)
+    converting = time.perf_counter() - start
+    forest = lab.variant(**single, warm_start=True)
+    first = lab.time(forest, X, lab.y).seconds
+    # With warm_start and no new tree, a fit is exactly the checks that the real one makes once.
+    checks = min(lab.time(forest, X, lab.y).seconds, first / 2)
+    building = first - checks
+    scoring = count * _out_of_bag_seconds(forest, X) if model.oob_score else 0
+    while True:
+        built = len(forest.estimators_)
+        seconds = converting + checks + scoring + in_turn * building / built
+        nodes = np.mean([tree.tree_.node_count for tree in forest.estimators_])
+        yield Finding(
+            seconds,
+            "trees" if workers(model) == 1 else "rounds",
+            GROWTH,
+            setup=converting + checks,
+            rounds=count,
+            peak_bytes=_memory(model, lab.shape, nodes),
+            trial_scale=count / built,
+        )
+        more = min(int((lab.spare(seconds) - checks) / (building / built) + 0.25), count - built, 8 * built)
+        if more < 1:
+            return
+        building += max(lab.time(forest.set_params(n_estimators=built + more), X, lab.y).seconds - checks, 0)
+
+
+TREE = Family("tree", one_tree, _memory, _probe_tree, GROWTH, share=0.08)
+FOREST = Family(
+    "forest",
+    lambda model, shape, rates: _in_turn(model) * one_tree(model, shape, rates),
+    _memory,
+    _probe_forest,
+    GROWTH,
+    "n_estimators",
+    share=0.037,
+)
