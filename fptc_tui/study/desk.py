@@ -1,0 +1,122 @@
+"""The files through which a machine's runner and its watchers talk: a lock, a queue and progress.
+
+They are kept by machine name, not by fingerprint: twin nodes may share a store and run at once,
+while two environments on one machine must not.
+"""
+
+import fcntl
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Literal
+
+import msgspec
+from msgspec import Struct
+
+from fptc_store import Store, digest, folder
+from fptc_store.errors import explained
+from fptc_tui.study.requests import Request
+
+KINDS = ("calibrate", "evaluate")
+
+
+class Entry(Struct):
+    """Unfinished work. A held entry waits for the user to resume it."""
+
+    request: Request
+    held: bool = False
+
+
+class Progress(Struct):
+    kind: str
+    title: str = ""
+    done: int = 0
+    total: int = 0
+    eta_seconds: float | None = None
+    current: str = ""
+    log: list[str] = []
+    error: str | None = None
+    updated: float = 0.0
+    pid: int = 0
+    user: str = ""
+    started: float = 0.0
+    fingerprint: str = ""
+    run_ids: list[str] = []
+
+
+class Status(Struct):
+    state: Literal["idle", "running", "paused"]
+    queue: list[Entry]
+    panes: dict[str, Progress]
+
+    @property
+    def current(self) -> Progress:
+        """The work in hand, or else the last that was done."""
+        if self.queue:
+            return self.panes[self.queue[0].request.kind]
+        return max(self.panes.values(), key=lambda pane: pane.updated)
+
+
+class Desk:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.path = store.path / "runs" / digest(os.fsencode(platform.node()).hex())
+        self.pause_file = self.path / "pause"
+
+    def entries(self) -> list[Entry]:
+        with explained(self.store.path):
+            folder.check_format(self.store.path)
+            try:
+                return msgspec.json.decode((self.path / "queue.json").read_bytes(), type=list[Entry])
+            except FileNotFoundError:
+                return []
+
+    @contextmanager
+    def editing(self) -> Iterator[list[Entry]]:
+        """The queue, locked against other editors and saved on leaving."""
+        with explained(self.store.path):
+            folder.prepare(self.store.path)
+            self.path.mkdir(parents=True, exist_ok=True)
+            with folder.locked(self.path / "queue.lock"):
+                entries = self.entries()
+                yield entries
+                folder.write_whole(self.path / "queue.json", msgspec.json.encode(entries))
+
+    def claim(self) -> IO[bytes] | None:
+        """The run lock, held until the file is closed or its process dies; None if a runner has it."""
+        if self.is_running():
+            return None
+        lock = (self.path / "run.lock").open("ab")
+        fcntl.flock(lock, fcntl.LOCK_EX)  # claims are made inside editing(), so only a watcher delays this
+        self.pause_file.unlink(missing_ok=True)
+        return lock
+
+    def is_running(self) -> bool:
+        with explained(self.store.path):
+            try:
+                with (self.path / "run.lock").open("rb") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+            except FileNotFoundError:
+                pass
+        return False
+
+    def publish(self, progress: Progress) -> None:
+        progress.updated = time.time()
+        with explained(self.store.path):
+            content = msgspec.json.encode(progress)
+            folder.write_whole(self.path / f"{progress.kind}.json", content, durable=False)
+
+    def progress(self, kind: str) -> Progress:
+        # Progress is not synced, so a power cut may spoil it. The timings are elsewhere.
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self.path / f"{kind}.json").read_bytes(), type=Progress)
+        return Progress(kind)
+
+    def status(self) -> Status:
+        running, queue = self.is_running(), self.entries()
+        panes = {kind: self.progress(kind) for kind in KINDS}
+        return Status("running" if running else "paused" if queue else "idle", queue, panes)
