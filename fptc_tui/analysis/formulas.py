@@ -7,6 +7,8 @@ Formula = Callable[[str, int, int, int, float], float]
 
 # What sag spends on a row whatever its width (the draw, the loss), in features' worth.
 SAG_ROW_COST = 10
+# The paper gives no way to know Q beforehand. This is scikit-learn's default max_iter.
+FPTC_EPOCHS = 100
 
 
 def fptc(model: str, rows: int, features: int, classes: int, count: float) -> float:

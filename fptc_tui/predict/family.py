@@ -21,6 +21,7 @@ class Family:
     growth: float = 1.0
     rounds: str | None = None  # the parameter that counts its trees or iterations
     share: float = 0.06  # of the fit, that a probe aims to spend
+    threaded: bool = False  # it uses every core through BLAS or OpenMP, whatever n_jobs says
 
     def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
         return self.cost(model, shape, rates) * on_real_data(self.name, shape)

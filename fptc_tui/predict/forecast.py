@@ -150,3 +150,15 @@ def forecast(question: Question, start: float) -> Forecast:
         return _by_model(question)
     learned, warnings = _from_history(question) if method == "auto" else (None, [])
     return (learned or _by_probe(question, start)).warned(*warnings)
+
+
+def at_rows(question: Question, found: Forecast, rows: int) -> Forecast:
+    """The same fit, with the data grown or cut to `rows`."""
+    shape = question.shape
+    if rows == shape.rows:
+        return found
+    before, after = (by_shape(question.model, replace(shape, rows=n), Rates()) for n in (shape.rows, rows))
+    grown = found.finding.grown(rows / shape.rows)
+    # The family's formula knows its ceilings, such as a kernel cache.
+    peak = (found.finding.peak_bytes or 0) * (after.peak_bytes or 1) / (before.peak_bytes or 1)
+    return replace(found, finding=structs.replace(grown, peak_bytes=peak))

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from fptc_store import Host, Store
 from fptc_tui.analysis.cost_model import Rates, fit_rates, tree_seconds
-from fptc_tui.analysis.formulas import fptc
+from fptc_tui.analysis.formulas import FPTC_EPOCHS, fptc
 from fptc_tui.analysis.slopes import slope_groups
 from fptc_tui.data.shape import Shape
 from fptc_tui.errors import InputError
@@ -20,7 +20,6 @@ from fptc_tui.predict.family import NANOSECOND
 from fptc_tui.predict.finding import Finding
 from fptc_tui.predict.workflows import active_steps, is_pipeline, is_search, read_search
 
-FPTC_EPOCHS = 100
 _TRANSFORM_NANOSECONDS = 20
 
 

@@ -15,17 +15,11 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.predict.estimators import measure_shape
 from fptc_tui.predict.families import family_of
 from fptc_tui.predict.history import describe, job_of
-from fptc_tui.predict.workflows import active_steps, is_pipeline, is_search
+from fptc_tui.predict.workflows import innermost
 
 _MOST_LABELS = 20_000
 # This process's latest estimate of each job, with its rows, so that the fit that follows is stored beside it.
 last_guesses: dict[str, tuple[int, Guess]] = {}
-
-
-def _innermost(model: Any) -> Any:
-    if is_search(model):
-        return _innermost(model.estimator)
-    return _innermost(active_steps(model)[-1][1]) if is_pipeline(model) else model
 
 
 def _iterations(model: Any) -> int | None:
@@ -37,7 +31,7 @@ def _iterations(model: Any) -> int | None:
 
 def _record(model: Any, X: Any, y: Any, name: str | None, seconds: float) -> TrackedFit:
     shape, (kind, params) = measure_shape(model, X, y, _MOST_LABELS), describe(model)
-    job, inner = job_of(kind, params, shape), _innermost(model)
+    job, inner = job_of(kind, params, shape), innermost(model)
     rows, guess = last_guesses.pop(job, (0, None))
     return TrackedFit(
         uuid4().hex,

@@ -40,6 +40,13 @@ def active_steps(pipeline: Any) -> list[tuple[str, Any]]:
     return [(name, step) for name, step in pipeline.steps if step not in (None, "passthrough")]
 
 
+def innermost(model: Any) -> Any:
+    """The estimator at the heart of a workflow."""
+    if is_search(model):
+        return innermost(model.estimator)
+    return innermost(active_steps(model)[-1][1]) if is_pipeline(model) else model
+
+
 def label(candidate: dict[str, Any]) -> str:
     shown = (f"{k}={f'{v:.4g}' if isinstance(v, float) else str(v)[:40]}" for k, v in candidate.items())
     return ", ".join(shown) or "defaults"

@@ -18,6 +18,7 @@ from msgspec import Struct
 from fptc_store import Store, digest, folder
 from fptc_store.errors import explained
 from fptc_tui.study.requests import Request
+from fptc_tui.text import duration
 
 KINDS = ("calibrate", "evaluate")
 
@@ -44,6 +45,10 @@ class Progress(Struct):
     started: float = 0.0
     fingerprint: str = ""
     run_ids: list[str] = []
+
+    def summary(self) -> str:
+        left = f", {duration(self.eta_seconds)} left" if self.eta_seconds else ""
+        return f"{self.done:,} of {self.total:,} fits{left}{': ' if self.current else ''}{self.current}"
 
 
 class Status(Struct):
@@ -119,4 +124,9 @@ class Desk:
     def status(self) -> Status:
         running, queue = self.is_running(), self.entries()
         panes = {kind: self.progress(kind) for kind in KINDS}
+        if queue and not running:
+            # A kill may have come between a commit and its progress.
+            pane = panes[queue[0].request.kind]
+            stored = sum(self.store.count_timings(pane.fingerprint, run_id) for run_id in pane.run_ids)
+            pane.done, pane.current = min(stored, pane.total), ""
         return Status("running" if running else "paused" if queue else "idle", queue, panes)

@@ -73,6 +73,10 @@ class Database:
             raise damaged(self._path, "it holds a value that is not JSON text")
         return {key: value for key, _, value in rows}
 
+    def count(self, prefix: str) -> int:
+        rows = self._query("SELECT count(*) FROM Cache WHERE key >= ? AND key < ?", prefix, prefix + "\x7f")
+        return rows[0][0] if rows else 0
+
     def revision(self) -> int:
         """Changes whenever the database does."""
         try:

@@ -58,6 +58,9 @@ class Store:
     def timings(self, fingerprint: str, run_id: str) -> list[Timing]:
         return list(self._read(f"{fingerprint}/timing/{run_id}/", Timing).values())
 
+    def count_timings(self, fingerprint: str, run_id: str) -> int:
+        return self.database.count(f"{fingerprint}/timing/{run_id}/")
+
     def slopes(self, fingerprint: str, run_id: str) -> dict[int, list[float]]:
         found = self._read(f"{fingerprint}/slopes/{run_id}", dict[int, list[float]])
         return next(iter(found.values()), {})

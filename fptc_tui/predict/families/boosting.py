@@ -117,4 +117,6 @@ def _probe(lab: Lab) -> Iterator[Finding]:
 
 
 BOOSTING = Family("boosting", _exact_cost, _exact_memory, _probe, _GROWTH, "n_estimators")
-HISTOGRAM = Family("histogram", _histogram_cost, _histogram_memory, _probe, 0.8, "max_iter", share=0.08)
+HISTOGRAM = Family(
+    "histogram", _histogram_cost, _histogram_memory, _probe, 0.8, "max_iter", share=0.08, threaded=True
+)

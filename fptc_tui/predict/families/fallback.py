@@ -61,5 +61,7 @@ def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
     yield Finding(pace.seconds(rounds), "ensemble", 1.0, pace.setup, rounds, trial_scale=scale)
 
 
-GENERAL = Family("general", _cost, _memory, _probe, _GROWTH, share=0.08)
-ENSEMBLE = Family("ensemble", _ensemble_cost, _memory, _probe_ensemble, 1.0, "n_estimators", share=0.08)
+GENERAL = Family("general", _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)
+ENSEMBLE = Family(
+    "ensemble", _ensemble_cost, _memory, _probe_ensemble, 1.0, "n_estimators", share=0.08, threaded=True
+)

@@ -38,4 +38,6 @@ def _probe(lab: Lab) -> Iterator[Finding]:
     return converging(lab, _ITERATION_GROWTH, _restarts(lab.model), n_init=1)
 
 
-KMEANS = Family("kmeans", _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", share=0.08)
+KMEANS = Family(
+    "kmeans", _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", share=0.08, threaded=True
+)

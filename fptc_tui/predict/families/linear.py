@@ -50,7 +50,14 @@ def _probe_liblinear(lab: Lab) -> Iterator[Finding]:
 
 
 SMOOTH = Family(
-    "lbfgs", _smooth_cost, _smooth_memory, lambda lab: converging(lab, 0.1), 1.1, "max_iter", 0.08
+    "lbfgs",
+    _smooth_cost,
+    _smooth_memory,
+    lambda lab: converging(lab, 0.1),
+    1.1,
+    "max_iter",
+    0.08,
+    threaded=True,
 )
 LIBLINEAR = Family(
     "liblinear", _liblinear_cost, _liblinear_memory, _probe_liblinear, _LIBLINEAR_GROWTH, share=0.08

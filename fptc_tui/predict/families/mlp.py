@@ -87,4 +87,4 @@ def _probe(lab: Lab) -> Iterator[Finding]:
     yield finding.warned(*max_iter_warnings(model.max_iter, rounds >= model.max_iter))
 
 
-MLP = Family("mlp", _cost, _memory, _probe, 1.0, "max_iter", share=0.07)
+MLP = Family("mlp", _cost, _memory, _probe, 1.0, "max_iter", share=0.07, threaded=True)

@@ -1,0 +1,3 @@
+from fptc_tui.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""Options and output that several commands share."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fptc_store import Store
+from fptc_tui.errors import InputError
+from fptc_tui.report.export import json_text
+from fptc_tui.text import parse_counts, parse_duration, plain
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+COUNT = click.IntRange(1, 10**12)
+
+
+class _Parsed(click.ParamType):  # type: ignore[type-arg]
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Parsed("duration", parse_duration)
+COUNTS = _Parsed("A,B,...", parse_counts)
+
+
+def choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def apply(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _remember_store(context: click.Context, _: click.Parameter, path: str | None) -> None:
+    if path:
+        context.meta["store"] = path
+
+
+# On the group and on each command, so that it may stand before the command's name or after it.
+store_option = click.option(
+    "--store",
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember_store,
+    help="Where results are kept. Default: $FPTC_STORE, else your data folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+host_option = click.option(
+    "--host", metavar="HOST", help="Another host in the store, by label or fingerprint."
+)
+
+
+def open_store() -> Store:
+    return Store(click.get_current_context().meta.get("store"))
+
+
+def say(line: str) -> None:
+    """To standard error, which a hang-up may have taken away."""
+    with suppress(OSError):
+        print(plain(line), file=sys.stderr, flush=True)
+
+
+def show(*lines: str) -> None:
+    for line in lines:
+        click.echo(plain(line))
+
+
+def show_json(document: object) -> None:
+    click.echo(json_text(document), nl=False)
+
+
+def confirm_overwrite(path: Path) -> None:
+    """Only where someone can answer; a script gets its file."""
+    if path.is_file() and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm(f"Overwrite {plain(str(path))}?", abort=True, err=True)

@@ -1,0 +1,180 @@
+"""Commands that start, watch and stop the study."""
+
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from fptc_tui.cli.common import (
+    COUNT,
+    COUNTS,
+    choice,
+    json_option,
+    open_store,
+    options,
+    say,
+    show,
+    show_json,
+    store_option,
+)
+from fptc_tui.cli.data import reading_options
+from fptc_tui.cli.progress import progress
+from fptc_tui.data.options import ReadOptions
+from fptc_tui.errors import InputError
+from fptc_tui.study import control, requests
+from fptc_tui.study.desk import Desk
+from fptc_tui.text import counted
+
+detach_option = click.option(
+    "--detach", is_flag=True, help="Run in the background, after any run in progress."
+)
+run_options = options(
+    click.option(
+        "--model", "models", type=choice(*requests.MODELS), multiple=True, help="Repeats. Default: both."
+    ),
+    detach_option,
+    click.option("--fresh", is_flag=True, help="Start a new run, and keep the old one."),
+    store_option,
+)
+
+
+def _in_foreground(desk: Desk, lock: IO[bytes], request: requests.Request | None) -> list[str]:
+    """Run one request, or else the whole queue. Returns the sources that were refused."""
+    from fptc_tui.study.runner import Runner
+    from fptc_tui.study.worker_link import Stopped
+
+    try:
+        with progress(plain_every=10) as update:
+            runner = Runner(desk, lock, lambda at, line: update(at.done, at.total, at.summary(), line))
+            if request is None:
+                runner.drain()
+                return []
+            refused = runner.run(request).refused
+    except Stopped:
+        say("Nothing is lost. Run the same command, or `fptc-tui resume`, to carry on.")
+        raise click.Abort from None
+    runner.hand_over()
+    return refused
+
+
+def _start(request: requests.Request, detach: bool) -> list[str]:
+    desk = Desk(open_store())
+    say(f"The {request.title()} has {request.outline()}.")
+    if detach:
+        say(control.submit(desk, request))
+        return []
+    request, lock = control.claim_for(desk, request)
+    return _in_foreground(desk, lock, request)
+
+
+@click.command()
+@click.option(
+    "--preset",
+    type=choice(*requests.PRESETS),
+    default="quick",
+    show_default=True,
+    help="quick takes about a minute, standard 15 minutes, and paper a day or more.",
+)
+@click.option(
+    "--rounds", type=COUNT, metavar="N", help="Repeats of the whole grid. Stored rounds are reused."
+)
+@click.option("--features", type=COUNTS, help="The feature count of each group.")
+@click.option("--rows", type=COUNTS, help="The row counts on each line.")
+@click.option("--pool-rows", type=COUNT, metavar="N", help="Rows of the synthetic dataset.")
+@click.option("--pool-features", type=COUNT, metavar="N", help="Features of the synthetic dataset.")
+@click.option("--trees", type=COUNT, metavar="N", help="Of the forest. Default: 80.")
+@click.option("--max-iter", type=click.IntRange(1, 10**9), metavar="N", help="Of logreg. Default: 10000.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="Of the data and the order of fits."
+)
+@click.option("--dry-run", is_flag=True, help="Only show the size of the run.")
+@run_options
+def calibrate(detach: bool, dry_run: bool, **settings: Any) -> None:
+    """Measure this host's slopes on synthetic data (Algorithm 1). The same command again resumes it."""
+    request = requests.calibration(**settings)
+    if dry_run:
+        show(f"The {request.title()} has {request.outline()}.")
+    else:
+        _start(request, detach)
+
+
+@click.command()
+@click.argument("data", nargs=-1)
+@click.option(
+    "--runs",
+    type=COUNT,
+    metavar="N",
+    default=requests.DEFAULT_RUNS,
+    show_default=True,
+    help="Fits of each model on each dataset. The paper used 100.",
+)
+@options(run_options, reading_options)
+def evaluate(
+    data: tuple[str, ...], runs: int, models: tuple[str, ...], detach: bool, fresh: bool, **reading: Any
+) -> int:
+    """Time real fits, to test the slopes (Algorithm 2). The same command again resumes it.
+
+    DATA is files, folders, sklearn:NAME or openml:NAME. The default is scikit-learn's bundled sets.
+    """
+    request = requests.evaluation(data, models, runs, ReadOptions(**reading), fresh)
+    refused = set(_start(request, detach))
+    # A folder may hold other things; a file that was named must be usable.
+    named = {str(Path(name).expanduser().absolute()) for name in data} | set(data)
+    return InputError.exit_status if refused & named or refused >= set(request.sources) else 0
+
+
+@click.command()
+@options(json_option, store_option)
+def status(as_json: bool) -> None:
+    """Show the progress of the run on this host."""
+    found = Desk(open_store()).status()
+    pane, queued = found.current, [entry.request.title() for entry in found.queue[1:]]
+    if as_json:
+        counts = {
+            "done": pane.done,
+            "total": pane.total,
+            "eta_seconds": pane.eta_seconds if found.queue else None,
+        }
+        running = {"pid": pane.pid if found.state == "running" else None, "error": pane.error}
+        show_json({"state": found.state, **counts, "title": pane.title or None, "queued": queued, **running})
+    elif found.state == "idle":
+        show("Idle." + (f" Last: {pane.title}, {pane.done:,} of {pane.total:,} fits." if pane.title else ""))
+    else:
+        show(
+            f"{found.state.capitalize()}: {pane.title}, {pane.summary()}",
+            *(f"Then: {title}" for title in queued),
+        )
+        if found.state == "paused":
+            show(*filter(None, [pane.error]), "Carry on with `fptc-tui resume`.")
+
+
+@click.command()
+@store_option
+def pause() -> None:
+    """Stop the run on this host, keeping its results."""
+    stopped = control.pause(Desk(open_store()))
+    show("Paused. Carry on with `fptc-tui resume`." if stopped else "Nothing is running.")
+
+
+@click.command()
+@options(detach_option, store_option)
+def resume(detach: bool) -> None:
+    """Carry on with all the paused and queued work."""
+    desk = Desk(open_store())
+    lock = control.release_all(desk)
+    if lock is None:
+        say(control.who_is_running(desk))
+    elif detach:
+        say(f"Resumed in the background (pid {control.spawn_runner(desk, lock)}).")
+    else:
+        _in_foreground(desk, lock, None)
+
+
+@click.command()
+@store_option
+def cancel() -> None:
+    """Stop, and forget the unfinished work. Its timings are kept."""
+    show(f"Cancelled {counted(control.cancel(Desk(open_store())), 'request')}.")
+
+
+COMMANDS = [calibrate, evaluate, status, pause, resume, cancel]

@@ -1,0 +1,62 @@
+"""A report in any format, and files written whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from fptc_store.folder import write_whole
+from fptc_tui.errors import FptcError, InputError
+
+if TYPE_CHECKING:
+    from fptc_tui.report.study import Study
+
+SUFFIXES = {"markdown": ".md", "csv": ".csv", "latex": ".tex", "json": ".json"}
+
+
+def json_text(document: object) -> str:
+    """msgspec writes null for NaN and infinity."""
+    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+
+
+def format_of(path: Path) -> str:
+    return next((name for name, suffix in SUFFIXES.items() if suffix == path.suffix.lower()), "markdown")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder that exists."
+        ) from error
+    except OSError as error:
+        raise FptcError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def write_file(path: Path, text: str) -> None:
+    """A failure leaves the file that was there."""
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            path.write_bytes(text.encode())  # a pipe or a device must not be replaced
+        else:
+            write_whole(path.resolve(), text.encode())
+
+
+def render(study: "Study", format_: str, path: Path | None = None, figures: str | None = None) -> str:
+    """With `figures` (svg or png), the images are saved beside `path` and linked."""
+    from fptc_tui.report import as_csv, as_json, as_latex, as_markdown, figure_files, tables
+    from fptc_tui.report.figures import study_figures
+
+    if format_ == "json":
+        return json_text(as_json.document(study))
+    parts = tables.facts(study), tables.study_tables(study)
+    if format_ != "markdown":
+        return as_csv.csv_text(*parts) if format_ == "csv" else as_latex.latex(*parts)
+    if not (path and figures):
+        return as_markdown.markdown(*parts)
+    with _writing(path):
+        return as_markdown.markdown(*parts, figure_files.save_figures(study_figures(study), path, figures))
