@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from fptc_tui.analysis.slopes import Group, without
 
@@ -23,6 +22,8 @@ class Anova:
 
 
 def anova(groups: Sequence[Group], excluded: Sequence[int] = (), rounds: Sequence[int] = ()) -> Anova:
+    from scipy import stats  # slow to import, and most screens do without
+
     kept = without(groups, excluded, rounds)
     left_out = tuple(excluded), tuple(rounds)
     if len(kept) < 2:
@@ -38,7 +39,7 @@ def anova(groups: Sequence[Group], excluded: Sequence[int] = (), rounds: Sequenc
     between = sum(len(sample) * (sample.mean() - pooled.mean()) ** 2 for sample in samples)
     p_value = float(stats.f_oneway(*samples).pvalue)
     kruskal_p = float(stats.kruskal(*samples).pvalue)
-    verdict = "same mean" if p_value > SIGNIFICANCE else "ω depends on the features"
+    verdict = "same mean" if p_value > SIGNIFICANCE else "means differ"
     if (p_value > SIGNIFICANCE) != (kruskal_p > SIGNIFICANCE):
         verdict += ", but the rank test disagrees"
     return Anova(*left_out, verdict, p_value, kruskal_p, float(between / (pooled.var() * len(pooled))), ratio)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from fptc_store import Calibration, Timing
 from fptc_tui.analysis.constants import FITTED
@@ -33,6 +32,8 @@ class Rates:
 
 def _fixed_and_unit(model: str, timings: list[Timing]) -> tuple[float, float]:
     """Non-negative least squares on the relative error, so that small fits count as much as large."""
+    from scipy.optimize import nnls  # slow to import, and most screens do without
+
     terms = [
         (t.count if model == "forest" else 1, corrected(model, t.rows, t.features, 2, t.count))
         for t in timings

@@ -18,10 +18,10 @@ INTERRUPTED = 130
 @store_option
 @click.version_option(package_name="fptc-tui")
 @click.pass_context
-def cli(context: click.Context) -> None:
+def cli(context: click.Context) -> int:
     """How long will this model take to train on this machine? With no command, opens the app."""
     if context.invoked_subcommand:
-        return
+        return 0
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "The app needs a terminal (over SSH, use ssh -t). Without one, use the commands "
@@ -29,7 +29,7 @@ def cli(context: click.Context) -> None:
         )
     from fptc_tui.ui.launch import launch
 
-    launch(open_store())
+    return launch(open_store())
 
 
 for module in (runs, results, predict, data, hosts):
@@ -52,9 +52,8 @@ def _run() -> int:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            encoding="utf-8", errors="backslashreplace"
-        )  # a cron job's locale is often ASCII
+        # A cron job's locale is often ASCII.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = _run()
     for stream in (sys.stdout, sys.stderr):
         try:

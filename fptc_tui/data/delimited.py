@@ -25,7 +25,8 @@ _LONGEST_LINE = 50_000_000
 
 
 def head_lines(path: Path, options: ReadOptions) -> list[str]:
-    lines, length, skipped = [], 0, options.skip_rows or 0
+    lines: list[str] = []
+    length, skipped = 0, options.skip_rows or 0
     with open_text(path, options.encoding) as text:
         while line := text.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE:
@@ -47,7 +48,7 @@ def _separator(lines: list[str], given: str | None) -> str:
     # The last lines, since prose above the table would speak for the space.
     for count in (min(20, max(4, len(filled) // 2)), 2):
         dialect = Detector().detect("\n".join(filled[-count:]), delimiters=_SEPARATORS)
-        if dialect and dialect.delimiter.strip(" "):
+        if dialect and dialect.delimiter and dialect.delimiter != " ":
             return dialect.delimiter
     return dialect.delimiter if dialect and dialect.delimiter else ","
 

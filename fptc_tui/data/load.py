@@ -53,7 +53,7 @@ class Loaded:
         """Known by what the model will see, so a renamed or re-saved file is the same dataset."""
         X, content = self.X, hashlib.sha256(repr(self.X.shape).encode())
         for array in (*((X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)), self.y):
-            content.update(np.ascontiguousarray(array))
+            content.update(np.ascontiguousarray(array).data)
         shape = shape_of(X, self.classes)
         sizes = shape.rows, shape.features, self.classes, shape.density, shape.sparse
         return Dataset(content.hexdigest()[:16], self.name, plain(self.source), *sizes)
@@ -109,7 +109,7 @@ def _drop_filler(table: Table) -> None:
         if table.is_nameless(name) and frame[name].isna().all():
             del frame[name]
     table.names = list(frame.columns)
-    first = frame.iloc[:, 0].dropna() if table.names else []
+    first: Any = frame.iloc[:, 0].dropna() if table.names else []
     if len(first) and _TOTAL.fullmatch(str(first.iloc[-1])) and (first == first.iloc[-1]).sum() == 1:
         table.keep_rows(frame.index != first.index[-1])
         table.notes.append("Dropped the last row, which holds totals.")

@@ -80,7 +80,7 @@ def _plan_rounds(question: Question, deadline: float, ask: Callable[[Question], 
             return Plan(question.shape.rows, found, {parameter: limit})
         found = replace(found, finding=structs.replace(found.finding, kind="rounds"))
     count = _most(found.finding.with_rounds, 1, _MOST_ROUNDS, deadline)
-    if count > 2 * found.finding.rounds:
+    if count > 2 * (found.finding.rounds or 0):
         # A longer fit earns a longer probe.
         found = ask(replace(question, model=clone(question.model).set_params(**{parameter: count})))
         if (found.finding.rounds or 0) < count:

@@ -110,9 +110,8 @@ def run_probe(probe: Callable[[], Iterator[Finding]], deadline: float | None, ex
     parent, (reading, writing) = os.getpid(), os.pipe()
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", DeprecationWarning
-            )  # about threads; the deadline covers a deadlock
+            # It warns about threads. The deadline covers a deadlock.
+            warnings.simplefilter("ignore", DeprecationWarning)
             child = os.fork()
     except OSError as error:
         os.close(reading)

@@ -10,7 +10,8 @@ _PARTS_SHOWN = 8
 
 
 def interval_text(answer: Document) -> str:
-    return f"{duration(answer['seconds'])} (90% interval {duration(answer['low'])} to {duration(answer['high'])})"
+    seconds, low, high = (duration(answer[key]) for key in ("seconds", "low", "high"))
+    return f"{seconds} (90% interval {low} to {high})"
 
 
 def deadline_text(answer: Document) -> str:
@@ -56,7 +57,8 @@ def dataset_line(about: Document) -> str:
     task = counted(about["classes"], "class") if about["classes"] else "regression"
     return plain(
         f"{about['dataset']}: {counted(about['rows'], 'row')}, {counted(about['columns'], 'column')}, "
-        f"{counted(about['features'], 'feature')}{' (sparse)' * about['sparse']}; label {about['target']!r}, {task}"
+        f"{counted(about['features'], 'feature')}{' (sparse)' * about['sparse']}; "
+        f"label {about['target']!r}, {task}"
     )
 
 

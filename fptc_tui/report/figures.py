@@ -1,6 +1,7 @@
 """The study's figures."""
 
 from fptc_tui.analysis.formulas import fptc
+from fptc_tui.analysis.slopes import Group
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.report.methods import method_predictions
 from fptc_tui.report.study import CalibrationResult, EvaluationResult, Study
@@ -8,9 +9,12 @@ from fptc_tui.text import plain
 
 
 def slope_distribution(result: CalibrationResult) -> Figure:
-    groups = result.groups
+    return slope_figure(result.run.model, result.groups)
+
+
+def slope_figure(model: str, groups: list[Group]) -> Figure:
     return Figure(
-        f"{result.run.model}: slopes by feature count",
+        f"{model}: slopes by feature count",
         "features",
         "ω, ns",
         [

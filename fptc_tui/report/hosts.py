@@ -44,7 +44,7 @@ def runs_table(store: Store) -> Table:
 
 def _medians(store: Store, host: Host) -> dict[tuple[str, int], float]:
     """For each model and width, from the latest calibration that has it."""
-    found = {
+    found: dict[tuple[str, int], float] = {
         (run.model, group.features): group.median
         for run in reversed(store.calibrations(host.fingerprint))
         for group in slope_groups(run, store.timings(host.fingerprint, run.id))

@@ -49,8 +49,9 @@ def facts(study: Study) -> list[tuple[str, str]]:
     host = study.host
     found = [("host", f"{host.label} (fingerprint {host.fingerprint})"), *host.parts.items()]
     for result in study.calibrations:
-        about = f"{progress_text(result)}; {protocol_text(result)}; run {result.run.id}, {moment(result.run.created)}"
-        found.append((f"{result.run.model} calibration", about))
+        run = result.run
+        about = f"{progress_text(result)}; {protocol_text(result)}; run {run.id}, {moment(run.created)}"
+        found.append((f"{run.model} calibration", about))
     earlier = (
         len(study.all_calibrations) + len(study.all_evaluations) - len(study.calibrations + study.evaluations)
     )
@@ -73,8 +74,8 @@ def slopes(study: Study) -> Table:
     table = Table(
         "Slopes",
         columns(*names),
-        f"Spread is the interquartile range over the median; above {NOISY_SPREAD:.0%}, or with R² below 0.8, a "
-        "group is noisy. The corrected ω uses √v for a forest, and classes in place of m² for logreg.",
+        f"Spread is the interquartile range over the median; above {NOISY_SPREAD:.0%}, or with R² below 0.8, "
+        "a group is noisy. The corrected ω uses √v for a forest, and classes in place of m² for logreg.",
     )
     for result in study.calibrations:
         fixed = {group.features: group.median for group in result.corrected_groups}
@@ -96,8 +97,9 @@ def anovas(study: Study) -> Table:
     table = Table(
         "ANOVA",
         columns("model", "formula", "without", *ANOVA_COLUMNS),
-        "p > 0.05 is read as the same mean in every group. The rank test is Kruskal–Wallis, which one outlier "
-        "cannot sway. η² is the share of the variance that lies between groups; max/min compares their medians.",
+        "If p ≤ 0.05 the means differ, and so ω depends on the features. The rank test is Kruskal–Wallis, "
+        "which one outlier cannot sway. η² is the share of the variance that lies between groups; "
+        "max/min compares their medians.",
     )
     for result in (result for result in study.calibrations if result.groups):
         for formula, tests in (("paper", result.anovas), ("corrected", result.corrected_anovas)):

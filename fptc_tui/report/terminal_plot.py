@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import plotext
+
 from fptc_tui.report.figure import Figure
 
 _COLOURS = ("blue+", "orange", "green", "magenta", "red", "cyan")
@@ -75,17 +77,16 @@ def _looks(figure: Figure) -> list[tuple[str, str]]:
     return looks
 
 
-def legend(plot: Any, figure: Figure) -> str:
+def legend(figure: Figure) -> str:
     """With ANSI colours."""
     return "  ".join(
-        f"{plot.colorize('⠒⠒' if marker == 'braille' else marker, colour)} {series.name}"
+        f"{plotext.colorize('⠒⠒' if marker == 'braille' else marker, colour)} {series.name}"
         for series, (marker, colour) in zip(figure.series, _looks(figure), strict=True)
         if series.name
     )
 
 
 def print_figure(figure: Figure) -> None:
-    import plotext
     from rich.console import Console
     from rich.text import Text
 
@@ -93,5 +94,5 @@ def print_figure(figure: Figure) -> None:
     draw(plotext, figure, console.width, 14)
     plotext.theme("clear")
     plotext.plotsize(console.width, 14)
-    console.print(Text(figure.title, style="bold"), Text.from_ansi(legend(plotext, figure)))
+    console.print(Text(figure.title, style="bold"), Text.from_ansi(legend(figure)))
     console.print(Text.from_ansi(plotext.build()))

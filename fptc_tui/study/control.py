@@ -8,8 +8,10 @@ from typing import IO
 import psutil
 from msgspec.structs import replace
 
+from fptc_store import Calibration, Evaluation, Host
 from fptc_store.errors import explained
 from fptc_tui.errors import FptcError
+from fptc_tui.measure.host import this_host
 from fptc_tui.measure.process import python_module
 from fptc_tui.study.desk import Desk, Entry, Progress
 from fptc_tui.study.requests import Request
@@ -133,3 +135,13 @@ def cancel(desk: Desk) -> int:
         with desk.editing() as entries:
             entries.clear()
     return count
+
+
+def delete_run(desk: Desk, host: Host, run: Calibration | Evaluation) -> None:
+    status = desk.status()
+    pane = status.current
+    # Until the runner has listed its runs, any of them may be this one.
+    in_use = run.id in pane.run_ids or not pane.run_ids
+    if status.state == "running" and host.fingerprint == this_host().fingerprint and in_use:
+        raise FptcError("The runner may be adding to this run. Pause it first.")
+    desk.store.delete_run(host.fingerprint, run)

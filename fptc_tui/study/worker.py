@@ -66,9 +66,9 @@ class _Shelf:
         return self._held
 
     def data_of(self, order: OnDataset) -> tuple[Any, Any]:
-        dataset, loaded = self._held or (None, None)
-        if dataset is None or dataset.digest != order.dataset.digest:
-            loaded = None
+        if self._held and self._held[0].digest == order.dataset.digest:
+            dataset, loaded = self._held
+        else:
             dataset, loaded = self.read(order.dataset.source, order.options)
         if dataset.digest != order.dataset.digest:
             raise InputError(f"{dataset.source}: it changed during the run. Evaluate it again.")

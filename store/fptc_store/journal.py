@@ -47,6 +47,12 @@ class Journal:
                         fits[fit.id] = fit
         return sorted(fits.values(), key=lambda fit: fit.at)
 
+    def revision(self) -> int:
+        """Changes whenever a fit is added."""
+        with suppress(OSError):
+            return sum(file.stat().st_size for file in self._root.glob("*/*.jsonl"))
+        return 0
+
     def hosts(self) -> list[Host]:
         hosts = []
         with explained(self._path):

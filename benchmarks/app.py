@@ -1,0 +1,151 @@
+"""The app on a real terminal: its first paint, its CPU and output, and what it costs the fits."""
+
+import fcntl
+import os
+import pty
+import random
+import select
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import psutil
+
+from benchmarks.common import print_table
+from fptc_store import Calibration, HostResults, Store, Timing, digest
+from fptc_tui.analysis.rough_cost import rough_seconds
+from fptc_tui.measure.host import this_host
+from fptc_tui.study import control, requests
+from fptc_tui.study.desk import Desk
+
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("Quick start")
+Empty().run()
+"""
+WATCH_SECONDS = 30
+SLOWDOWN_PAIRS = 6
+
+
+class Terminal:
+    def __init__(self, arguments: list[str], size: tuple[int, int]) -> None:
+        self.master, inner = pty.openpty()
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+        self.start, environment = time.perf_counter(), {**os.environ, "TERM": "xterm-256color"}
+        streams = {"stdin": inner, "stdout": inner, "stderr": inner}
+        self.process = subprocess.Popen([sys.executable, *arguments], env=environment, **streams)
+        os.close(inner)
+
+    def read(self, seconds: float, until: bytes = b"\0never") -> int:
+        """The number of bytes that came."""
+        seen, end = b"", time.monotonic() + seconds
+        while until not in seen and select.select([self.master], [], [], max(end - time.monotonic(), 0))[0]:
+            seen += os.read(self.master, 2**16)
+        return len(seen)
+
+    def watch(self, key: bytes) -> str:
+        os.write(self.master, key)
+        self.read(6)
+        process = psutil.Process(self.process.pid)
+        before, written = sum(process.cpu_times()[:2]), self.read(WATCH_SECONDS)
+        used = sum(process.cpu_times()[:2]) - before
+        return f"{used / WATCH_SECONDS:.1%} of a core, {written / WATCH_SECONDS / 1000:.2f} KB/s"
+
+
+@contextmanager
+def opened(store: Store | None, size: tuple[int, int] = (160, 50)) -> Iterator[Terminal]:
+    terminal = Terminal(["-m", "fptc_tui", "--store", str(store.path)] if store else ["-c", EMPTY_APP], size)
+    try:
+        terminal.read(30, until=b"Quick start")
+        yield terminal
+    finally:
+        terminal.process.kill()
+        terminal.process.wait()
+        os.close(terminal.master)
+
+
+def fill_to_paper_size(store: Store) -> None:
+    """Invented timings: only their number matters here."""
+    (protocol, rounds), results = requests.PRESETS["paper"], HostResults(this_host())
+    for model in requests.MODELS:
+        run = Calibration(digest(model), model, "paper", protocol, rounds, 1e10, 1e10)
+        results.calibrations.append(run)
+        results.timings[run.id] = [
+            Timing(number, v, n, 1, rough_seconds(model, n, v) * random.uniform(0.9, 1.1), 80)
+            for number in range(rounds)
+            for v in protocol.features
+            for n in protocol.rows
+        ]
+    store.merge(results)
+
+
+def first_paints(stores: list[Store | None]) -> list[float]:
+    times: list[list[float]] = [[] for _ in stores]
+    for _ in range(7):
+        for store, found in zip(stores, times, strict=True):
+            with opened(store) as terminal:
+                found.append(time.perf_counter() - terminal.start)
+    return list(map(statistics.median, times))
+
+
+def slowdown(store: Store) -> float:
+    """One run goes on while the app comes and goes. Each fit is held against its twins in other rounds."""
+    desk, spells = Desk(store), []
+    control.submit(desk, requests.calibration(rounds=10_000, features=(150,), rows=(400, 700)))
+    time.sleep(5)
+    for attached in (False, True) * SLOWDOWN_PAIRS:
+        with opened(store) if attached else nullcontext() as terminal:
+            start = time.time()
+            terminal.read(10) if terminal else time.sleep(10)
+            spells.append((attached, start, time.time()))
+    control.cancel(desk)
+    ratios = []
+    for timings in store.results(this_host()).timings.values():
+        for rows in (400, 700):
+            paces: dict[bool, list[float]] = {False: [], True: []}
+            for attached, start, end in spells:
+                paces[attached] += [
+                    t.seconds / t.count
+                    for t in timings
+                    if t.rows == rows and t.seconds and start < t.at < end
+                ]
+            ratios.append(statistics.median(paces[True]) / statistics.median(paces[False]))
+    return statistics.geometric_mean(ratios) - 1
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        empty, full = Store(f"{scratch}/empty"), Store(f"{scratch}/full")
+        fill_to_paper_size(full)
+        bare, *ours = first_paints([None, empty, full])
+        rows = [
+            [f"first paint, {name} store", f"{seconds:.2f} s, {seconds / bare:.2f} times an empty app"]
+            for name, seconds in zip(("empty", "paper-size"), ours, strict=True)
+        ]
+        with opened(full) as terminal:
+            rows.append(["idle", terminal.watch(b"1")])
+        control.submit(Desk(full), requests.calibration("quick", rounds=100))
+        try:
+            for size, key, tab in (
+                ((80, 24), b"1", "Run"),
+                ((160, 50), b"1", "Run"),
+                ((160, 50), b"2", "Results"),
+            ):
+                with opened(full, size) as terminal:
+                    rows.append([f"watching, {tab} tab at {size[0]}×{size[1]}", terminal.watch(key)])
+        finally:
+            control.cancel(Desk(full))
+        rows.append(["fits with the app attached", f"{slowdown(empty):+.1%}"])
+    print_table(["measure", "result"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,192 @@
+"""The tabs, the keys that work everywhere, and the once-a-second look at the runner."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any
+
+from textual import work
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Footer, Static, TabbedContent, TabPane
+
+from fptc_store import Store
+from fptc_tui.study import control, requests
+from fptc_tui.study.desk import Status
+from fptc_tui.text import plain
+from fptc_tui.ui.core import EXPECTED, Core
+from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.widgets.dialogs import Ask, Page
+
+TABS = "run", "results", "figures", "predict", "history", "runs", "host"
+_QUICK_START_RUNS = 3
+_COMMANDS = (
+    ("Quick start", "Calibrate, then evaluate on the bundled datasets", "quick_start"),
+    ("Calibrate", "Measure this host's slopes", "calibrate"),
+    ("Evaluate", "Time real fits on your datasets", "evaluate"),
+    ("Pause or resume", "Stop the run and keep its results, or carry on", "toggle_run"),
+    ("Export", "Write the tables as Markdown", "export"),
+    ("Export as", "Choose the format, the place and the figures", "export(True)"),
+    ("Help", "What the tabs and keys do", "help"),
+    *((f"Go to {name.capitalize()}", f"Tab {i}", f"open('{name}')") for i, name in enumerate(TABS, 1)),
+)
+
+
+class FptcApp(App[str]):
+    TITLE = "fptc-tui"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
+    BINDINGS = [
+        *(Binding(str(i), f"open('{name}')", name, show=False) for i, name in enumerate(TABS, 1)),
+        Binding("c", "calibrate", "Calibrate", show=False),
+        Binding("e", "evaluate", "Evaluate", show=False),
+        Binding("p", "toggle_run", "Pause or resume", show=False),
+        Binding("x", "export", "Export", show=False),
+        Binding("X", "export(True)", "Export as", show=False),
+        Binding("t", "toggle_dark", "Light or dark", show=False),
+        Binding("colon", "command_palette", "Commands", show=False),
+        Binding("question_mark", "help", "Help"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", "Quit", show=False),
+    ]
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.animation_level = "none"  # every frame would cross the connection
+        self.core = Core(store)
+        self.status: Status = self.core.desk.status()
+        self._results_awaited = False
+
+    def compose(self) -> ComposeResult:
+        self._tabs, self._activity = TabbedContent(), Static(id="activity")
+        with self._tabs:
+            for number, name in enumerate(TABS, 1):
+                yield TabPane(f"{number} {name.capitalize()}", id=name)
+        yield self._activity
+        yield Footer(show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self.poll)
+        if self.status.state == "paused":
+            self.offer_to_resume()
+
+    async def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
+        pane = event.pane
+        if not pane.children:
+            await pane.mount(import_module(f"fptc_tui.ui.tabs.{pane.id}").TAB(self.core))
+        pane.query_one(Tab).enter()
+        self.poll()
+
+    def poll(self) -> None:
+        before, tab = self.status.state, next(iter(self._tabs.query(f"#{self._tabs.active} > Tab")), None)
+        try:
+            self.status = self.core.desk.status()
+        except EXPECTED as error:
+            activity = plain(str(error))
+        else:
+            pane = self.status.current
+            activity = (
+                "" if self.status.state == "idle" else f"{self.status.state} {pane.done:,}/{pane.total:,}"
+            )
+        if activity != self._activity.content:
+            self._activity.update(activity)
+        if isinstance(tab, Tab):
+            tab.poll(self.status)
+        if (before, self.status.state) == ("running", "idle") and self._results_awaited:
+            self._results_awaited = False
+            if self._tabs.active == "run":
+                self.action_open("results")
+
+    def tell(self, text: str, failed: bool = False) -> None:
+        self.notify(plain(text), severity="error" if failed else "information", markup=False, timeout=8)
+
+    async def attempt(self, job: Callable[..., object], *arguments: Any) -> bool:
+        """Run it off the screen's thread, and show an expected error as a message."""
+        try:
+            await asyncio.to_thread(job, *arguments)
+        except EXPECTED as error:
+            self.tell(str(error), failed=True)
+            return False
+        self.poll()
+        return True
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        if len(self.screen_stack) <= 2:  # the palette is open, and no dialog is under it
+            for title, about, action in _COMMANDS:
+                yield SystemCommand(
+                    title, about, lambda action=action: self.call_later(self.run_action, action)
+                )
+        yield from (c for c in super().get_system_commands(screen) if c.title in ("Theme", "Quit"))
+
+    def action_open(self, name: str) -> None:
+        self._tabs.screen.set_focus(None)  # focus left in a hidden tab would bring that tab back
+        if self._tabs.active == name:
+            self._tabs.get_pane(name).query_one(Tab).enter()
+        self._tabs.active = name
+
+    def action_help(self) -> None:
+        from fptc_tui.ui.help import help_text
+
+        self.push_screen(Page("Help", Static(help_text())))
+
+    def _started(self, message: str | None) -> None:
+        if message:
+            self.action_open("run")
+            self.poll()
+
+    def action_calibrate(self) -> None:
+        from fptc_tui.ui.forms.calibrate import CalibrateForm
+
+        self.push_screen(CalibrateForm(self.core), self._started)
+
+    def action_evaluate(self) -> None:
+        from fptc_tui.ui.forms.evaluate import EvaluateForm
+
+        self.push_screen(EvaluateForm(self.core), self._started)
+
+    @work
+    async def action_quick_start(self) -> None:
+        def submit() -> None:
+            control.submit(self.core.desk, requests.calibration("quick"))
+            control.submit(self.core.desk, requests.evaluation(runs=_QUICK_START_RUNS))
+
+        self._results_awaited = await self.attempt(submit) or self._results_awaited
+
+    @work
+    async def action_toggle_run(self) -> None:
+        await self.attempt(control.pause if self.core.desk.is_running() else control.resume, self.core.desk)
+
+    @work
+    async def action_export(self, choose: bool = False) -> None:
+        from fptc_tui.ui.forms.export import export_report
+
+        await export_report(self, choose)
+
+    @work
+    async def offer_to_resume(self) -> None:
+        pane = self.status.current
+        text = f"The {pane.title} stopped at {pane.done:,} of {pane.total:,} fits. Nothing was lost."
+        choices = {"r": "Resume", "l": "Later", "f": "Forget it"}
+        answer = await self.push_screen_wait(Ask("Unfinished work", text, choices))
+        if answer in ("r", "f"):
+            await self.attempt(control.resume if answer == "r" else control.cancel, self.core.desk)
+
+    async def action_quit(self) -> None:
+        self._quit()
+
+    @work(exclusive=True, group="quit")
+    async def _quit(self) -> None:
+        self.poll()
+        if self.status.state != "running":
+            self.exit()
+            return
+        choices = {"k": "Keep it going", "p": "Pause it"}
+        answer = await self.push_screen_wait(
+            Ask("Quit", f"The {self.status.current.title} is running.", choices)
+        )
+        if answer == "k":
+            self.exit("The run goes on. Open fptc-tui again to watch it, or stop it with `fptc-tui pause`.")
+        elif answer == "p" and await self.attempt(control.pause, self.core.desk):
+            self.exit("Paused. Open fptc-tui again to carry on.")

@@ -1,0 +1,73 @@
+"""What the tabs and forms know of the store, and the one way that they reach scikit-learn."""
+
+import asyncio
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from fptc_store import Host, Store, StoreError
+from fptc_tui.errors import FptcError
+from fptc_tui.measure.host import this_host
+from fptc_tui.measure.process import cause_of_death, python_module
+from fptc_tui.study.desk import Desk
+
+if TYPE_CHECKING:
+    from fptc_tui.report.study import Study
+
+EXPECTED = FptcError, StoreError
+_ANSWERED = 0, 3  # a missed deadline is an answer too
+
+
+@dataclass(frozen=True)
+class Opened:
+    """An earlier run, or another host's, shown in place of this host's latest."""
+
+    host: Host
+    run_id: str
+
+
+class Core:
+    def __init__(self, store: Store) -> None:
+        self.store, self.desk = store, Desk(store)
+        self.opened: Opened | None = None
+        self.typed: dict[str, dict[str, str]] = {}  # by form, so that one opens as it was left
+        self._study: tuple[object, Study] | None = None
+
+    def version(self) -> object:
+        return self.store.database.revision(), self.opened
+
+    def study(self, opened: Opened | None) -> "Study":
+        from fptc_tui.report.study import analyse
+
+        version, kept = (self.store.database.revision(), opened), self._study
+        if kept is None or kept[0] != version:
+            results = self.store.results(opened.host if opened else this_host())
+            kept = self._study = version, analyse(results, [opened.run_id] if opened else [])
+        return kept[1]
+
+    async def command(self, name: str, *words: str) -> tuple[bytes, str]:
+        """Run one of our own commands. Returns its output, and its last line on standard error."""
+        line = python_module("fptc_tui", "--store", str(self.store.path), name, *words)
+        pipe = subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+        try:
+            output, errors = await process.communicate()
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+        said = errors.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
+        if process.returncode not in _ANSWERED:
+            raise FptcError(said or f"`{name}` {cause_of_death(process.returncode or 1)}.")
+        return output, said
+
+    async def json(self, name: str, *words: str) -> Any:
+        output, _ = await self.command(name, "--json", *words)
+        try:
+            return msgspec.json.decode(output)
+        except msgspec.DecodeError as error:
+            raise FptcError(f"With these options, `{name}` gives no answer. Remove the last one.") from error

@@ -1,0 +1,1 @@
+"""Forms, which check their fields as the user types."""

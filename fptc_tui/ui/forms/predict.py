@@ -1,0 +1,84 @@
+"""Ask how long a fit will take. The form gives the words of a `predict` command."""
+
+import re
+
+from fptc_tui.errors import InputError
+from fptc_tui.predict.options import COMMON_MODELS, METHODS
+from fptc_tui.text import duration, parse_duration
+from fptc_tui.ui.core import Core
+from fptc_tui.ui.forms.base import Field, Form, count
+from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, reading_words
+
+_BEFORE_A_KEY = re.compile(r"[\s,;]+(?=\w+\s*=)")
+_PROBE_SHARE = 0.05
+
+
+def settings(text: str) -> list[str]:
+    found = _BEFORE_A_KEY.split(text)
+    if odd := next((each for each in found if not re.fullmatch(r"\w+\s*=\s*\S.*", each)), None):
+        raise InputError(f"{odd!r} is not KEY=VALUE.")
+    return found
+
+
+class PredictForm(Form[list[str]]):
+    HEADING = "Predict"
+    FIELDS = (
+        data_field("a file or sklearn:digits; empty for a shape"),
+        LABEL,
+        READING,
+        Field(
+            "model", "Model", "such as SVC or lightgbm.LGBMClassifier", "forest", suggestions=COMMON_MODELS
+        ),
+        Field("param", "Parameters", "such as n_estimators=500 max_depth=12"),
+        Field("grid", "Grid search", "such as C=0.1,1,10"),
+        Field("rows", "Rows", "of the shape, or to grow the data to"),
+        Field("features", "Features", "of the shape"),
+        Field("classes", "Classes", "of the shape; 2 if empty"),
+        Field("deadline", "Deadline", "such as 10m"),
+        Field("budget", "Budget", "the most that predicting may take, such as 5s"),
+        Field("method", "Method", choices=METHODS),
+    )
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._preview = Preview(core)
+
+    def _model_words(self) -> list[str]:
+        if not self.text("model"):
+            raise InputError("Model: name one, such as forest, logreg or SVC.")
+        given = (f"--{key}={each}" for key in ("param", "grid") for each in self.value(key, settings) or [])
+        return [f"--model={self.text('model')}", *given]
+
+    def _shape(self) -> dict[str, int]:
+        return {key: size for key in ("rows", "features", "classes") if (size := self.value(key, count))}
+
+    def _words(self) -> list[str]:
+        data, shape = self.text("data"), self._shape()
+        if data and shape.keys() - {"rows"}:
+            raise InputError("The data has its own features and classes. Empty those two fields.")
+        if not data and {"rows", "features"} - shape.keys():
+            raise InputError("Name the data, or give the rows and features of a shape.")
+        times = {key: self.text(key) for key in ("deadline", "budget") if self.value(key, parse_duration)}
+        options = [
+            f"--{key}={value}" for key, value in (shape | times | {"method": self.text("method")}).items()
+        ]
+        return [*self._model_words(), *options, *([*reading_words(self), "--", data] if data else [])]
+
+    def check(self) -> str:
+        self._words()
+        return "Enter asks."
+
+    async def examine(self) -> list[str]:
+        lines, shape = [], self._shape()
+        if data := self.text("data"):
+            lines = await self._preview.read(self, [data])
+            about = self._preview.datasets[0]
+            shape = {"rows": about["rows"], "features": about["features"], "classes": about["classes"] or 2}
+        rough = await self.core.json(
+            "predict", *self._model_words(), *(f"--{k}={n}" for k, n in shape.items())
+        )
+        probe = f", so a probe about {duration(max(_PROBE_SHARE * rough['seconds'], 0.2))}" if data else ""
+        return [f"By its shape the fit takes roughly {duration(rough['seconds'])}{probe}.", *lines]
+
+    async def submit(self) -> list[str]:
+        return self._words()

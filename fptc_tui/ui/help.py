@@ -1,0 +1,41 @@
+"""The page behind `?`."""
+
+from rich.table import Table
+from rich.text import Text
+
+_SECTIONS = {
+    "Everywhere": {
+        "1 … 7": "Run, Results, Figures, Predict, History, Runs, Host",
+        "c  e": "Calibrate on synthetic data; evaluate on real datasets",
+        "p": "Pause or resume. A run also outlives the app and the connection",
+        "x  X": "Export the tables as Markdown; choose the format and place",
+        "t  :": "Light or dark; the command palette",
+        "q": "Quit, and choose whether the run goes on",
+    },
+    "Tables": {
+        "arrows": "Move and scroll; Tab goes to the next part of the screen",
+        "o  O": "Sort by the next column; reverse the order",
+        "Enter": "Open the row: its raw timings, a run, or a comparison",
+        "[  ]": "In Results, the previous or next table",
+        "a": "In Results, leave groups or rounds out of the ANOVA",
+    },
+    "Forms": {
+        "Tab ↑ ↓": "Move between the fields",
+        "← →": "Change a choice, or accept a suggestion",
+        "Enter Esc": "Go ahead; go back",
+    },
+    "The study": {
+        "F": "The paper's complexity of a fit, from its shape and Q or s",
+        "ω": "Seconds for each unit of F. The paper holds that only the host sets it",
+        "Q  s": "The iterations of logreg; the trees of the forest",
+    },
+}
+
+
+def help_text() -> Table:
+    table = Table.grid(padding=(0, 2))
+    for number, (heading, keys) in enumerate(_SECTIONS.items()):
+        table.add_row(Text("\n" * bool(number) + heading, style="bold underline"))
+        for key, meaning in keys.items():
+            table.add_row(Text(key, style="bold"), Text(meaning))
+    return table

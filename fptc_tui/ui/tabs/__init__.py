@@ -1,0 +1,1 @@
+"""One module for each tab, imported when the tab is first opened."""

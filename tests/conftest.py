@@ -1,0 +1,49 @@
+import json
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from fptc_store import Store
+from fptc_tui import cli as command_line
+from tests.helpers import our_processes
+
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """Every test has a store and a working folder of its own, and leaves no process behind."""
+    monkeypatch.setenv("FPTC_STORE", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    yield Store(tmp_path / "store")
+    for process in our_processes(tmp_path):
+        process.kill()
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status in (0, 3), self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process, which saves importing scikit-learn again."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["fptc-tui", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            command_line.main()
+        return Outcome(exit_.value.code, *capsys.readouterr())
+
+    return run

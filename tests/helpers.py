@@ -1,0 +1,75 @@
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from fptc_store import Calibration, Dataset, Evaluation, Host, HostResults, Protocol, Timing, digest
+from fptc_tui.analysis.formulas import corrected
+from fptc_tui.measure.host import this_host
+
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the paper's data is not at ../shared")
+FPTC = [sys.executable, "-m", "fptc_tui"]
+TINY = ["--features", "4,8,16", "--rows", "30,60,90", "--trees", "5"]
+
+
+def fptc(*words, **options):
+    return subprocess.run([*FPTC, *map(str, words)], capture_output=True, text=True, timeout=120, **options)
+
+
+def start(*words, **options):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([*FPTC, *map(str, words)], **streams | options)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return found
+
+
+def our_processes(folder, naming="fptc_tui"):
+    """The living processes of the product that were started in this folder."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if naming in " ".join(process.cmdline()) and process.cwd() == str(folder):
+                found.append(process)
+    return found
+
+
+def stored_timings(store):
+    runs = store.results(this_host()).timings
+    return {(run_id, timing.key): timing for run_id, timings in runs.items() for timing in timings}
+
+
+def other_host(label="node-7"):
+    parts = {**this_host().parts, "cpu": "Another CPU", "cores": "64"}
+    return Host(digest(parts), label, parts, 1.0)
+
+
+def made_up_results(host, pace=1.0, dataset="flowers", rounds=3):
+    """Timings that follow the corrected formula, give or take 2%."""
+    protocol, results = Protocol((100, 400, 900, 1600), (100, 500, 900), 900, 1600), HostResults(host)
+    for model in ("logreg", "forest"):
+        run = Calibration(digest(model), model, "custom", protocol, rounds, 1.0, 1.0)
+        data = Dataset(digest(dataset), dataset, f"/data/{dataset}", 2000, 30, 2, 1.0)
+        evaluation = Evaluation(digest(model, dataset), model, data, 2, 1.0, 1.0)
+        results.calibrations.append(run)
+        results.evaluations.append(evaluation)
+        results.timings[run.id] = [
+            Timing(i, v, n, 1.0, pace * 1e-8 * corrected(model, n, v, 2, 80) * (1 + (i - 1) / 50), 80)
+            for i in range(rounds)
+            for v in protocol.features
+            for n in protocol.rows
+        ]
+        results.timings[evaluation.id] = [Timing(i, 30, 2000, 1.0, 1.0 + i, 80) for i in range(2)]
+    return results
