@@ -30,7 +30,8 @@ from fptc_tui.predict.spec import build_model
 from fptc_tui.text import size
 
 REPEAT_BELOW_SECONDS = 6
-TENFOLD_MODELS = "ExtraTreesClassifier", "logreg"
+FOREST_PASSES = 3  # few forests take a second, and one pass would be mostly noise
+TENFOLD_MODELS = "forest", "logreg"
 OTHERS_SECONDS = 0.8, 25  # a case is taken if its unfitted shape formula falls in this range
 
 
@@ -141,9 +142,11 @@ def main() -> None:
     def is_wanted(key: str) -> bool:
         return key not in results.cases or (arguments.again is not None and arguments.again in key)
 
-    for case in chosen_cases(arguments.groups):
-        if is_wanted(case.key):
-            results.add(case.key, **measure(case, store, rates))
+    chosen = chosen_cases(arguments.groups)
+    for number in range(FOREST_PASSES):
+        for case in (case for case in chosen if number == 0 or case.group == "forest"):
+            if is_wanted(key := f"{case.key}, pass {number + 1}"):
+                results.add(key, **measure(case, store, rates))
     for name in TENFOLD_MODELS if "tenfold" in arguments.groups else ():
         if is_wanted(key := f"tenfold {name}"):
             results.add(key, **tenfold(name, store))

@@ -30,7 +30,7 @@ SETTINGS = [
     ("HistGradientBoostingClassifier", "HistGradientBoostingRegressor", ["max_iter=300"], "dense"),
     ("SVC", "SVR", [], "dense"),
     ("SVC", "SVR", ["C=20"], "dense"),
-    ("LinearSVC", "LinearSVR", ["max_iter=5000"], "dense"),
+    ("LinearSVC", "LinearSVR", [], "dense"),
     ("LogisticRegression", None, ["max_iter=2000", "C=100", "tol=1e-6"], "dense"),
     ("LogisticRegression", None, ["solver=saga", "max_iter=1000", "tol=1e-3"], "sparse"),
     ("MLPClassifier", "MLPRegressor", [], "dense"),

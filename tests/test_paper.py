@@ -50,7 +50,8 @@ def test_the_outlier_that_moves_p_is_flagged():
 )
 def test_lowest_mape(model, dataset, mape):
     fits = [row for row in rows("fit_times.csv") if (row["model"], row["dataset"]) == (model, dataset)]
-    count = statistics.fmean(float(row["iterations_or_trees"]) for row in fits)
+    # The reference figures take Q as a whole number; unrounded, aps gives 8.78.
+    count = round(statistics.fmean(float(row["iterations_or_trees"]) for row in fits))
     complexity = fptc(model, *(int(fits[0][key]) for key in ("rows", "features", "classes")), count)
     slopes = without(groups(model), rounds=[0] * (model == "logreg"))
     errors = slope_errors(slopes, complexity, [float(row["seconds"]) for row in fits])

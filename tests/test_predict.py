@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.datasets import load_breast_cancer, load_wine, make_classification
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from fptc_tui import estimate
@@ -75,17 +76,29 @@ def test_each_family_answers_without_touching_anything(words, family):
         assert 0 < guess.low < guess.seconds < guess.high and guess.peak_bytes > 0 and guess.cost_seconds > 0
 
 
+def few_digits(return_X_y):
+    return load_digits(n_class=4, return_X_y=return_X_y)
+
+
 @pytest.mark.parametrize(
     "words",
     ["logreg", "logreg C=20", "logreg tol=1e-3", "logreg solver=saga", "logreg class_weight=balanced"],
 )
-@pytest.mark.parametrize("loader", [load_breast_cancer, load_wine])
+@pytest.mark.parametrize("loader", [load_breast_cancer, few_digits])
 def test_the_flow_counts_sags_epochs(words, loader):
     data, labels = loader(return_X_y=True)
     data, estimator = scale(data), model(words + " random_state=0")
     problem = sag._problem(estimator, data, labels, measure_shape(estimator, data, labels))
     *_, epochs = sag._epochs(estimator, problem)
     assert epochs.count == pytest.approx(estimator.fit(data, labels).n_iter_[0], rel=0.3)
+
+
+def test_sag_is_known_to_diverge_on_even_multi_class_rows():
+    data, labels = make_classification(1500, 16, n_informative=12, n_classes=3, class_sep=0.5, random_state=0)
+    data, estimator = scale(data > 0), model("logreg max_iter=500 random_state=0")
+    assert any("too long" in text for text in estimate(estimator, data, labels).warnings)
+    with pytest.warns(ConvergenceWarning):
+        estimator.fit(data, labels)
 
 
 def test_warnings_name_their_remedies():

@@ -57,7 +57,7 @@ def test_hindsight_methods_are_labelled(cli, store):
     logreg, forest = (
         [m["method"] for m in e["methods"]] for e in cli("report", "--json").json["evaluations"]
     )
-    assert (logreg, forest) == (["fptc", "fptc_true_q", "model", "model_true_q"], ["fptc", "model"])
+    assert (logreg, forest) == (["model", "fptc", "model_true_q", "fptc_true_q"], ["model", "fptc"])
 
 
 @pytest.mark.parametrize(("kind", "magic"), [("svg", b"<?xml"), ("png", b"\x89PNG")])

@@ -119,7 +119,8 @@ def _mismatch(head: _Head, index: int) -> InputError:
 def _check_titles(head: _Head, first: int) -> None:
     """A row of short cells right above headerless data is a ragged row or header, not a title."""
     above = head.rows.get(first - 1, [])
-    if len(above) > 2 and all(0 < len(str(cell).split()) <= 2 for cell in above):
+    is_comment = bool(above) and str(above[0]).startswith(("#", "%"))
+    if len(above) > 2 and not is_comment and all(0 < len(str(cell).split()) <= 2 for cell in above):
         raise _mismatch(head, first - 1)
 
 

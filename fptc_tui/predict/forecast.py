@@ -27,7 +27,7 @@ from fptc_tui.predict.shape_model import by_fptc, by_shape, calibrated_rates, sp
 from fptc_tui.predict.workflows import active_steps, is_pipeline, is_search
 
 SIMPLY_RUN = "The fit is too short to predict cheaply, so it was simply run and timed."
-_FLOOR_SECONDS = 0.12  # a probe may spend this on any fit
+_FLOOR_SECONDS = 0.15  # a probe may spend this on any fit
 _SHORT_FIT_SECONDS = 0.4
 _WINDING_UP_SECONDS = 0.03
 

@@ -45,6 +45,7 @@ class Lab:
     start: float = 0.0
     scored: bool = False  # whether predicting must be timed too
     last: Trial | None = None
+    warming: float = 0.0  # what the first calls took, which the floor does not count
 
     def __post_init__(self) -> None:
         self.start = self.start or time.perf_counter()
@@ -59,7 +60,7 @@ class Lab:
 
     def spare(self, expected: float) -> float:
         """What may still be spent on a fit that is thought to take `expected` seconds."""
-        allowance = max(self.share * expected, self.floor)
+        allowance = max(self.share * expected, self.floor + min(self.warming, self.floor))
         return min(allowance - (time.perf_counter() - self.start), self.time_left())
 
     @cached_property
@@ -109,7 +110,9 @@ class Lab:
         """The smallest fit that works. It pays for first calls, so that no later trial does."""
         while True:
             try:
-                return self.fit(rows, **params)
+                trial = self.fit(rows, **params)
+                self.warming = time.perf_counter() - self.start
+                return trial
             except (ValueError, TypeError) as error:
                 if rows >= self.rows:
                     raise InputError(f"This fit would fail: {cause_of(error)}") from error

@@ -56,5 +56,5 @@ def part_of(lab: Lab, model: Any, X: Any, y: Any, **changes: Any) -> Lab:
     """A bench with its own allowance, under the same hard limit."""
     shape = measure_shape(model, X, y)
     prior = by_shape(model, shape, lab.rates).seconds
-    fresh: dict[str, Any] = {"start": 0.0, "last": None, "share": 0.0, **changes}
+    fresh: dict[str, Any] = {"start": 0.0, "warming": 0.0, "last": None, "share": 0.0, **changes}
     return replace(lab, model=model, X=X, y=y, shape=shape, prior=prior, **fresh)

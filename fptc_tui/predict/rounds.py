@@ -90,8 +90,11 @@ def two_point_pace(lab: Lab, parameter: str, rounds: float, growth: float = 1.0,
     while count < rounds:
         # Until a second point is known, the setup is counted with every round.
         room = (lab.spare(pace.seconds(rounds)) * scale - pace.setup) / pace.per_round
-        if count > 1 and room < 2 * count:
+        # Rounds that are lost in the setup's noise tell nothing, so the allowance yields to that.
+        clear = pace.per_round * count > pace.setup / 2 or lab.time_left() * scale < 2 * pace.seconds(8 * count)
+        if count > 1 and room < 2 * count and clear:
             break
+        room = room if clear else max(room, 4 * count)
         count = int(min(max(3, min(room, 8 * count)), max(rounds, 2)))
         several = lab.time(lab.variant(**params, **{parameter: count}), *data)
         ran = several.iterations if parameter == "max_iter" else count

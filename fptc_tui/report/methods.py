@@ -8,11 +8,11 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.report.study import EvaluationResult
 
 METHOD_TITLES = {
-    "fptc": "fptc",
-    "fptc_true_q": "fptc, true Q",
-    "model": "model",
-    "model_true_q": "model, true Q",
     "probe": "probe",
+    "model": "model",
+    "fptc": "fptc",
+    "model_true_q": "model, true Q",
+    "fptc_true_q": "fptc, true Q",
 }
 
 

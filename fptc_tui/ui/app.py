@@ -16,7 +16,7 @@ from fptc_tui.study import control, requests
 from fptc_tui.study.desk import Status
 from fptc_tui.text import plain
 from fptc_tui.ui.core import EXPECTED, Core
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, Page
 
 TABS = "run", "results", "figures", "predict", "history", "runs", "host"
@@ -76,11 +76,11 @@ class FptcApp(App[str]):
         pane = event.pane
         if not pane.children:
             await pane.mount(import_module(f"fptc_tui.ui.tabs.{pane.id}").TAB(self.core))
-        pane.query_one(Tab).enter()
+        pane.query_one(TabBody).enter()
         self.poll()
 
     def poll(self) -> None:
-        before, tab = self.status.state, next(iter(self._tabs.query(f"#{self._tabs.active} > Tab")), None)
+        before, tab = self.status.state, next(iter(self._tabs.query(f"#{self._tabs.active} > TabBody")), None)
         try:
             self.status = self.core.desk.status()
         except EXPECTED as error:
@@ -88,11 +88,11 @@ class FptcApp(App[str]):
         else:
             pane = self.status.current
             activity = (
-                "" if self.status.state == "idle" else f"{self.status.state} {pane.done:,}/{pane.total:,}"
+                "" if self.status.state == "idle" else f"{self.status.state} {pane.done / max(pane.total, 1):.0%}"
             )
         if activity != self._activity.content:
             self._activity.update(activity)
-        if isinstance(tab, Tab):
+        if isinstance(tab, TabBody):
             tab.poll(self.status)
         if (before, self.status.state) == ("running", "idle") and self._results_awaited:
             self._results_awaited = False
@@ -123,7 +123,7 @@ class FptcApp(App[str]):
     def action_open(self, name: str) -> None:
         self._tabs.screen.set_focus(None)  # focus left in a hidden tab would bring that tab back
         if self._tabs.active == name:
-            self._tabs.get_pane(name).query_one(Tab).enter()
+            self._tabs.get_pane(name).query_one(TabBody).enter()
         self._tabs.active = name
 
     def action_help(self) -> None:

@@ -34,10 +34,10 @@ def _stops_early(model: Any, shape: Shape) -> bool:
 
 
 def _usual_rounds(model: Any, shape: Shape) -> float:
-    """The loss flattens after some ten times 1/learning_rate rounds; later for shallow trees and regression."""
+    """The loss flattens after some ten times 1/learning_rate rounds, and later for shallow trees."""
     if not _stops_early(model, shape):
         return _limit(model)
-    flat = (10 if _is_histogram(model) else 25) * (1 if shape.classes else 2) / max(model.learning_rate, 1e-6)
+    flat = (10 if _is_histogram(model) else 14) / max(model.learning_rate, 1e-6)
     return min(_limit(model), model.n_iter_no_change + flat * (shape.rows / 20_000) ** _ROUNDS_GROWTH)
 
 
@@ -111,9 +111,8 @@ def _probe(lab: Lab) -> Iterator[Finding]:
         learning = max(small.rounds - model.n_iter_no_change, 1) * (lab.rows / rows) ** _ROUNDS_GROWTH
         seen = min(limit, model.n_iter_no_change + learning)
         # A small sample's stop is noisy, so it is averaged with the usual one.
-        yield found(
-            math.sqrt(seen * rounds) if small.finished else max(seen, rounds), "converging", small.rounds
-        )
+        likely = math.sqrt(seen * rounds) if small.finished or seen > rounds else rounds
+        yield found(likely, "converging", small.rounds)
 
 
 BOOSTING = Family("boosting", _exact_cost, _exact_memory, _probe, _GROWTH, "n_estimators")

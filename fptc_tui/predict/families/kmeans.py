@@ -12,6 +12,7 @@ from fptc_tui.predict.lab import Lab
 from fptc_tui.predict.rounds import converging
 
 _ITERATION_GROWTH = 0.35
+_MANY_RESTARTS = 10
 
 
 def _restarts(model: Any) -> int:
@@ -35,7 +36,14 @@ def _memory(model: Any, shape: Shape) -> float:
 
 
 def _probe(lab: Lab) -> Iterator[Finding]:
-    return converging(lab, _ITERATION_GROWTH, _restarts(lab.model), n_init=1)
+    restarts = _restarts(lab.model)
+    if restarts < _MANY_RESTARTS or lab.prior / restarts > lab.time_left() / 3:
+        yield from converging(lab, _ITERATION_GROWTH, restarts, n_init=1)
+        return
+    # One whole restart is a small part of the fit, and far surer than any sample.
+    lab.warm_up(2 * lab.model.n_clusters, n_init=1, max_iter=1)
+    one = lab.fit(lab.rows, n_init=1)
+    yield Finding(restarts * one.seconds, "rounds", 1 + _ITERATION_GROWTH, rounds=one.iterations)
 
 
 KMEANS = Family(

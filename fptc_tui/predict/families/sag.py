@@ -11,6 +11,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.extmath import row_norms
+from threadpoolctl import threadpool_limits
 
 from fptc_tui.analysis.cost_model import TYPICAL_EPOCHS, Rates, epoch_seconds
 from fptc_tui.analysis.formulas import weight_vectors
@@ -24,12 +25,20 @@ from fptc_tui.predict.rounds import Pace
 _FLOW_CELLS = 8_000_000
 _TIMED_BYTES = 64e6  # past the processor's caches, more rows cost the same each
 _UNEVEN_SCALES = 20
+# On synthetic data sag sometimes failed to converge above the first stress, and always did past the second.
+_RISKY_STRESS = 0.85
+_DIVERGING_STRESS = 1.2
+_UNSTABLE = (
+    "sag's step is too long for this multi-class data, so it may stop at max_iter without converging. "
+    "Use solver=saga or solver=lbfgs."
+)
 
 
 @dataclass(frozen=True)
 class Epochs:
     count: float
     sure: bool = True
+    unstable: bool = False  # it may never converge
 
 
 def _l1_share(model: Any) -> float:
@@ -37,9 +46,9 @@ def _l1_share(model: Any) -> float:
     return named.get(getattr(model, "penalty", "deprecated"), model.l1_ratio or 0.0)
 
 
-def _noise_floor(tol: float) -> float:
+def _noise_floor(tol: float, stress: float = 0.0) -> float:
     """Stored gradients are an epoch old on average, so nothing settles faster than e^(−t/2)."""
-    return 6 - 2 * math.log(min(tol, 0.5))
+    return (3 - 2 * math.log(min(tol, 0.5))) / max(1 - stress / _DIVERGING_STRESS, 1e-12)
 
 
 def _flow_rows(norms: Any, shape: Shape) -> tuple[Any, Any]:
@@ -69,18 +78,21 @@ def _problem(model: Any, X: Any, y: Any, shape: Shape) -> Problem:
     classes = np.unique(y)
     targets = (y[rows, None] == (classes if len(classes) > 2 else classes[1:])).astype(dtype)
     design = Design(X[rows], shape.density, model.fit_intercept, dtype)
-    return Problem(design, targets, (weights[:, None] / shape.rows).astype(dtype), alpha, shape.rows * step)
+    shares, strides = (weights[:, None] / shape.rows).astype(dtype), step * (norms[rows] + model.fit_intercept)
+    return Problem(design, targets, shares, alpha, shape.rows * step, strides)
 
 
 def _epochs(model: Any, problem: Problem) -> Iterator[Epochs]:
     """Guesses from the path so far, and last the answer."""
     limit, before = model.max_iter, None
     floor = _noise_floor(model.tol)
-    for point in stopping_ratios(problem, model.tol):
-        epoch, ratio = point
+    for epoch, ratio, weights in stopping_ratios(problem, model.tol):
+        point = epoch, ratio
         ahead = crossing(before, point, model.tol) if before else math.inf
         if ratio <= model.tol and epoch >= 1:
-            yield Epochs(min(limit, math.hypot(min(ahead, epoch), floor)))
+            stress = problem.stress(weights)
+            count = (min(ahead, epoch) ** 3 + _noise_floor(model.tol, stress) ** 3) ** (1 / 3)
+            yield Epochs(min(limit, count), unstable=stress > _RISKY_STRESS and weights.shape[1] > 1)
             return
         if epoch >= limit:
             yield Epochs(limit)
@@ -95,9 +107,8 @@ def _scaling_warning(lab: Lab, X: Any, y: Any, epochs: float) -> list[str]:
     if sparse.issparse(X):
         return []
     spreads = X[evenly(lab.rows, 100)].std(axis=0)
-    if spreads.max() < _UNEVEN_SCALES * max(
-        np.median(spreads[spreads > 0]) if spreads.any() else 0, 1e-300
-    ) and (spreads.max() < _UNEVEN_SCALES):
+    usual = np.median(spreads[spreads > 0]) if spreads.any() else 1
+    if spreads.max() < _UNEVEN_SCALES * min(usual, 1):
         return []
     *_, scaled = _epochs(lab.model, _problem(lab.model, scale(X), y, lab.shape))
     if epochs < 2 * scaled.count:
@@ -119,6 +130,12 @@ def _time_epochs(lab: Lab, seconds: float, epoch_guess: float) -> Pace:
 
 
 def _probe(lab: Lab) -> Iterator[Finding]:
+    # Idle BLAS threads would spin, and slow the epochs that are timed.
+    with threadpool_limits(1, "blas"):
+        yield from _count_and_time(lab)
+
+
+def _count_and_time(lab: Lab) -> Iterator[Finding]:
     model = lab.model
     lab.warm_up(max_iter=1)
     pace = _time_epochs(lab, 0.01, lab.prior / min(model.max_iter, TYPICAL_EPOCHS))
@@ -128,9 +145,10 @@ def _probe(lab: Lab) -> Iterator[Finding]:
     def found(epochs: Epochs, *warnings: str) -> Finding:
         capped = epochs.sure and epochs.count >= model.max_iter
         exact = epochs.sure and (capped or not _l1_share(model))
-        finding = Finding(
-            pace.seconds(epochs.count), "flow" if exact else "converging", 1.0, pace.setup, epochs.count
-        )
+        kind, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * epochs.unstable
+        finding = Finding(pace.seconds(epochs.count), kind, 1.0, pace.setup, epochs.count, worst=worst)
+        if epochs.unstable:
+            return finding.warned(_UNSTABLE, *warnings)
         return finding.warned(*max_iter_warnings(model.max_iter, capped), *warnings)
 
     epochs = Epochs(max(model.max_iter, 1))

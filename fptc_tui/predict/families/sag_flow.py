@@ -58,17 +58,35 @@ class Problem:
     row_weights: Any  # rows × 1, summing to 1 for unweighted classes
     alpha: float
     rate: float  # n · step
+    strides: Any  # step · ‖x‖² of each row
+
+    def _chances(self, weights: Any) -> Any:
+        scores = self.design.times(weights)
+        if scores.shape[1] == 1:
+            return expit(np.clip(scores, -30, 30))
+        chances = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+        return chances / (chances @ np.ones((scores.shape[1], 1), scores.dtype))
+
+    def stress(self, weights: Any) -> float:
+        """How far a step overshoots on the typical curved row. sag's step keeps it below 1 for two classes.
+
+        With more classes a row's curvature may be twice that bound, and sag's noise then feeds on itself.
+        """
+        chances = self._chances(weights).astype(float)
+        if chances.shape[1] == 1:
+            trace = (chances * (1 - chances)).ravel()
+            squared = trace**2
+        else:
+            second, third = ((chances**power).sum(axis=1) for power in (2, 3))
+            trace, squared = 1 - second, second - 2 * third + second**2
+        weighed = self.row_weights.ravel() * self.strides
+        return float(weighed @ (self.strides * squared) / max(weighed @ trace, 1e-300))
 
     def linearise(self, weights: Any) -> tuple[Any, Callable[[Any], Any]]:
         """The gradient, and the product with the Hessian."""
-        design, scores = self.design, self.design.times(weights)
-        binary = scores.shape[1] == 1
-        ones = np.ones((scores.shape[1], 1), design.dtype)  # a product sums short rows faster than sum does
-        if binary:
-            chances = expit(np.clip(scores, -30, 30))
-        else:
-            chances = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-            chances /= chances @ ones
+        design, chances = self.design, self._chances(weights)
+        binary = chances.shape[1] == 1
+        ones = np.ones((chances.shape[1], 1), design.dtype)  # a product sums short rows faster than sum does
         curvature = self.row_weights * chances * (1 - chances if binary else 1)
 
         def penalised(product: Any, direction: Any) -> Any:
@@ -104,27 +122,45 @@ def _modes(gradient: Any, hessian_times: Callable[[Any], Any], size: int) -> tup
     return (length * vectors * vectors[0]).T @ basis[: i + 1], np.maximum(values, 1e-14)
 
 
-def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float]]:
-    """Epochs, each with the max|Δw| / max|w| that sag would see there."""
+@dataclass(frozen=True)
+class _Stretch:
+    """The path from `start`, were the loss quadratic: each mode relaxes at its own speed."""
+
+    start: Any
+    parts: Any
+    values: Any
+    rate: float
+
+    def at(self, time: float) -> Any:
+        moved = (-np.expm1(-self.rate * self.values * time) / self.values) @ self.parts
+        return (self.start - moved.reshape(self.start.shape)).astype(self.start.dtype)
+
+    def ratio(self, time: float) -> float:
+        velocity = (self.rate * np.exp(-self.rate * self.values * time) @ self.parts).reshape(self.start.shape)
+        return float(np.abs(velocity[:-1]).max() / max(float(np.abs(self.at(time)[:-1]).max()), 1e-300))
+
+
+def _stretch(problem: Problem, start: Any, around: Any) -> _Stretch:
+    gradient, hessian_times = problem.linearise(around)
+    if around is not start:
+        gradient += hessian_times(start - around)
+    return _Stretch(start, *_modes(gradient, hessian_times, KRYLOV), problem.rate)
+
+
+def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float, Any]]:
+    """Epochs, each with the max|Δw| / max|w| that sag would see there, and the weights soon after."""
     weights = np.zeros((problem.design.features + 1, problem.targets.shape[1]), problem.design.dtype)
-    now, ratio = 0.0, math.inf
+    stretch = _stretch(problem, weights, weights)
+    now, span = 0.0, min(1.0, 20 / (problem.rate * stretch.values.max()))
     while True:
-        far = ratio > 30 * tol
-        parts, values = _modes(*problem.linearise(weights), KRYLOV)
-        speeds = problem.rate * values
-        span = now * (1.5 if far else 0.5) if now else min(1.0, 20 / speeds.max())
-        if now < 4:
-            span = max(span, 3 * now)
-
-        def after(time: float, parts: Any = parts, values: Any = values, start: Any = weights) -> Any:
-            moved = (-np.expm1(-problem.rate * values * time) / values) @ parts
-            return start - moved.reshape(start.shape)
-
         # Mid-step, where the fast modes that the last step disturbed have died away again.
-        velocity = (problem.rate * np.exp(-speeds * span / 2) @ parts).reshape(weights.shape)
-        ratio = float(np.abs(velocity[:-1]).max() / max(np.abs(after(span / 2)[:-1]).max(), 1e-300))
-        yield now + span / 2, ratio
-        weights, now = after(span).astype(weights.dtype), now + span
+        ratio, weights = stretch.ratio(span / 2), stretch.at(span)
+        yield now + span / 2, ratio, weights
+        now += span
+        following = now * (3 if now < 4 else 1 if ratio > 30 * tol else 0.5)
+        # The loss flattens along the path, so curvature taken at a step's start would make it lag.
+        middle = stretch.at(span + following / 2) if now > 1 else weights
+        stretch, span = _stretch(problem, weights, middle), following
 
 
 def crossing(before: tuple[float, float], after: tuple[float, float], tol: float) -> float:

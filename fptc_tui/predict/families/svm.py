@@ -1,5 +1,6 @@
 """Kernel machines. Their time goes into kernel values: about one column of them for each support vector."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +10,13 @@ from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.family import NANOSECOND, Family
 from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.lab import Lab, row_count
 from fptc_tui.predict.ladder import Ladder, power
 
 _GROWTH = 2.0
+_CACHED_BYTES = 8e6
+_PAST_CACHES_BYTES = 64e6
+_TIMED_CELLS = 20e6
 
 
 def _usual_vectors(shape: Shape) -> float:
@@ -41,9 +45,26 @@ def _memory(model: Any, shape: Shape, vectors: float | None = None) -> float:
     return copy + 200 * shape.rows + max(cache, 8 * vectors * shape.stored_per_row)
 
 
+def _value_seconds(lab: Lab, rows: float) -> float:
+    """What a kernel value costs among this many rows: each of the first iterations computes two columns."""
+    X, y = lab.sample(rows)
+    count = math.ceil(_TIMED_CELLS / (row_count(X) * lab.shape.stored_per_row * max(lab.shape.classes - 1, 1)))
+    count = min(max(count, 8), row_count(X) // (10 * max(lab.shape.classes, 1)) + 2)
+    one, more = (lab.time(lab.variant(max_iter=limit), X, y) for limit in (1, 1 + count))
+    return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * row_count(X))
+
+
+def _cache_penalty(lab: Lab, sampled: int) -> float:
+    """A sample fits in the processor's cache, where the whole data does not."""
+    rows, last = lab.rows * min(1, _PAST_CACHES_BYTES / lab.shape.bytes), lab.last
+    small, large = _value_seconds(lab, sampled), _value_seconds(lab, rows)
+    lab.last = last
+    return min(max(large / small, 1), 3)
+
+
 def _probe(lab: Lab) -> Iterator[Finding]:
-    ladder = Ladder(lab, _GROWTH, trust=0.3)
-    for finding in ladder.climb():
+    ladder, outgrows_cache = Ladder(lab, _GROWTH, trust=0.3), lab.shape.bytes > _CACHED_BYTES
+    for finding in ladder.climb(portion=0.7 if outgrows_cache else 1):
         top = ladder.trials[-1]
         counts = [(trial.rows, len(trial.model.support_)) for trial in ladder.trials]
         scale = (lab.rows / top.rows) ** min(power(counts, 0.9, trust=0.8), 1)
@@ -56,7 +77,10 @@ def _probe(lab: Lab) -> Iterator[Finding]:
                 "LinearSVC, or Nystroem before a linear model, would be far quicker."
             )
         memory = _memory(lab.model, lab.shape, vectors)
-        yield replace(finding, peak_bytes=memory, trial_scale=scale).warned(*warnings)
+        finding = replace(finding, peak_bytes=memory, trial_scale=scale).warned(*warnings)
+        yield finding
+    if outgrows_cache and 3 * top.rows < lab.rows and finding.seconds > 1 and lab.time_left() > 0.3:
+        yield finding.times(_cache_penalty(lab, top.rows))
 
 
 KERNEL = Family("kernel", _cost, _memory, _probe, _GROWTH, share=0.08)

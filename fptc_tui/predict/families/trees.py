@@ -1,6 +1,8 @@
 """Decision trees, random forests and extra trees."""
 
+import io
 import math
+from contextlib import redirect_stdout
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +25,8 @@ from fptc_tui.predict.ladder import Ladder
 GROWTH = 1.2  # n·log²n, as a power of n
 _IN_BAG = 1 - 1 / math.e
 _THREAD_EFFICIENCY = 0.92
+_FIXED_WORK = 0.3
+_CLONE_SECONDS = 3e-4  # making a tree, before it is built
 
 
 def _amount(setting: Any, whole: int) -> float:
@@ -90,6 +94,49 @@ def _out_of_bag_seconds(forest: Any, X: Any) -> float:
     return 1.5 * (time.perf_counter() - start)
 
 
+class _TreeClock(io.TextIOBase):
+    """Times each tree of a verbose forest, which prints a line as it begins one."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+        self._ticks: list[float] = []
+
+    def write(self, text: str) -> int:
+        if text.startswith("building tree"):
+            self._ticks.append(time.perf_counter())
+        return len(text)
+
+    def grow(self, lab: Lab, forest: Any, X: Any, more: int) -> float:
+        """Returns the seconds before the first new tree."""
+        start, self._ticks = time.perf_counter(), []
+        with redirect_stdout(self):
+            lab.time(forest.set_params(n_estimators=len(self.seconds) + more), X, lab.y)
+        ticks = [*sorted(self._ticks), time.perf_counter()]
+        if len(self._ticks) != more:  # the wording has changed, so share the time out evenly
+            ticks = list(np.linspace(start, ticks[-1], more + 1))
+        self.seconds.extend(np.diff(ticks))
+        return ticks[0] - start
+
+
+def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
+    """Trees differ in their work, and their times by noise too. So: the mean work at the median pace."""
+    split = (each.tree_.n_node_samples[each.tree_.children_left >= 0] for each in forest.estimators_)
+    work = np.array([1 + (rows * np.log2(rows)).sum() for rows in split])
+    # Some of a tree's time is the same whatever its work.
+    work += _FIXED_WORK * work.mean()
+    paces = seconds / work
+    if len(paces) > 1:
+        paces[0] = min(paces[0], np.median(paces[1:]))  # the first tree also paid for fresh memory
+    return float(np.median(paces) * work.mean())
+
+
+def _threaded_tree_seconds(lab: Lab, X: Any, trees: int) -> float:
+    """The time from one tree's start to the next. Threads queue for Python's lock, most with small trees."""
+    clock, threads = _TreeClock(), workers(lab.model)
+    clock.grow(lab, lab.variant(oob_score=False, verbose=2), X, trees)
+    return float(np.mean(clock.seconds[threads - 1 : -1]))
+
+
 def _probe_forest(lab: Lab) -> Iterator[Finding]:
     model, count, in_turn = lab.model, lab.model.n_estimators, _in_turn(lab.model)
     single = {"n_estimators": 1, "n_jobs": 1, "oob_score": False, "verbose": 0}
@@ -103,29 +150,32 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
     start = time.perf_counter()
     X = check_array(lab.X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False)
     converting = time.perf_counter() - start
-    forest = lab.variant(**single, warm_start=True)
-    first = lab.time(forest, X, lab.y).seconds
-    # With warm_start and no new tree, a fit is exactly the checks that the real one makes once.
-    checks = min(lab.time(forest, X, lab.y).seconds, first / 2)
-    building = first - checks
+    forest, clock = lab.variant(**single | {"verbose": 2}, warm_start=True), _TreeClock()
+    checks = clock.grow(lab, forest, X, 1)
     scoring = count * _out_of_bag_seconds(forest, X) if model.oob_score else 0
     while True:
-        built = len(forest.estimators_)
-        seconds = converting + checks + scoring + in_turn * building / built
-        nodes = np.mean([tree.tree_.node_count for tree in forest.estimators_])
-        yield Finding(
+        built, tree = len(clock.seconds), _mean_tree_seconds(forest, clock.seconds)
+        fixed = converting + checks + scoring + count * _CLONE_SECONDS
+        seconds, threads = fixed + in_turn * tree, workers(model)
+        nodes = np.mean([each.tree_.node_count for each in forest.estimators_])
+        finding = Finding(
             seconds,
-            "trees" if workers(model) == 1 else "rounds",
+            "trees" if threads == 1 else "rounds",
             GROWTH,
             setup=converting + checks,
             rounds=count,
             peak_bytes=_memory(model, lab.shape, nodes),
             trial_scale=count / built,
         )
-        more = min(int((lab.spare(seconds) - checks) / (building / built) + 0.25), count - built, 8 * built)
-        if more < 1:
+        yield finding
+        room = (lab.spare(seconds) - checks) / tree
+        if threads > 1 and (together := min(int(room), count // threads) * threads) >= 4 * threads:
+            seconds = fixed + count * _threaded_tree_seconds(lab, X, min(together, 16 * threads))
+            yield structs.replace(finding, seconds=seconds, trial_scale=count / min(together, 16 * threads))
             return
-        building += max(lab.time(forest.set_params(n_estimators=built + more), X, lab.y).seconds - checks, 0)
+        if (more := min(int(room + 0.5), count - built, 8 * built)) < 1:
+            return
+        clock.grow(lab, forest, X, more)
 
 
 TREE = Family("tree", one_tree, _memory, _probe_tree, GROWTH, share=0.08)

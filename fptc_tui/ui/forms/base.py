@@ -122,9 +122,12 @@ class Form(Dialog[Result]):
             return False
         return True
 
+    def on_mount(self) -> None:
+        self._changed()
+
     @on(Input.Changed)
     @on(Choice.Changed)
-    def on_mount(self) -> None:
+    def _changed(self) -> None:
         self.core.typed[self.HEADING] = {field.key: self.text(field.key) for field in self.FIELDS}
         self.workers.cancel_group(self, "examine")
         self._say(self._details)

@@ -82,7 +82,8 @@ async def may_write(app: "FptcApp", path: Path) -> bool | None:
     if not os.path.lexists(path):
         return True
     question = Ask("Overwrite?", f"{path} exists.", {"n": "Another name", "o": "Overwrite"})
-    return {"o": True, "n": False}.get(await app.push_screen_wait(question) or "")
+    answer = await app.push_screen_wait(question)
+    return None if answer is None else answer == "o"
 
 
 async def export_report(app: "FptcApp", choose: bool) -> None:

@@ -22,11 +22,11 @@ class Ticks(SelectionList[int]):
 
     def __init__(self, title: str, labels: dict[int, str]) -> None:
         super().__init__(*((label, value, True) for value, label in labels.items()))
-        self.border_title, self._values = title, list(labels)
+        self.border_title, self._offered = title, list(labels)
 
     @property
     def left_out(self) -> list[int]:
-        return [value for value in self._values if value not in self.selected]
+        return [value for value in self._offered if value not in self.selected]
 
 
 class AnovaExplorer(Dialog[None]):
@@ -47,14 +47,17 @@ class AnovaExplorer(Dialog[None]):
         yield self._table
         yield Horizontal(self._groups, self._rounds, self._figure)
 
-    @on(SelectionList.SelectedChanged)
     def on_mount(self) -> None:
+        self._table.grid.show_cursor = self._table.grid.can_focus = False
+        self._test()
+
+    @on(SelectionList.SelectedChanged)
+    def _test(self) -> None:
         left_out = self._groups.left_out, self._rounds.left_out
         table = Table("ANOVA", columns("model", "formula", *ANOVA_COLUMNS))
         for result in self._results:
             for formula, groups in (("paper", result.groups), ("corrected", result.corrected_groups)):
                 table.add(result.run.model, formula, *anova_cells(anova(groups, *left_out)))
-        self._table.grid.show_cursor = self._table.grid.can_focus = False
         self._table.show(table)
         drawn = self._results[self._drawn]
         kept = without(drawn.groups, *left_out)
@@ -62,4 +65,4 @@ class AnovaExplorer(Dialog[None]):
 
     def action_other_model(self) -> None:
         self._drawn = (self._drawn + 1) % len(self._results)
-        self.on_mount()
+        self._test()

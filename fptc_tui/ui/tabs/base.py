@@ -22,7 +22,7 @@ _LEAST_REST_SECONDS = 5
 _MOST_REST_SECONDS = 30
 
 
-class Tab(Vertical, can_focus=True):
+class TabBody(Vertical, can_focus=True):
     app: "FptcApp"
 
     def __init__(self, core: Core) -> None:

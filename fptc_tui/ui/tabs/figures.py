@@ -7,7 +7,7 @@ from textual.widgets import OptionList
 
 from fptc_tui.report.figure import Figure
 from fptc_tui.report.figures import study_figures
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import literal
 from fptc_tui.ui.widgets.figure_view import FigureView
 
@@ -21,7 +21,7 @@ class Titles(OptionList):
     ]
 
 
-class FiguresTab(Tab):
+class FiguresTab(TabBody):
     BINDINGS = [Binding("X", "app.export(True)", "Save as images")]
     _figures: list[Figure] = []
 

@@ -5,7 +5,7 @@ from textual.widgets import Static
 
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.history import NO_HISTORY, History, history_of
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.figure_view import FigureView
 from fptc_tui.ui.widgets.table_view import TableView
@@ -13,7 +13,7 @@ from fptc_tui.ui.widgets.table_view import TableView
 _MOST_ROWS = 500
 
 
-class HistoryTab(Tab):
+class HistoryTab(TabBody):
     _history: History | None = None
 
     def body(self) -> ComposeResult:

@@ -17,7 +17,7 @@ from fptc_tui.report.table import Table
 from fptc_tui.study.desk import Status
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.export import HostFileForm, ImportForm, may_write
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.table_view import TableView
 
@@ -30,7 +30,7 @@ def _about(before: Host | None) -> list[str]:
     return [f"Changed since {before.fingerprint}: {'; '.join(differences(before, here))}", *lines]
 
 
-class HostTab(Tab):
+class HostTab(TabBody):
     BINDINGS = [
         Binding("b", "base", "Compare from"),
         Binding("i", "import", "Import"),

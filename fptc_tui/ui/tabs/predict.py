@@ -12,7 +12,7 @@ from textual.widgets import Static
 from fptc_tui.report.answers import answer_lines, growth_figure
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.predict import PredictForm
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import literal
 from fptc_tui.ui.widgets.figure_view import FigureView
 
@@ -29,7 +29,7 @@ def _command_line(words: list[str]) -> str:
     return shlex.join(["fptc-tui", "predict", *needed])
 
 
-class PredictTab(Tab):
+class PredictTab(TabBody):
     BINDINGS = [Binding("n,enter", "ask", "New question"), Binding("escape", "stop", "Stop")]
     _asking = False
 
@@ -45,7 +45,11 @@ class PredictTab(Tab):
         return action != "stop" or self._asking
 
     def action_ask(self) -> None:
-        self.app.push_screen(PredictForm(self.core), lambda words: words and self._predict(words))
+        def asked(words: list[str] | None) -> None:
+            if words:
+                self._predict(words)
+
+        self.app.push_screen(PredictForm(self.core), asked)
 
     def action_stop(self) -> None:
         self.workers.cancel_group(self, "predict")

@@ -3,14 +3,14 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static, Tabs
-from textual.widgets import Tab as TabLabel
+from textual.widgets import Tab
 
 from fptc_tui.report import figures, tables
 from fptc_tui.report.figure import Figure
 from fptc_tui.report.study import Study
 from fptc_tui.report.table import Table, timings_table
 from fptc_tui.ui.tabs.anova import AnovaExplorer
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.figure_view import FigureView
 from fptc_tui.ui.widgets.table_view import TableView
@@ -24,7 +24,7 @@ _WHEN_EMPTY = {
 }
 
 
-class ResultsTab(Tab):
+class ResultsTab(TabBody):
     BINDINGS = [
         Binding("right_square_bracket", "turn(1)", "Table", key_display="[ ]"),
         Binding("left_square_bracket", "turn(-1)", show=False),
@@ -35,7 +35,7 @@ class ResultsTab(Tab):
     _study: Study | None = None
 
     def body(self) -> ComposeResult:
-        self._names = Tabs(*(TabLabel(name, id=name) for name in tables.BUILDERS))
+        self._names = Tabs(*(Tab(name, id=name) for name in tables.BUILDERS))
         self._names.can_focus = False
         self._banner, self._table, self._figure = Static(classes="banner"), TableView(), FigureView()
         yield from (self._banner, self._names, self._table, self._figure)
@@ -77,7 +77,7 @@ class ResultsTab(Tab):
         return next(map(figures.errors_by_slope, evaluated), None)
 
     def on_table_view_moved(self) -> None:
-        self._figure.show(self._study and self._figure_of_row(self._study))
+        self._figure.show(self._figure_of_row(self._study) if self._study else None)
 
     def on_table_view_opened(self, event: TableView.Opened) -> None:
         table = timings_table(f"Timings: {event.row[0]}, {event.row[1]}", event.source)

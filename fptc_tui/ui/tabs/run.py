@@ -12,7 +12,7 @@ from textual.widgets import Static
 from fptc_tui.report.table import Table
 from fptc_tui.study.desk import KINDS, Progress, Status
 from fptc_tui.text import duration
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import literal
 from fptc_tui.ui.widgets.table_view import TableView
 
@@ -59,9 +59,6 @@ class Pane(Vertical):
         yield from (self._heading, self._bar, self._counts, self._current)
         yield VerticalScroll(self._log)
 
-    def on_mount(self) -> None:
-        self.query_one(VerticalScroll).anchor()
-
     def _show_bar(self, progress: Progress) -> None:
         width = self.content_size.width * bool(progress.total)
         done = width * progress.done // max(progress.total, 1)
@@ -93,12 +90,14 @@ class Pane(Vertical):
         if lines != self._lines:
             self._lines = lines
             self._log.update(literal(*lines))
+            self.query_one(VerticalScroll).scroll_end(animate=False)
 
     def on_resize(self) -> None:
+        self.query_one(VerticalScroll).scroll_end(animate=False)
         self.query_ancestor(RunTab).app.poll()
 
 
-class RunTab(Tab):
+class RunTab(TabBody):
     BINDINGS = [
         Binding("s", "app.quick_start", "Quick start"),
         Binding("c", "app.calibrate", "Calibrate"),

@@ -8,14 +8,14 @@ from fptc_tui.report.hosts import runs_table
 from fptc_tui.report.table import Table
 from fptc_tui.study import control
 from fptc_tui.ui.core import Opened
-from fptc_tui.ui.tabs.base import Tab
+from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask
 from fptc_tui.ui.widgets.table_view import TableView
 
 NO_RUNS = "No runs yet. Press c to calibrate, or e to evaluate."
 
 
-class RunsTab(Tab):
+class RunsTab(TabBody):
     BINDINGS = [Binding("d,delete", "delete", "Delete")]
 
     def body(self) -> ComposeResult:

@@ -1,0 +1,105 @@
+"""Each screen's text at both sizes. After a deliberate change: pytest tests/test_screens.py -n0 --snapshot-update"""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from fptc_tui.analysis.constants import FITTED
+from fptc_tui.measure import host, limits
+from fptc_tui.report.exchange import import_host
+from fptc_tui.study import control, requests
+from fptc_tui.study.desk import Desk, Entry, Progress
+from fptc_tui.ui.app import FptcApp
+from fptc_tui.ui.core import Core
+from tests.driving import screen_text, see, until
+from tests.helpers import FIXTURES, made_up_results, other_host
+
+EXPORT = FIXTURES / "format-1" / "export.json"
+# Each step is a key, or else some text to wait for.
+EMPTY = {
+    "welcome": ["Quick start: calibrate"],
+    "results-empty": ["2", "No results yet"],
+    "figures-empty": ["3", "Figures appear"],
+    "predict-empty": ["4", "Press n"],
+    "history-empty": ["5", "No fits"],
+    "runs-empty": ["6", "No runs yet"],
+    "help": ["?", "Everywhere"],
+    "calibrate-form": ["c", "96 fits"],
+    "evaluate-form": ["e", "label 'target'"],
+    "predict-form": ["4", "Press n", "n", "Name the data"],
+}
+FILLED = {
+    "resume-offer": ["Unfinished work"],
+    "run": ["l", "Press p to resume"],
+    "slopes": ["l", "2", "median ω"],
+    "anova": ["l", "2", "median ω", "]", "verdict"],
+    "errors": ["l", "2", "median ω", "]", "]", "]", "MAPE %"],
+    "methods": ["l", "2", "median ω", "[", "[", "fptc  model"],
+    "timings": ["l", "2", "median ω", "\n", "CPU s"],
+    "anova-explorer": ["l", "2", "median ω", "a", "Rounds"],
+    "figures": ["l", "3", "1 of ", "]", "2 of "],
+    "predict": ["l", "4", "Press n", "n", "Enter asks", "\n", "As the data grows"],
+    "history": ["l", "5", "nightly"],
+    "runs": ["l", "6", "quick preset"],
+    "delete": ["l", "6", "quick preset", "d", "Delete this run?"],
+    "host": ["l", "7", "node-7"],
+    "compare": ["l", "7", "node-7", "↓", "\n", "B/A"],
+}
+
+
+class Text(SingleFileSnapshotExtension):
+    file_extension = _file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+
+@pytest.fixture(autouse=True)
+def steady_machine(monkeypatch):
+    """The host, the clock's zone and the subprocesses' answers are those of the fixture's machine."""
+    recorded = json.loads(EXPORT.read_text())["results"]["host"]
+    answers = json.loads((FIXTURES / "answers.json").read_text())
+
+    async def answer(core, name, *words):
+        return answers[name]
+
+    monkeypatch.setattr(host, "_parts", lambda: recorded["parts"])
+    monkeypatch.setattr(host.platform, "node", lambda: recorded["label"])
+    monkeypatch.setattr(limits, "load", lambda: 0.1)
+    monkeypatch.setattr(time, "localtime", time.gmtime)
+    monkeypatch.setattr(Core, "json", answer)
+    monkeypatch.setattr(FITTED, "scale", {})
+    monkeypatch.setattr(FITTED, "density_power", 0.5)
+
+
+def furnish(store):
+    import_host(store, Path(EXPORT))
+    store.merge(made_up_results(other_host(), pace=2))
+    desk, request = Desk(store), requests.calibration("quick", rounds=5)
+    with desk.editing() as entries:
+        entries += [Entry(request), Entry(requests.evaluation())]
+    progress = control.opening_progress(request, 1)
+    progress.fingerprint = host.this_host().fingerprint
+    progress.run_ids = [run.id for run in store.calibrations(progress.fingerprint)]
+    progress.log, progress.eta_seconds = ["09:00 Round 3 of 5 is done.", "09:00 Paused at 96 of 160 fits."], 36
+    desk.publish(progress)
+    desk.publish(Progress("evaluate", "evaluation of logreg and forest on 4 datasets", 24, 24))
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])
+@pytest.mark.parametrize("name", [*EMPTY, *FILLED])
+async def test_screen(store, snapshot, name, size):
+    app = FptcApp(store)
+    if name in FILLED:
+        furnish(store)
+        app = FptcApp(store)
+        app.core.typed["Predict"] = {"data": "sklearn:digits", "deadline": "2s"}
+    async with app.run_test(size=size) as pilot:
+        await see(pilot, "Unfinished work" if name in FILLED else "Quick start")
+        for step in (EMPTY | FILLED)[name]:
+            key = {"\n": "enter", "↓": "down"}.get(step, step)
+            await (pilot.press(key) if len(step) == 1 else see(pilot, step))
+        await until(pilot, lambda: all(worker.name == "action_delete" or "offer" in worker.name for worker in app.workers))
+        await pilot.pause(0.2)
+        assert screen_text(app) == snapshot.use_extension(Text)
