@@ -191,11 +191,15 @@ async def test_predicting_draws_the_curve_with_the_deadline(store):
         await pilot.press("4", "n")
         await fill(pilot, rows=5000, features=20, model="forrest")
         await see(pilot, "Did you mean 'forest'")
-        await fill(pilot, features="", data="sklearn:wine", model="forest", param="max_depth=4, n_estimators = 9")
+        await fill(
+            pilot, features="", data="sklearn:wine", model="forest", param="max_depth=4, n_estimators = 9"
+        )
         await fill(pilot, deadline="1h")
         await pilot.press("enter")
         await see(pilot, "As the data grows")
-        assert all(word in screen_text(pilot.app) for word in ("Method: probe", "meets the deadline", "5,000 × 13"))
+        assert all(
+            word in screen_text(pilot.app) for word in ("Method: probe", "meets the deadline", "5,000 × 13")
+        )
 
 
 async def test_the_palette_and_the_theme(store):

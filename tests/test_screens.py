@@ -82,7 +82,10 @@ def furnish(store):
     progress = control.opening_progress(request, 1)
     progress.fingerprint = host.this_host().fingerprint
     progress.run_ids = [run.id for run in store.calibrations(progress.fingerprint)]
-    progress.log, progress.eta_seconds = ["09:00 Round 3 of 5 is done.", "09:00 Paused at 96 of 160 fits."], 36
+    progress.log, progress.eta_seconds = (
+        ["09:00 Round 3 of 5 is done.", "09:00 Paused at 96 of 160 fits."],
+        36,
+    )
     desk.publish(progress)
     desk.publish(Progress("evaluate", "evaluation of logreg and forest on 4 datasets", 24, 24))
 
@@ -100,6 +103,9 @@ async def test_screen(store, snapshot, name, size):
         for step in (EMPTY | FILLED)[name]:
             key = {"\n": "enter", "↓": "down"}.get(step, step)
             await (pilot.press(key) if len(step) == 1 else see(pilot, step))
-        await until(pilot, lambda: all(worker.name == "action_delete" or "offer" in worker.name for worker in app.workers))
+        await until(
+            pilot,
+            lambda: all(worker.name == "action_delete" or "offer" in worker.name for worker in app.workers),
+        )
         await pilot.pause(0.2)
         assert screen_text(app) == snapshot.use_extension(Text)

@@ -89,7 +89,9 @@ def ssh(tmp_path):
 def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
     # The same thread limits, or the far side would be another host.
     limits = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_NUM_THREADS")]
-    app = f"cd {shlex.quote(str(tmp_path))}; {shlex.join(['env', *limits, *FPTC, '--store', str(store.path)])}"
+    app = (
+        f"cd {shlex.quote(str(tmp_path))}; {shlex.join(['env', *limits, *FPTC, '--store', str(store.path)])}"
+    )
     first = Terminal([*ssh, app])
     first.see("Quick start")
     first.type("c")

@@ -91,7 +91,9 @@ def two_point_pace(lab: Lab, parameter: str, rounds: float, growth: float = 1.0,
         # Until a second point is known, the setup is counted with every round.
         room = (lab.spare(pace.seconds(rounds)) * scale - pace.setup) / pace.per_round
         # Rounds that are lost in the setup's noise tell nothing, so the allowance yields to that.
-        clear = pace.per_round * count > pace.setup / 2 or lab.time_left() * scale < 2 * pace.seconds(8 * count)
+        clear = pace.per_round * count > pace.setup / 2 or lab.time_left() * scale < 2 * pace.seconds(
+            8 * count
+        )
         if count > 1 and room < 2 * count and clear:
             break
         room = room if clear else max(room, 4 * count)

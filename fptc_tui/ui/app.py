@@ -88,7 +88,9 @@ class FptcApp(App[str]):
         else:
             pane = self.status.current
             activity = (
-                "" if self.status.state == "idle" else f"{self.status.state} {pane.done / max(pane.total, 1):.0%}"
+                ""
+                if self.status.state == "idle"
+                else f"{self.status.state} {pane.done / max(pane.total, 1):.0%}"
             )
         if activity != self._activity.content:
             self._activity.update(activity)

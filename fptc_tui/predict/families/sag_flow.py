@@ -136,7 +136,9 @@ class _Stretch:
         return (self.start - moved.reshape(self.start.shape)).astype(self.start.dtype)
 
     def ratio(self, time: float) -> float:
-        velocity = (self.rate * np.exp(-self.rate * self.values * time) @ self.parts).reshape(self.start.shape)
+        velocity = (self.rate * np.exp(-self.rate * self.values * time) @ self.parts).reshape(
+            self.start.shape
+        )
         return float(np.abs(velocity[:-1]).max() / max(float(np.abs(self.at(time)[:-1]).max()), 1e-300))
 
 

@@ -48,7 +48,9 @@ def _memory(model: Any, shape: Shape, vectors: float | None = None) -> float:
 def _value_seconds(lab: Lab, rows: float) -> float:
     """What a kernel value costs among this many rows: each of the first iterations computes two columns."""
     X, y = lab.sample(rows)
-    count = math.ceil(_TIMED_CELLS / (row_count(X) * lab.shape.stored_per_row * max(lab.shape.classes - 1, 1)))
+    count = math.ceil(
+        _TIMED_CELLS / (row_count(X) * lab.shape.stored_per_row * max(lab.shape.classes - 1, 1))
+    )
     count = min(max(count, 8), row_count(X) // (10 * max(lab.shape.classes, 1)) + 2)
     one, more = (lab.time(lab.variant(max_iter=limit), X, y) for limit in (1, 1 + count))
     return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * row_count(X))

@@ -2,9 +2,9 @@
 
 import io
 import math
-from contextlib import redirect_stdout
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from numbers import Integral
 from typing import Any

@@ -2,8 +2,7 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Static, Tabs
-from textual.widgets import Tab
+from textual.widgets import Static, Tab, Tabs
 
 from fptc_tui.report import figures, tables
 from fptc_tui.report.figure import Figure
