@@ -122,11 +122,13 @@ def report(results: Results) -> None:
     tracking = statistics.median([m["tracking"] for m in replays] or [0])
     figures = {
         "replay": f"{_errors(replays)}, noise {median(error(m['repeat'], m['truth']) for m in replays)}; "
-        f"{median((1000 * m['cost'] for m in replays), '.0f')} ms a prediction; track adds {1000 * tracking:.1f} ms",
+        f"{median((1000 * m['cost'] for m in replays), '.0f')} ms a prediction; "
+        f"track adds {1000 * tracking:.1f} ms",
         "plan": f"meets the deadline in {share(m['truth'] <= m['deadline'] for m in plans)}, "
         f"using a median {median((m['truth'] / m['deadline'] for m in plans), '.0%')} of it",
         "grown": _errors(found["grown"]),
-        "workflow": f"{_errors(workflows)}, at {median(m['cost'] / m['truth'] for m in workflows)} of their cost",
+        "workflow": f"{_errors(workflows)}, "
+        f"at {median(m['cost'] / m['truth'] for m in workflows)} of their cost",
         "memory": f"within 30% in {share(error(m['bytes'], m['peak']) <= 0.3 for m in found['memory'])}",
     }
     print_table(["case", "cases", "result"], [[part, len(found[part]), figures[part]] for part in PARTS])

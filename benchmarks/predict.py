@@ -86,7 +86,7 @@ def measure(case: Case, store: Store, rates: Rates) -> dict[str, Any]:
 
 
 def tenfold(model_name: str, store: Store) -> dict[str, Any]:
-    """The dataset with the most rows, and ten times it: drawn again with a little noise, so no row repeats."""
+    """The dataset with the most rows, and ten times it, drawn again with a little noise."""
     X, y = max(map(dataset, tasks()), key=lambda data: len(data[1]))
     random, model, found = np.random.default_rng(0), build_model(model_name), []
     for copies in (1, 10):

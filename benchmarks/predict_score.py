@@ -110,8 +110,7 @@ def report(cases: list[Case], write: bool) -> None:
     )
     for group in dict.fromkeys(case["group"] for case in counted):
         pairs = [case["truth"] for case in counted if case["group"] == group and len(case["truth"]) > 1]
-        print(
-            f"Noise between repeated fits, {group}: {median(error(*pair) for pair in pairs)} ({len(pairs)} pairs)"
-        )
+        noise = median(error(*pair) for pair in pairs)
+        print(f"Noise between repeated fits, {group}: {noise} ({len(pairs)} pairs)")
     if write:
         constants.PATH.write_bytes(msgspec.json.format(msgspec.json.encode(fit_constants(cases))) + b"\n")

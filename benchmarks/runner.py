@@ -44,9 +44,7 @@ def main() -> None:
         store = Store(arguments.store or scratch)
         if arguments.measure == "overhead":
             wall, fits, _ = run(store, requests.calibration(arguments.preset))
-            print(
-                f"{arguments.preset}: {wall:.0f} s in all, {fits:.0f} s of fits, overhead {wall / fits - 1:.1%}"
-            )
+            print(f"{wall:.0f} s in all, {fits:.0f} s of fits, overhead {wall / fits - 1:.1%}")
         else:
             widest = requests.calibration("paper", rounds=1, features=(9519,), rows=(100, 6100))
             wall, _, peak = run(store, widest)

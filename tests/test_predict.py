@@ -49,7 +49,7 @@ MODELS = {
     "LinearSVC": "liblinear",
     "MLPClassifier": "mlp",
     "MLPRegressor early_stopping=true": "mlp",
-    "MLPClassifier solver=lbfgs": "mlp",
+    "MLPClassifier solver=lbfgs max_iter=20": "mlp",
     "KMeans n_clusters=40 n_init=5": "kmeans",
     "KNeighborsClassifier algorithm=kd_tree": "neighbours",
     "AdaBoostClassifier": "ensemble",

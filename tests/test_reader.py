@@ -111,7 +111,8 @@ def test_other_formats_hold_the_same_dataset():
     workbook = io.BytesIO()
     FRAME.to_excel(workbook, index=False, startrow=2, startcol=1)
     arff = (
-        "% note\n@relation r\n@attribute height real\n@attribute income integer\n@attribute city {Oslo,Lima,Pune}\n"
+        "% note\n@relation r\n@attribute height real\n@attribute income integer\n"
+        "@attribute city {Oslo,Lima,Pune}\n"
         "@attribute joined date 'yyyy-MM-dd'\n@attribute outcome {yes,no}\n@data\n" + CLEAN.partition("\n")[2]
     )
     files = {
@@ -129,7 +130,8 @@ def test_sparse_data_stays_sparse_through_scaling():
     dump_svmlight_file(X, y, "words")
     sparse.save_npz("words.npz", sparse.hstack([X, y[:, None]], "csr"))
     Path("words.arff").write_text(
-        "@relation r\n@attribute a real\n@attribute b real\n@attribute class {x,y}\n@data\n{0 2}\n{1 3,2 y}\n{0 1}\n"
+        "@relation r\n@attribute a real\n@attribute b real\n@attribute class {x,y}\n"
+        "@data\n{0 2}\n{1 3,2 y}\n{0 1}\n"
     )
     for name, stored in (("words", X.nnz), ("words.npz", X.nnz), ("words.arff", 3)):
         found = load(name)

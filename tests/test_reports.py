@@ -12,6 +12,8 @@ from markdown_it import MarkdownIt
 from fptc_store import Store
 from fptc_tui.measure.host import this_host
 from fptc_tui.report import as_latex, as_markdown
+from fptc_tui.report.study import load_study
+from fptc_tui.report.tables import study_tables
 from tests.helpers import made_up_results, other_host
 
 AWKWARD = "=d[train]|x_{1}&<b>$\x1b[31m.csv"
@@ -42,6 +44,14 @@ def test_every_format_states_the_host_and_keeps_names_as_text(cli, store):
     rows = list(csv.DictReader(io.StringIO(texts["csv"])))
     assert {row["dataset"] for row in rows} == {"", "'" + AWKWARD.replace("\x1b", "\\x1b")}
     assert cli("report", "--json").json["evaluations"][0]["dataset"] == AWKWARD
+
+
+def test_no_column_hides_another_in_the_csv(cli, store):
+    store.merge(made_up_results(this_host()))
+    for table in study_tables(load_study(store, this_host())):
+        assert len({"table", *(column.name for column in table.columns)}) == 1 + len(table.columns)
+    rows = csv.DictReader(io.StringIO(cli("report", "--format", "csv").out))
+    assert [row["model"] for row in rows if row["by model"]] == ["logreg", "forest"]
 
 
 def test_old_timings_are_judged_by_a_new_calibration(cli, store):

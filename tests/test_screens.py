@@ -1,4 +1,4 @@
-"""Each screen's text at both sizes. After a deliberate change: pytest tests/test_screens.py -n0 --snapshot-update"""
+"""Each screen's text at both sizes. After a deliberate change, run with -n0 --snapshot-update."""
 
 import json
 import time
@@ -37,7 +37,7 @@ FILLED = {
     "slopes": ["l", "2", "median ω"],
     "anova": ["l", "2", "median ω", "]", "verdict"],
     "errors": ["l", "2", "median ω", "]", "]", "]", "MAPE %"],
-    "methods": ["l", "2", "median ω", "[", "[", "fptc  model"],
+    "methods": ["l", "2", "median ω", "[", "[", "by fptc"],
     "timings": ["l", "2", "median ω", "\n", "CPU s"],
     "anova-explorer": ["l", "2", "median ω", "a", "Rounds"],
     "figures": ["l", "3", "1 of ", "]", "2 of "],

@@ -80,7 +80,8 @@ def ssh(tmp_path):
     Path("known_hosts").write_text(f"[127.0.0.1]:{port} {Path('host.pub').read_text()}")
     server = subprocess.Popen([SSHD, "-D", "-f", tmp_path / "sshd_config", "-E", tmp_path / "sshd.log"])
     wait_for(Path("sshd.pid").exists, 20)
-    options = f"-tt -F none -p {port} -i user -o IdentitiesOnly=yes -o BatchMode=yes -o UserKnownHostsFile=known_hosts"
+    options = f"-tt -F none -p {port} -i user -o IdentitiesOnly=yes -o BatchMode=yes"
+    options += " -o UserKnownHostsFile=known_hosts"
     yield ["ssh", *options.split(), f"{getpass.getuser()}@127.0.0.1"]
     server.kill()
     server.wait()

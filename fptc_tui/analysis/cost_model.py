@@ -12,7 +12,7 @@ from fptc_tui.analysis.formulas import corrected
 from fptc_tui.analysis.rough_cost import SECONDS_PER_TREE, SECONDS_PER_UNIT
 from fptc_tui.data.shape import Shape
 
-# sag took from 20 to 10,000 epochs on real data, and a shape cannot tell which. This is their geometric middle.
+# sag took from 20 to 10,000 epochs on real data, and a shape cannot tell which: so, their middle.
 TYPICAL_EPOCHS = 450
 
 

@@ -155,7 +155,8 @@ def plan(data: str, deadline: float, vary: str, as_json: bool, **asked: Any) -> 
     if not as_json:
         setting = "".join(f" with {key}={value}" for key, value in chosen.params.items())
         show(
-            f"{chosen.rows:,} of {question.shape.rows:,} rows{setting} fit in {duration(deadline)}: about {interval_text(times)}."
+            f"{chosen.rows:,} of {question.shape.rows:,} rows{setting} fit in {duration(deadline)}: "
+            f"about {interval_text(times)}."
         )
         if chosen.headroom_rows:
             show(f"The data could grow to about {chosen.headroom_rows:,} rows.")

@@ -113,7 +113,8 @@ class _Distinct:
             return []
         row = self.series.index[int((self.codes == strays[0]).argmax())] + 1
         raise InputError(
-            f"column {self.series.name!r} holds {kind}, but data row {row} has {str(self.raw[strays[0]])[:60]!r}."
+            f"column {self.series.name!r} holds {kind}, "
+            f"but data row {row} has {str(self.raw[strays[0]])[:60]!r}."
             " Mend it, name it with --missing, or leave the column out with --drop."
         )
 

@@ -66,7 +66,8 @@ def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, 
         for line, row in _rows(islice(text, skip, None), separator):
             if len(row) != width and any(cell.strip() for cell in row):
                 raise InputError(
-                    f"its rows are ragged: line {skip + line} has {counted(len(row), 'cell')}, not {width:,}. "
+                    f"its rows are ragged: line {skip + line} has {counted(len(row), 'cell')}, "
+                    f"not {width:,}. "
                     "Mend or remove that line, or give the right --separator."
                 )
 

@@ -72,7 +72,8 @@ def encode_label(name: str, column: Column, asked: Task | None, needed: Task | N
     if not classes and (not asked or ((levels % 1).any() and len(levels) > _FEW_CLASSES)):
         raise InputError(
             f"the label {name!r} is continuous ({len(levels):,} distinct numbers), and a classifier needs "
-            "classes. Use a regressor, choose another --target, or say --task classification if they are classes."
+            "classes. Use a regressor, choose another --target, "
+            "or say --task classification if they are classes."
         )
     if not asked and len(levels) > max(_FEW_CLASSES, len(codes) / 2):
         raise InputError(

@@ -157,7 +157,7 @@ def load(
     needed: Task | None = None,
     on_progress: OnProgress | None = None,
 ) -> Loaded:
-    """`source` is one of those that `options.expand` gives, and `needed` the task of the model to be fitted."""
+    """`source` comes from `options.expand`, and `needed` is the task of the model to be fitted."""
     options = options or ReadOptions()
     try:
         return _prepare(source, _read(source, options, on_progress), options, needed)

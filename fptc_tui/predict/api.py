@@ -16,7 +16,7 @@ from fptc_tui.text import size
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, the dearest first."""
+    """`low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, dearest first."""
 
     seconds: float
     low: float

@@ -49,13 +49,14 @@ def _plan_rows(question: Question, deadline: float, ask: Callable[[Question], Fo
     def at(wanted: int) -> Finding:
         return found.finding.grown(wanted / rows)
 
+    def as_if_probed(wanted: int) -> Finding:
+        return structs.replace(at(wanted), doubt=found.finding.doubt)
+
     if at(total).interval()[1] <= deadline:
         return Plan(total, found, headroom_rows=_most(at, total, _FURTHEST_GROWTH * total, deadline))
     # Extending a curve is far less sure than asking at the size itself, so close in on that size.
     for _ in range(3):
-        near = _most(
-            lambda wanted: structs.replace(at(wanted), doubt=found.finding.doubt), least, total, deadline
-        )
+        near = _most(as_if_probed, least, total, deadline)
         if 0.8 < max(near, least) / rows < 1.25:
             break
         rows = max(near, least)

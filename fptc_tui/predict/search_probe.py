@@ -34,7 +34,7 @@ def _likeness(values: list[Any], others: list[int]) -> Any:
 
 
 class _Surface:
-    """A Gaussian process for log(probed seconds / shape model's seconds), mostly additive in the parameters."""
+    """A Gaussian process for log(probed seconds / shape model's seconds), mostly additive by parameter."""
 
     def __init__(self, candidates: list[dict[str, Any]]) -> None:
         names = sorted({name for candidate in candidates for name in candidate})

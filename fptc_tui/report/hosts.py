@@ -30,15 +30,15 @@ def hosts_table(store: Store) -> Table:
 
 
 def runs_table(store: Store) -> Table:
-    table = Table("Runs", columns("run", "started", "model", "on", "done:,d", "total:,d", "host"))
+    table = Table("Runs", columns("run", "started", "model", "on", "done", "host"))
     for host in known_hosts(store):
         results = store.results(host)
         runs: list[Calibration | Evaluation] = [*results.calibrations, *results.evaluations]
         for run in runs:
             subject = f"{run.preset} preset" if isinstance(run, Calibration) else run.dataset.name
             where = "here" if origin(host) == "here" else f"{host.label} ({origin(host)})"
-            counts = len(results.timings[run.id]), run.total
-            table.add(run.id, moment(run.created), run.model, subject, *counts, where, source=(host, run))
+            done = f"{len(results.timings[run.id])}/{run.total}"
+            table.add(run.id, moment(run.created), run.model, subject, done, where, source=(host, run))
     return table
 
 

@@ -8,9 +8,9 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.report.study import EvaluationResult
 
 METHOD_TITLES = {
-    "probe": "probe",
-    "model": "model",
-    "fptc": "fptc",
+    "probe": "by probe",
+    "model": "by model",
+    "fptc": "by fptc",
     "model_true_q": "model, true Q",
     "fptc_true_q": "fptc, true Q",
 }

@@ -41,7 +41,7 @@ class RunsTab(TabBody):
         if not self._table.current:
             return
         (_, started, model, subject, done, *_), (host, run) = self._table.current
-        text = f"The run of {model} on {subject}, from {started}, has {done} timings. They cannot be brought back."
+        text = f"The run of {model} on {subject}, from {started}, has done {done} fits. This is final."
         if (
             await self.app.push_screen_wait(Ask("Delete this run?", text, {"n": "Keep it", "y": "Delete"}))
             == "y"
