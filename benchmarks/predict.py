@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -43,6 +44,9 @@ def baselines(case: Case, store: Store) -> dict[str, tuple[float, float]]:
     found = {}
     if case.group != "other":
         found["FPTC"] = by_fptc(model, shape, store, this_host()).seconds, 0.0
+        # F is linear in the features, so this is the data's own F with that group's slope.
+        middle = by_fptc(model, replace(shape, features=2004), store, this_host()).seconds
+        found["FPTC, slope from 2,004 features"] = middle * shape.features / 2004, 0.0
     tenth = lab.warm_up(shape.rows // 10)  # more rows, if the model refuses so few
     found["a tenth of the rows"] = tenth.seconds * shape.rows / tenth.rows, tenth.seconds
     if case.group == "forest":
@@ -74,13 +78,14 @@ def measure(case: Case, store: Store, rates: Rates) -> dict[str, Any]:
         "group": case.group,
         "dataset": case.dataset,
         "family": family.name,
-        "density": shape.density,
+        "shape": asdict(shape),
         "truth": [seconds, *repeat],
         "iterations": int(np.max(getattr(fitted, "n_iter_", None) or 0))
         if family.rounds == "max_iter"
         else None,
         "probe": probed,
-        "formula": family.cost(model, shape, rates),
+        "fixed": (fixed := family.cost(model, shape, rates.fixed_only)),
+        "formula": family.cost(model, shape, rates) - fixed,
         "baselines": others,
     }
 

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -12,46 +12,57 @@ import numpy as np
 from benchmarks.common import error, median, print_table, share
 from fptc_tui.analysis import constants
 from fptc_tui.analysis.constants import Constants
+from fptc_tui.analysis.cost_model import column_terms, evidence, on_real_data
+from fptc_tui.data.shape import Shape
 
 Case = dict[str, Any]
-# Kinds of evidence with few cases each share one width.
-POOLS = [("trees",), ("flow",), ("rounds", "ensemble"), ("ladder", "kernel", "converging")]
+PROBE_KINDS = "trees", "flow", "rounds", "ensemble", "ladder", "kernel", "converging", "general"
+_BOUND_PER_MEAN_MISS = 1.645 * math.sqrt(math.pi / 2)
 
 
 def truth(case: Case) -> float:
     return statistics.fmean(case["truth"])
 
 
-def width(misses: list[float]) -> float:
-    """The conformal 90% bound: a new miss is below it nine times in ten."""
-    ranked = sorted(map(abs, misses))
-    rank = 0.9 * (len(ranked) + 1)
-    return float(np.interp(rank, range(1, len(ranked) + 1), ranked)) if ranked else 0.7
+def width(misses: list[float], others: Sequence[float] = ()) -> float:
+    """A normal law's 90% bound, from the mean miss, which one outlier sways less than the deviation.
+
+    `others` count as one more case, so that a kind with few is not overconfident.
+    """
+    borrowed = [statistics.fmean(map(abs, others))] if others else []
+    return round(_BOUND_PER_MEAN_MISS * statistics.fmean([*map(abs, misses), *borrowed] or [0.3]), 3)
 
 
 def by_model(case: Case, fitted: Constants) -> float:
-    power = fitted.density_power if case["family"] == "forest" else 0
-    return case["formula"] * fitted.scale.get(case["family"], 1.0) * case["density"] ** power
+    return case["fixed"] + case["formula"] * on_real_data(case["family"], Shape(**case["shape"]), fitted)
 
 
 def model_kind(case: Case) -> str:
-    return "model of a forest" if case["family"] == "forest" else "model"
+    return evidence(case["family"], Shape(**case["shape"]))
+
+
+def _fit_formulas(cases: list[Case]) -> Constants:
+    ratios, forests = defaultdict(list), []
+    for case in cases:
+        work = truth(case) - case["fixed"]
+        if work <= case["fixed"] or not case["formula"]:  # the rest is lost in the fixed part's noise
+            continue
+        ratios[case["family"]].append(ratio := math.log(work / case["formula"]))
+        if case["group"] == "forest":
+            forests.append((*column_terms("forest", Shape(**case["shape"])), ratio))
+    points = np.array(forests).reshape(-1, 4)
+    columns = np.linalg.lstsq(points[:, :3], points[:, 3])[0].round(3).tolist()
+    # sag's unknown is its epochs, which the cost model names itself.
+    scale = {
+        family: round(math.exp(statistics.median(found)), 3)
+        for family, found in ratios.items()
+        if len(found) > 1 and family != "sag"
+    }
+    return Constants(scale, tuple(columns), {})
 
 
 def fit_constants(cases: list[Case]) -> Constants:
-    fitted, families = Constants({}, 0.0, {}), defaultdict(list)
-    for case in cases:
-        families[case["family"]].append((math.log(case["density"]), math.log(truth(case) / case["formula"])))
-    if len({density for density, _ in families["forest"]}) > 2:
-        fitted.density_power = round(
-            statistics.linear_regression(*zip(*families["forest"], strict=True)).slope, 3
-        )
-    for family, points in families.items():
-        power = fitted.density_power if family == "forest" else 0
-        # sag's unknown is its epochs, which the cost model names itself.
-        if len(points) > 1 and family != "sag":
-            fitted.scale[family] = round(math.exp(statistics.median(r - power * d for d, r in points)), 3)
-    misses = defaultdict(list)
+    fitted, misses = _fit_formulas(cases), defaultdict(list)
     for case in (case for case in cases if truth(case) >= 0.5):
         probe = case["probe"]
         if not probe["doubt"] and not probe["worst"]:
@@ -61,12 +72,11 @@ def fit_constants(cases: list[Case]) -> Constants:
             misses["fptc"].append(math.log(case["baselines"]["FPTC"][0] / truth(case)))
         if len(case["truth"]) > 1:
             misses["measured"].append(math.log(case["truth"][0] / case["truth"][1]))
-    for pool in [*POOLS, ("model",), ("model of a forest",), ("fptc",), ("measured", "history")]:
-        fitted.width |= dict.fromkeys(pool, round(width([miss for kind in pool for miss in misses[kind]]), 3))
-    # A workflow is a sum of probes of every kind.
-    fitted.width["workflow"] = round(
-        width([miss for pool in POOLS for kind in pool for miss in misses[kind]]), 3
-    )
+    probes = [miss for kind in PROBE_KINDS for miss in misses[kind]]
+    fitted.width = {kind: width(misses[kind], probes) for kind in PROBE_KINDS}
+    fitted.width |= {kind: width(misses[kind]) for kind in ("columns", "model", "fptc", "measured")}
+    # A workflow is a sum of probes of every kind, and history is made of measured fits.
+    fitted.width |= {"workflow": width(probes), "history": fitted.width["measured"]}
     return fitted
 
 
@@ -77,6 +87,10 @@ def answers(case: Case, fitted: Constants) -> Iterator[tuple[str, float, float, 
     yield "**probe**", seconds, probe["cost"], (seconds / factor, max(seconds * factor, probe["worst"]))
     seconds, factor = by_model(case, fitted), math.exp(fitted.width[model_kind(case)])
     yield "**model**", seconds, 0.0, (seconds / factor, seconds * factor)
+    if case["group"] == "forest":
+        seconds = case["fixed"] + case["formula"] * fitted.scale["forest"]
+        factor = math.exp(fitted.width["model"])
+        yield "model, given only the sizes", seconds, 0.0, (seconds / factor, seconds * factor)
     for name, (seconds, cost) in case["baselines"].items():
         yield name, seconds, cost, None
 

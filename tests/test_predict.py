@@ -38,7 +38,7 @@ MODELS = {
     "LogisticRegression": "lbfgs",
     "forest": "forest",
     "forest oob_score=true n_jobs=2 max_samples=0.5": "forest",
-    "ExtraTreesRegressor max_depth=6": "forest",
+    "ExtraTreesRegressor max_depth=6": "extra trees",
     "DecisionTreeRegressor": "tree",
     "GradientBoostingClassifier": "boosting",
     "GradientBoostingRegressor n_estimators=2000 n_iter_no_change=3": "boosting",

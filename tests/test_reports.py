@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from fptc_store import Store
 from fptc_tui.measure.host import this_host
 from fptc_tui.report import as_latex, as_markdown
-from fptc_tui.report.study import load_study
+from fptc_tui.report.study import analyse
 from fptc_tui.report.tables import study_tables
 from tests.helpers import made_up_results, other_host
 
@@ -48,7 +48,7 @@ def test_every_format_states_the_host_and_keeps_names_as_text(cli, store):
 
 def test_no_column_hides_another_in_the_csv(cli, store):
     store.merge(made_up_results(this_host()))
-    for table in study_tables(load_study(store, this_host())):
+    for table in study_tables(analyse(store.results(this_host()))):
         assert len({"table", *(column.name for column in table.columns)}) == 1 + len(table.columns)
     rows = csv.DictReader(io.StringIO(cli("report", "--format", "csv").out))
     assert [row["model"] for row in rows if row["by model"]] == ["logreg", "forest"]

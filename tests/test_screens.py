@@ -70,7 +70,7 @@ def steady_machine(monkeypatch):
     monkeypatch.setattr(time, "localtime", time.gmtime)
     monkeypatch.setattr(Core, "json", answer)
     monkeypatch.setattr(FITTED, "scale", {})
-    monkeypatch.setattr(FITTED, "density_power", 0.5)
+    monkeypatch.setattr(FITTED, "columns", (0, 0, 0))
 
 
 def furnish(store):

@@ -7,7 +7,7 @@ import msgspec
 
 class Constants(msgspec.Struct):
     scale: dict[str, float]  # by family: real data's cost over that of the bare shape formula
-    density_power: float  # how much cheaper mostly constant columns make a forest
+    columns: tuple[float, float, float]  # the weights of `cost_model.column_terms`
     width: dict[str, float]  # by kind of evidence: half of the 90% interval, as a logarithm
 
 

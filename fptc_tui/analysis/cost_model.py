@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fptc_store import Calibration, Timing
-from fptc_tui.analysis.constants import FITTED
+from fptc_tui.analysis.constants import FITTED, Constants
 from fptc_tui.analysis.formulas import corrected
 from fptc_tui.analysis.rough_cost import SECONDS_PER_TREE, SECONDS_PER_UNIT
 from fptc_tui.data.shape import Shape
 
 # sag took from 20 to 10,000 epochs on real data, and a shape cannot tell which: so, their middle.
 TYPICAL_EPOCHS = 450
+_LEAST_DENSITY = 0.003  # of the data that the constants were fitted on
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Rates:
     tree_unit: float = SECONDS_PER_UNIT["forest"]
     tree_fixed: float = SECONDS_PER_TREE
     sag_unit: float = SECONDS_PER_UNIT["logreg"]
+
+    @property
+    def fixed_only(self) -> "Rates":
+        """Leaves the costs that do not follow the data."""
+        return replace(self, tree_unit=0)
 
     @property
     def slowness(self) -> float:
@@ -74,13 +80,28 @@ def epoch_seconds(rates: Rates, shape: Shape) -> float:
     return rates.sag_unit * corrected("logreg", shape.rows, round(shape.stored_per_row), shape.classes, 1)
 
 
-def on_real_data(family: str, shape: Shape) -> float:
+def column_terms(family: str, shape: Shape) -> tuple[float, float, float] | None:
+    """Columns with few values sort quickly, and nearly constant ones split lopsidedly, into deep trees."""
+    if family not in ("forest", "tree") or shape.variety is None:
+        return None
+    return 1, shape.variety, math.log(max(shape.density, _LEAST_DENSITY))
+
+
+def on_real_data(family: str, shape: Shape, fitted: Constants = FITTED) -> float:
     """The calibration's data is noise, on which trees grow deep and no column is cheap."""
-    return FITTED.scale.get(family, 1.0) * (shape.density**FITTED.density_power if family == "forest" else 1)
+    if terms := column_terms(family, shape):
+        return math.exp(np.dot(terms, fitted.columns))
+    return fitted.scale.get(family, 1.0)
+
+
+def evidence(family: str, shape: Shape) -> str:
+    """The kind of evidence that a shape is, which sets the interval's width."""
+    return "columns" if column_terms(family, shape) else "model"
 
 
 def study_seconds(rates: Rates, model: str, shape: Shape, count: float) -> float:
     """One of the paper's two models, given its trees or its epochs."""
     if model == "logreg":
         return count * epoch_seconds(rates, shape)
-    return count * tree_seconds(rates, shape, math.isqrt(shape.features)) * on_real_data("forest", shape)
+    work = replace(rates, tree_unit=rates.tree_unit * on_real_data("forest", shape))
+    return count * tree_seconds(work, shape, math.isqrt(shape.features))

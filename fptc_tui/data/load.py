@@ -55,7 +55,7 @@ class Loaded:
         for array in (*((X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)), self.y):
             content.update(np.ascontiguousarray(array).data)
         shape = shape_of(X, self.classes)
-        sizes = shape.rows, shape.features, self.classes, shape.density, shape.sparse
+        sizes = shape.rows, shape.features, self.classes, shape.density, shape.sparse, shape.variety
         return Dataset(content.hexdigest()[:16], self.name, plain(self.source), *sizes)
 
 

@@ -12,7 +12,8 @@ _SAMPLE_COLUMNS = 256
 @dataclass(frozen=True)
 class Shape:
     """`density` is the share of cells that differ from their column's usual value: the non-zeros, had the
-    data not been centred. `classes` is 0 for regression and clustering."""
+    data not been centred. `variety` is the columns' mean entropy, from 0 (constant) to 1 (no value twice),
+    where dense data was seen. `classes` is 0 for regression and clustering."""
 
     rows: int
     features: int
@@ -20,6 +21,7 @@ class Shape:
     density: float = 1.0
     sparse: bool = False
     itemsize: int = 8
+    variety: float | None = None
 
     @property
     def stored_per_row(self) -> float:
@@ -42,6 +44,15 @@ def evenly(count: int, most: int) -> Any:
     return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
+def _variety(ordered: Any) -> float:
+    """Of columns that are each sorted."""
+    rows = len(ordered)
+    starts = np.ones(ordered.shape, bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    repeats = np.diff(np.flatnonzero(starts.T), append=starts.size)
+    return max(0.0, 1 - float(repeats @ np.log(repeats) / ordered.size / np.log(max(rows, 2))))
+
+
 def shape_of(X: Any, classes: int) -> Shape:
     if len(getattr(X, "shape", ())) != 2:  # texts, or a list of rows
         first = next(iter(X))
@@ -56,6 +67,7 @@ def shape_of(X: Any, classes: int) -> Shape:
         sample = np.asarray(X.iloc[:, picked[1]].iloc[picked[0]] if hasattr(X, "iloc") else X[picked[0]])
     if sample.dtype.kind not in "biuf":
         return Shape(rows, features, classes)
-    usual = np.sort(sample, axis=0)[len(sample) // 2]
-    density = max(float((sample != usual).mean()), 1 / sample.size)
-    return Shape(rows, features, classes, density, False, 4 if sample.dtype == np.float32 else 8)
+    ordered = np.sort(sample, axis=0)
+    density = max(float((sample != ordered[len(sample) // 2]).mean()), 1 / sample.size)
+    itemsize = 4 if sample.dtype == np.float32 else 8
+    return Shape(rows, features, classes, density, False, itemsize, _variety(ordered))

@@ -24,4 +24,5 @@ class Family:
     threaded: bool = False  # it uses every core through BLAS or OpenMP, whatever n_jobs says
 
     def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
-        return self.cost(model, shape, rates) * on_real_data(self.name, shape)
+        fixed = self.cost(model, shape, rates.fixed_only)
+        return fixed + (self.cost(model, shape, rates) - fixed) * on_real_data(self.name, shape)

@@ -52,6 +52,9 @@ class Ladder:
             yield self.finding()
             top = self.trials[-1]
             spare = portion * lab.spare(repeats * self.seconds(lab.rows))
+            if len(self.trials) == 1:  # one point makes no curve, so a second is worth more than the share
+                second = 1.1 * self.seconds(2 * top.rows)
+                spare = max(spare, min(second, repeats * self.seconds(lab.rows) / 4, lab.time_left()))
             if top.rows >= lab.rows or spare <= self._fixed:
                 return
             work = max(top.seconds - self._fixed, 0.1 * self._fixed)

@@ -75,9 +75,9 @@ class Stopwatch(io.TextIOBase):
 
     def pace(self) -> Pace:
         first = self._ticks[0] - self._start
-        gaps = sorted(later - earlier for earlier, later in pairwise(self._ticks)) or [first]
+        gaps = [later - earlier for earlier, later in pairwise(self._ticks)] or [first]
         # One stall among a few rounds would be multiplied by all the rest.
-        per_round = statistics.fmean(gaps[:-1] if len(gaps) > 3 else gaps)
+        per_round = statistics.median(gaps)
         return Pace(max(first - per_round, 0) * self._scale, per_round * self._scale)
 
 

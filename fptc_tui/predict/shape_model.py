@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import structs
 
 from fptc_store import Host, Store
-from fptc_tui.analysis.cost_model import Rates, fit_rates, tree_seconds
+from fptc_tui.analysis.cost_model import Rates, evidence, fit_rates, tree_seconds
 from fptc_tui.analysis.formulas import FPTC_EPOCHS, fptc
 from fptc_tui.analysis.slopes import slope_groups
 from fptc_tui.data.shape import Shape
@@ -67,7 +67,7 @@ def by_shape(model: Any, shape: Shape, rates: Rates) -> Finding:
     family = family_of(model)
     return Finding(
         family.seconds(model, shape, rates),
-        "model of a forest" if family.name == "forest" else "model",
+        evidence(family.name, shape),
         family.growth,
         rounds=getattr(model, "n_estimators", None),
         peak_bytes=family.memory(model, shape),

@@ -31,7 +31,7 @@ def method_predictions(result: EvaluationResult, rates: Rates | None) -> dict[st
         found["fptc"] = each * (FPTC_EPOCHS if iterative else count)
         found["fptc_true_q"] = each * count if iterative else None
     if rates:
-        shape = Shape(data.rows, data.features, data.classes, data.density, data.sparse)
+        shape = Shape(data.rows, data.features, data.classes, data.density, data.sparse, variety=data.variety)
         each = study_seconds(rates, run.model, shape, 1)
         found["model"] = each * (TYPICAL_EPOCHS if iterative else count)
         found["model_true_q"] = each * count if iterative else None

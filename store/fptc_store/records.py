@@ -64,6 +64,7 @@ class Dataset(Struct, frozen=True):
     classes: Count
     density: Share
     sparse: bool = False
+    variety: Share | None = None
 
 
 class Guess(Struct, frozen=True):

@@ -9,7 +9,8 @@ from fptc_tui.predict.family import Family
 _BY_CLASS = {
     f"{stem}{ending}": family
     for stems, endings, family in (
-        (["RandomForest", "ExtraTrees"], ["Classifier", "Regressor"], trees.FOREST),
+        (["RandomForest"], ["Classifier", "Regressor"], trees.FOREST),
+        (["ExtraTrees"], ["Classifier", "Regressor"], trees.EXTRA_TREES),
         (["DecisionTree", "ExtraTree"], ["Classifier", "Regressor"], trees.TREE),
         (["GradientBoosting"], ["Classifier", "Regressor"], boosting.BOOSTING),
         (["HistGradientBoosting"], ["Classifier", "Regressor"], boosting.HISTOGRAM),

@@ -79,6 +79,15 @@ def _histogram_memory(model: Any, shape: Shape) -> float:
     return cells * (8 * copies + 1) + histograms + shape.rows * (40 + 16 * weight_vectors(shape.classes))
 
 
+def _growth(lab: Lab, rows: int) -> float:
+    """From a sample to all rows. Much of a histogram's cost is its bins', which more rows do not add to."""
+    if not _is_histogram(lab.model) or rows >= lab.rows:
+        return _GROWTH
+    fixed = lab.variant(early_stopping=False)
+    part, whole = (_histogram_cost(fixed, replace(lab.shape, rows=n), lab.rates) for n in (rows, lab.rows))
+    return math.log(whole / part) / math.log(lab.rows / rows)
+
+
 def _watch(lab: Lab, watch: Stopwatch) -> Stopwatch:
     if _is_histogram(lab.model):
         return watch.run(lab.variant(verbose=2, early_stopping=_stops_early(lab.model, lab.shape)))
@@ -96,12 +105,18 @@ def _probe(lab: Lab) -> Iterator[Finding]:
     def enough(watch: Stopwatch) -> bool:
         return lab.spare(held_back * watch.pace().seconds(rounds)) <= 0
 
-    timed = _watch(lab, Stopwatch(lab, affordable_rows(lab, rounds, 3), _GROWTH, enough))
+    rows = affordable_rows(lab, rounds, 3)
+    timed = _watch(lab, Stopwatch(lab, rows, _growth(lab, rows), enough))
     pace = timed.pace()
 
     def found(rounds: float, kind: str, rounds_seen: int) -> Finding:
         return Finding(
-            pace.seconds(rounds), kind, _GROWTH, pace.setup, rounds, trial_scale=rounds / rounds_seen
+            pace.seconds(rounds),
+            kind,
+            _growth(lab, lab.rows // 2 + 1),
+            pace.setup,
+            rounds,
+            trial_scale=rounds / rounds_seen,
         )
 
     yield found(rounds, "converging" if stop_matters else "rounds", timed.rounds)

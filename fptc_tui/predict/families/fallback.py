@@ -42,14 +42,14 @@ def _memory(model: Any, shape: Shape) -> float:
 
 def _probe(lab: Lab) -> Iterator[Finding]:
     # Nothing is known of this estimator, so its own curve counts for more than the usual one.
-    ladder, meter, peaks = Ladder(lab, _GROWTH, trust=0.8), PeakMeter(), []
+    ladder, meter, peaks = Ladder(lab, _GROWTH, trust=0.7), PeakMeter(), []
     for finding in ladder.climb():
         rows = ladder.trials[-1].rows
         # Small peaks drown in the allocator's own doings.
         if (peak := meter.peak() - lab.shape.bytes * (rows / lab.rows) * (rows < lab.rows)) > 4e6:
             peaks.append((rows, peak))
         memory = peaks[-1][1] * (lab.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
-        yield replace(finding, peak_bytes=memory)
+        yield replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
 
 
 def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
@@ -58,7 +58,9 @@ def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
     pace = two_point_pace(lab, "n_estimators", rounds)
     assert lab.last
     scale = rounds / lab.last.model.n_estimators
-    yield Finding(pace.seconds(rounds), "ensemble", 1.0, pace.setup, rounds, trial_scale=scale)
+    # scikit-learn's members cost alike, whereas a booster's trees shrink once the data is learned.
+    kind = "rounds" if type(lab.model).__module__.startswith("sklearn.") else "ensemble"
+    yield Finding(pace.seconds(rounds), kind, 1.0, pace.setup, rounds, trial_scale=scale)
 
 
 GENERAL = Family("general", _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)

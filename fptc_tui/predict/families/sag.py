@@ -147,7 +147,9 @@ def _count_and_time(lab: Lab) -> Iterator[Finding]:
 
     def found(epochs: Epochs, *warnings: str) -> Finding:
         capped = epochs.sure and epochs.count >= model.max_iter
-        exact = epochs.sure and (capped or not _l1_share(model))
+        # The flow sees neither an L1 penalty nor the noise that rules a short fit.
+        flowing = not _l1_share(model) and model.tol > 0 and epochs.count > 3 * _noise_floor(model.tol)
+        exact = epochs.sure and (capped or flowing)
         kind, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * epochs.unstable
         finding = Finding(pace.seconds(epochs.count), kind, 1.0, pace.setup, epochs.count, worst=worst)
         if epochs.unstable:

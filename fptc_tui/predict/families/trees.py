@@ -23,6 +23,7 @@ from fptc_tui.predict.lab import Lab
 from fptc_tui.predict.ladder import Ladder
 
 GROWTH = 1.2  # n·log²n, as a power of n
+_SAMPLE_GROWTH = 1.3  # a small sample is also easier to separate
 _IN_BAG = 1 - 1 / math.e
 _THREAD_EFFICIENCY = 0.92
 _FIXED_WORK = 0.3
@@ -77,7 +78,7 @@ def _in_turn(model: Any) -> float:
 
 
 def _probe_tree(lab: Lab, repeats: float = 1, **params: Any) -> Iterator[Finding]:
-    ladder = Ladder(lab, GROWTH, **params)
+    ladder = Ladder(lab, _SAMPLE_GROWTH, **params)
     for finding in ladder.climb(repeats):
         top = ladder.trials[-1]
         tree = getattr(top.model, "estimators_", [top.model])[0].tree_
@@ -186,5 +187,6 @@ FOREST = Family(
     _probe_forest,
     GROWTH,
     "n_estimators",
-    share=0.037,
+    share=0.04,
 )
+EXTRA_TREES = replace(FOREST, name="extra trees")  # random splits sort nothing, so their constants differ
