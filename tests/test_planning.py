@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import randint
 from sklearn.compose import ColumnTransformer
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -200,3 +201,10 @@ def test_the_nightly_example_learns_from_its_fits(cli):
     assert "by probe" in lines[0] and "by history" in lines[3]
     assert [fit["rows"] for fit in json.loads(cli("history", "--json").out)["fits"]] == [300, 330, 363, 399]
     assert subprocess.run([*example, "--window", "0.0001"], capture_output=True).returncode == 3
+
+
+def test_a_table_of_all_pairs_is_seen_in_an_unknown_estimator():
+    X, y = make_regression(6000, 5, random_state=0)
+    pairs = 8 * len(y) ** 2
+    assert pairs < estimate(KernelRidge(kernel="rbf"), X, y).peak_bytes < 8 * pairs
+    assert estimate(Ridge(), X, y).peak_bytes < pairs / 10

@@ -43,7 +43,12 @@ class Ladder:
 
     def finding(self) -> Finding:
         ratio = self._lab.rows / self.trials[-1].rows
-        return Finding(self.seconds(self._lab.rows), "ladder" if ratio > 1 else "measured", self.growth)
+        return Finding(
+            self.seconds(self._lab.rows),
+            "ladder" if ratio > 1 else "measured",
+            self.growth,
+            fixed=self._fixed,
+        )
 
     def climb(self, repeats: float = 1, portion: float = 1) -> Iterator[Finding]:
         """`repeats` of the trial make up the real fit. The climb takes `portion` of the time to spare."""

@@ -25,18 +25,25 @@ def measured(lab: Lab, before: Finding) -> Finding:
     )
 
 
+def _predict_seconds(model: Any, X: Any) -> float:
+    """The best of a few calls, where they are short enough for one stall to swamp them."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 0.02:
+        start = time.perf_counter()
+        model.predict(X)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
 def _scoring(lab: Lab, finding: Finding) -> tuple[float, float]:
     """Of the last trial's model, scaled to the final one. Some estimators cannot predict."""
     with suppress(AttributeError, ValueError):
         assert lab.last
-        times = []
-        for X, _ in (replace(lab, y=None).sample(2), replace(lab, y=None).sample(_SCORED_ROWS)):
-            start = time.perf_counter()
-            lab.last.model.predict(X)
-            times.append(finding.trial_scale * (time.perf_counter() - start))
+        samples = [replace(lab, y=None).sample(rows)[0] for rows in (2, _SCORED_ROWS)]
+        times = [finding.trial_scale * _predict_seconds(lab.last.model, X) for X in samples]
         # A call's own cost grows with the trees of an ensemble, and with nothing else.
         call = min(times) / (1 if finding.rounds else finding.trial_scale)
-        return call, max(times[1] - times[0], 0) / row_count(X)
+        return call, max(times[1] - times[0], 0) / row_count(samples[1])
     return 0.0, 0.0
 
 

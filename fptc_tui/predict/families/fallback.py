@@ -1,9 +1,12 @@
 """Any other estimator: by its rounds if it counts them in `n_estimators`, else by a ladder of samples."""
 
+import tracemalloc
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
+from scipy.optimize import nnls
 
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
@@ -11,11 +14,12 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.measure.memory import PeakMeter
 from fptc_tui.predict.family import NANOSECOND, Family
 from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab
+from fptc_tui.predict.lab import Lab, row_count
 from fptc_tui.predict.ladder import Ladder, power
 from fptc_tui.predict.rounds import two_point_pace
 
 _GROWTH = 1.15
+_TRACED_ROWS = 256
 _DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
 
 
@@ -40,6 +44,27 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes + 100 * shape.rows
 
 
+def _traced_peak(lab: Lab, rows: int) -> float:
+    """numpy's allocations are counted to the byte, so tiny fits show a table of all pairs of rows."""
+    points = []
+    for size in (rows // 4, rows // 2, rows):
+        model, (X, y) = lab.variant(), lab.sample(size)
+        tracemalloc.start()
+        try:
+            model.fit(X, y)
+            points.append((row_count(X), tracemalloc.get_traced_memory()[1]))
+        except ValueError:
+            return 0
+        finally:
+            tracemalloc.stop()
+    sizes, peaks = np.array(points, dtype=float).T
+    weights = nnls(np.vander(sizes / rows, 3), peaks)[0]
+    # A slight bend is a buffer that doubled, not a square.
+    if weights[0] < weights.sum() / 2:
+        return 0
+    return float(np.polyval(weights, lab.rows / rows))
+
+
 def _probe(lab: Lab) -> Iterator[Finding]:
     # Nothing is known of this estimator, so its own curve counts for more than the usual one.
     ladder, meter, peaks = Ladder(lab, _GROWTH, trust=0.7), PeakMeter(), []
@@ -49,7 +74,12 @@ def _probe(lab: Lab) -> Iterator[Finding]:
         if (peak := meter.peak() - lab.shape.bytes * (rows / lab.rows) * (rows < lab.rows)) > 4e6:
             peaks.append((rows, peak))
         memory = peaks[-1][1] * (lab.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
-        yield replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
+        finding = replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
+        yield finding
+    cheap = 4 * ladder.seconds(_TRACED_ROWS) < min(max(lab.floor, 0.02 * finding.seconds), lab.time_left())
+    if len(peaks) < 2 and lab.rows > 4 * _TRACED_ROWS and cheap:
+        traced = _traced_peak(lab, _TRACED_ROWS)
+        yield replace(finding, peak_bytes=max(traced, memory or _memory(lab.model, lab.shape)))
 
 
 def _probe_ensemble(lab: Lab) -> Iterator[Finding]:

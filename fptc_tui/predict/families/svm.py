@@ -64,13 +64,25 @@ def _cache_penalty(lab: Lab, sampled: int) -> float:
     return min(max(large / small, 1), 3)
 
 
+class _KernelLadder(Ladder):
+    """The support vectors can be counted without noise, so they set the curve more than the timings do."""
+
+    @property
+    def vector_growth(self) -> float:
+        counts = [(trial.rows, len(trial.model.support_)) for trial in self.trials]
+        return min(power(counts[-2:], 0.9, trust=0.7), 1)
+
+    @property
+    def growth(self) -> float:
+        return 0.8 * (1.03 + self.vector_growth) + 0.2 * super().growth
+
+
 def _probe(lab: Lab) -> Iterator[Finding]:
-    ladder, outgrows_cache = Ladder(lab, _GROWTH, trust=0.3), lab.shape.bytes > _CACHED_BYTES
+    ladder, outgrows_cache = _KernelLadder(lab, _GROWTH, trust=0.8), lab.shape.bytes > _CACHED_BYTES
     for finding in ladder.climb(portion=0.7 if outgrows_cache else 1):
         top = ladder.trials[-1]
-        counts = [(trial.rows, len(trial.model.support_)) for trial in ladder.trials]
-        scale = (lab.rows / top.rows) ** min(power(counts, 0.9, trust=0.8), 1)
-        vectors, warnings = counts[-1][1] * scale, []
+        scale = (lab.rows / top.rows) ** ladder.vector_growth
+        vectors, warnings = len(top.model.support_) * scale, []
         if finding.kind == "ladder":
             finding = replace(finding, kind="kernel")
         if finding.seconds > 60 and lab.rows > 20_000:

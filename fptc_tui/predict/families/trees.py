@@ -107,11 +107,11 @@ class _TreeClock(io.TextIOBase):
             self._ticks.append(time.perf_counter())
         return len(text)
 
-    def grow(self, lab: Lab, forest: Any, X: Any, more: int) -> float:
+    def grow(self, lab: Lab, forest: Any, X: Any, y: Any, more: int) -> float:
         """Returns the seconds before the first new tree."""
         start, self._ticks = time.perf_counter(), []
         with redirect_stdout(self):
-            lab.time(forest.set_params(n_estimators=len(self.seconds) + more), X, lab.y)
+            lab.time(forest.set_params(n_estimators=len(self.seconds) + more), X, y)
         ticks = [*sorted(self._ticks), time.perf_counter()]
         if len(self._ticks) != more:  # the wording has changed, so share the time out evenly
             ticks = list(np.linspace(start, ticks[-1], more + 1))
@@ -134,7 +134,7 @@ def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
 def _threaded_tree_seconds(lab: Lab, X: Any, trees: int) -> float:
     """The time from one tree's start to the next. Threads queue for Python's lock, most with small trees."""
     clock, threads = _TreeClock(), workers(lab.model)
-    clock.grow(lab, lab.variant(oob_score=False, verbose=2), X, trees)
+    clock.grow(lab, lab.variant(oob_score=False, verbose=2), X, lab.y, trees)
     return float(np.mean(clock.seconds[threads - 1 : -1]))
 
 
@@ -147,12 +147,13 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
         for finding in _probe_tree(lab, in_turn, **single):
             yield structs.replace(finding.times(in_turn), kind="ladder", rounds=count, trial_scale=count)
         return
-    lab.warm_up(**single)
+    empty = _TreeClock()
+    empty.grow(lab, lab.variant(**single | {"verbose": 2}), *lab.sample(lab.warm_up(**single).rows), 2)
     start = time.perf_counter()
     X = check_array(lab.X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False)
     converting = time.perf_counter() - start
     forest, clock = lab.variant(**single | {"verbose": 2}, warm_start=True), _TreeClock()
-    checks = clock.grow(lab, forest, X, 1)
+    checks = clock.grow(lab, forest, X, lab.y, 1)
     scoring = count * _out_of_bag_seconds(forest, X) if model.oob_score else 0
     while True:
         built, tree = len(clock.seconds), _mean_tree_seconds(forest, clock.seconds)
@@ -165,6 +166,7 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
             GROWTH,
             setup=converting + checks,
             rounds=count,
+            fixed=count * (_CLONE_SECONDS + min(empty.seconds)),
             peak_bytes=_memory(model, lab.shape, nodes),
             trial_scale=count / built,
         )
@@ -176,7 +178,7 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
             return
         if (more := min(int(room + 0.5), count - built, 8 * built)) < 1:
             return
-        clock.grow(lab, forest, X, more)
+        clock.grow(lab, forest, X, lab.y, more)
 
 
 TREE = Family("tree", one_tree, _memory, _probe_tree, GROWTH, share=0.08)
