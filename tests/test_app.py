@@ -1,5 +1,6 @@
 """The app, headless, with real runners and real fits."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
@@ -218,3 +219,14 @@ async def test_every_tab_names_a_damaged_store(filled):
         for key in "2367":
             await pilot.press("4", key)
             await see(pilot, "damaged")
+
+
+async def test_a_tick_or_key_may_overtake_a_tab_that_is_being_built(store):
+    app = FptcApp(store)
+    async with app.run_test() as pilot:
+        for name in ("host", "runs", "results", "run"):
+            for _ in range(200):
+                app.action_open(name)
+                app.poll()
+                await asyncio.sleep(0)
+        await see(pilot, "Quick start: calibrate")

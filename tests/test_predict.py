@@ -94,7 +94,7 @@ def test_the_flow_counts_sags_epochs(words, loader):
 
 
 def test_sag_is_known_to_diverge_on_even_multi_class_rows():
-    data, labels = make_classification(1500, 16, n_informative=12, n_classes=3, class_sep=0.5, random_state=0)
+    data, labels = make_classification(1500, 40, n_informative=12, n_classes=3, class_sep=0.5, random_state=0)
     data, estimator = scale(data > 0), model("logreg max_iter=500 random_state=0")
     assert any("too long" in text for text in estimate(estimator, data, labels).warnings)
     with pytest.warns(ConvergenceWarning):

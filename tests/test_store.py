@@ -104,6 +104,11 @@ def test_a_read_only_store_is_read_and_not_written(filled):
     assert written.returncode == 1 and "read-only" in written.stderr
 
 
+def holds(now, old):
+    """A later release may add fields, at any depth."""
+    return all(holds(now[key], old[key]) for key in old) if isinstance(old, dict) else now == old
+
+
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
 def test_stores_and_exports_of_every_format_open_whole(cli, folder, store):
     """The fixtures were written by the release that brought each format. They are never made again."""
@@ -116,7 +121,7 @@ def test_stores_and_exports_of_every_format_open_whole(cli, folder, store):
         again = json.loads(Path("again.json").read_text())["results"]
         for kind in ("calibrations", "evaluations", "fits"):
             now = {record["id"]: record for record in again[kind]}
-            assert written[kind] and all(now[old["id"]].items() >= old.items() for old in written[kind])
+            assert written[kind] and all(holds(now[old["id"]], old) for old in written[kind])
         assert again["timings"] == written["timings"]
         assert "## Errors by slope" in cli("report", "--host", fingerprint, "--store", path).out
 

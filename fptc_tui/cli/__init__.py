@@ -1,5 +1,6 @@
 """The command line. Each command imports its heavy parts itself, so that `--help` and `status` are quick."""
 
+import gc
 import io
 import os
 import sys
@@ -27,6 +28,7 @@ def cli(context: click.Context) -> int:
             "The app needs a terminal (over SSH, use ssh -t). Without one, use the commands "
             "calibrate, evaluate, status, report and predict. See `fptc-tui --help`."
         )
+    gc.disable()  # starting makes many objects and no garbage; `launch` turns it on again
     from fptc_tui.ui.launch import launch
 
     return launch(open_store())

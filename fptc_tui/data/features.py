@@ -19,12 +19,13 @@ from fptc_tui.text import counted
 
 MAX_CATEGORIES = 50
 _ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?(?:id|uuid)|index|idx|row|rowid|row[ _]?number)|.*[a-z]I[Dd]")
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS = 200_000
+_FILLED_ROWS = 2048
 
 
-def _row_chunks(rows: int, columns: int) -> Iterator[slice]:
+def _row_chunks(rows: int, columns: int, fewest: int = 1) -> Iterator[slice]:
     """Whole-matrix steps would each make a temporary copy of it."""
-    step = max(1, _CHUNK_CELLS // max(columns, 1))
+    step = max(fewest, _CHUNK_CELLS // max(columns, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
@@ -93,10 +94,10 @@ def _fill_dense(table: Table, X: Any) -> None:
     frame = table.frame
     X, gaps = X[:, : frame.shape[1]], np.zeros(frame.shape[1], dtype=int)
     columns = [values.to_numpy() for _, values in frame.items()]
-    for chunk in _row_chunks(*X.shape):
+    for chunk in _row_chunks(*X.shape, fewest=_FILLED_ROWS):
         block = X[chunk]
-        if columns:
-            block.T[:] = [values[chunk] for values in columns]
+        for i, values in enumerate(columns):
+            block[:, i] = values[chunk]
         if not np.isfinite(block).all():
             if np.isinf(block).any():
                 row, column = np.argwhere(np.isinf(block))[0]

@@ -79,8 +79,13 @@ class FptcApp(App[str]):
         pane.query_one(TabBody).enter()
         self.poll()
 
+    def _shown_tab(self) -> TabBody | None:
+        """None while it is being built, which a tick or a key may overtake."""
+        pane = self._tabs.active_pane
+        return next((tab for tab in pane.query(TabBody) if tab.is_mounted), None) if pane else None
+
     def poll(self) -> None:
-        before, tab = self.status.state, next(iter(self._tabs.query(f"#{self._tabs.active} > TabBody")), None)
+        before = self.status.state
         try:
             self.status = self.core.desk.status()
         except EXPECTED as error:
@@ -94,7 +99,7 @@ class FptcApp(App[str]):
             )
         if activity != self._activity.content:
             self._activity.update(activity)
-        if isinstance(tab, TabBody):
+        if tab := self._shown_tab():
             tab.poll(self.status)
         if (before, self.status.state) == ("running", "idle") and self._results_awaited:
             self._results_awaited = False
@@ -124,8 +129,8 @@ class FptcApp(App[str]):
 
     def action_open(self, name: str) -> None:
         self._tabs.screen.set_focus(None)  # focus left in a hidden tab would bring that tab back
-        if self._tabs.active == name:
-            self._tabs.get_pane(name).query_one(TabBody).enter()
+        if self._tabs.active == name and (tab := self._shown_tab()):
+            tab.enter()
         self._tabs.active = name
 
     def action_help(self) -> None:

@@ -1,6 +1,7 @@
 """Run the app on a terminal that may vanish."""
 
 import asyncio
+import gc
 import os
 import select
 import signal
@@ -12,6 +13,7 @@ from fptc_tui.study.desk import Desk
 from fptc_tui.ui.app import FptcApp
 
 _TIDYING_SECONDS = 2
+_STARTING_SECONDS = 2
 
 
 def _leave(number: int = signal.SIGHUP, *_: object) -> None:
@@ -27,6 +29,11 @@ def _leave_with_terminal() -> None:
         _leave()
 
 
+def _collect_garbage() -> None:
+    gc.freeze()
+    gc.enable()
+
+
 async def _run(app: FptcApp) -> None:
     loop = asyncio.get_running_loop()
 
@@ -36,6 +43,7 @@ async def _run(app: FptcApp) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, restore_terminal_and_leave, number)
+    loop.call_later(_STARTING_SECONDS, _collect_garbage)
     await app.run_async()
 
 

@@ -48,11 +48,12 @@ def _traced_peak(lab: Lab, rows: int) -> float:
     """numpy's allocations are counted to the byte, so tiny fits show a table of all pairs of rows."""
     points = []
     for size in (rows // 4, rows // 2, rows):
-        model, (X, y) = lab.variant(), lab.sample(size)
+        X, y = lab.sample(size)
         tracemalloc.start()
         try:
-            model.fit(X, y)
-            points.append((row_count(X), tracemalloc.get_traced_memory()[1]))
+            lab.variant().fit(X, y)
+            cached, peak = tracemalloc.get_traced_memory()  # what outlives the model is not the fit's
+            points.append((row_count(X), peak - cached))
         except ValueError:
             return 0
         finally:

@@ -58,8 +58,9 @@ class Form(Dialog[Result]):
     AUTO_FOCUS = "Input, Choice"
     BINDINGS = [
         Binding("enter", "submit", "Go", priority=True),
-        Binding("down", "app.focus_next", "Next field", key_display="↓", priority=True),
-        Binding("up", "app.focus_previous", show=False, priority=True),
+        # With priority, so that keys which arrive in one burst each reach their own field.
+        Binding("down,tab", "app.focus_next", "Next field", key_display="↓", priority=True),
+        Binding("up,shift+tab", "app.focus_previous", show=False, priority=True),
     ]
 
     def __init__(self, core: Core) -> None:
