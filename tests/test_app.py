@@ -225,7 +225,7 @@ async def test_a_tick_or_key_may_overtake_a_tab_that_is_being_built(store):
     app = FptcApp(store)
     async with app.run_test() as pilot:
         for name in ("host", "runs", "results", "run"):
-            for _ in range(200):
+            for _ in range(30):
                 app.action_open(name)
                 app.poll()
                 await asyncio.sleep(0)

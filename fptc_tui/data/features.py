@@ -94,10 +94,10 @@ def _fill_dense(table: Table, X: Any) -> None:
     frame = table.frame
     X, gaps = X[:, : frame.shape[1]], np.zeros(frame.shape[1], dtype=int)
     columns = [values.to_numpy() for _, values in frame.items()]
-    for chunk in _row_chunks(*X.shape, fewest=_FILLED_ROWS):
+    for chunk in _row_chunks(len(X), X.shape[1], _FILLED_ROWS):
         block = X[chunk]
-        for i, values in enumerate(columns):
-            block[:, i] = values[chunk]
+        for place, values in enumerate(columns):
+            block[:, place] = values[chunk]
         if not np.isfinite(block).all():
             if np.isinf(block).any():
                 row, column = np.argwhere(np.isinf(block))[0]

@@ -61,6 +61,8 @@ class FptcApp(App[str]):
 
     def compose(self) -> ComposeResult:
         self._tabs, self._activity = TabbedContent(), Static(id="activity")
+        # Focus that arrives late would bring back a tab that the user has left.
+        self._tabs.disable_messages(TabPane.Focused)
         with self._tabs:
             for number, name in enumerate(TABS, 1):
                 yield TabPane(f"{number} {name.capitalize()}", id=name)
@@ -76,7 +78,8 @@ class FptcApp(App[str]):
         pane = event.pane
         if not pane.children:
             await pane.mount(import_module(f"fptc_tui.ui.tabs.{pane.id}").TAB(self.core))
-        pane.query_one(TabBody).enter()
+        if tab := self._shown_tab():
+            tab.enter()
         self.poll()
 
     def _shown_tab(self) -> TabBody | None:
@@ -128,7 +131,7 @@ class FptcApp(App[str]):
         yield from (c for c in super().get_system_commands(screen) if c.title in ("Theme", "Quit"))
 
     def action_open(self, name: str) -> None:
-        self._tabs.screen.set_focus(None)  # focus left in a hidden tab would bring that tab back
+        self._tabs.screen.set_focus(None)  # or a hidden tab would get the next keys
         if self._tabs.active == name and (tab := self._shown_tab()):
             tab.enter()
         self._tabs.active = name

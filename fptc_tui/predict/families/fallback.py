@@ -20,6 +20,7 @@ from fptc_tui.predict.rounds import two_point_pace
 
 _GROWTH = 1.15
 _TRACED_ROWS = 256
+_PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
 _DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
 
 
@@ -44,8 +45,8 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes + 100 * shape.rows
 
 
-def _traced_peak(lab: Lab, rows: int) -> float:
-    """numpy's allocations are counted to the byte, so tiny fits show a table of all pairs of rows."""
+def _pairwise_peak(lab: Lab, rows: int) -> float:
+    """0 unless the fit makes a table of all pairs of rows. Traced to the byte, tiny fits show that."""
     points = []
     for size in (rows // 4, rows // 2, rows):
         X, y = lab.sample(size)
@@ -78,9 +79,10 @@ def _probe(lab: Lab) -> Iterator[Finding]:
         finding = replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
         yield finding
     cheap = 4 * ladder.seconds(_TRACED_ROWS) < min(max(lab.floor, 0.02 * finding.seconds), lab.time_left())
-    if len(peaks) < 2 and lab.rows > 4 * _TRACED_ROWS and cheap:
-        traced = _traced_peak(lab, _TRACED_ROWS)
-        yield replace(finding, peak_bytes=max(traced, memory or _memory(lab.model, lab.shape)))
+    if lab.rows > 4 * _TRACED_ROWS and cheap and (pairs := _pairwise_peak(lab, _TRACED_ROWS)):
+        growth = max(ladder.growth, _PAIRWISE_GROWTH)
+        seconds = ladder.seconds(rows) * (lab.rows / rows) ** growth
+        yield replace(finding, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
 
 
 def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
