@@ -45,6 +45,12 @@ def same(found, expected):
     return found.record().digest == expected.record().digest
 
 
+@pytest.mark.parametrize("spelling", ["({})", "{}-", "-${}", "$({})", "−{}"])
+def test_a_negative_amount_as_accounts_write_it(spelling):
+    lines = [f"{spelling.format(i + 0.5) if i % 2 else i},{'ab'[i % 3 > 0]}" for i in range(30)]
+    assert read("\n".join(["amount,label", *lines]), scale=False).X[:4, 0].tolist() == [0, -1.5, 2, -3.5]
+
+
 def test_a_clean_file(cli):
     read(CLEAN)
     about = cli("inspect", "data.csv", "--json").json

@@ -13,7 +13,10 @@ NO_NUMBER = ("-", "--", "–", "—", ".", "none")
 def _number(thousands: str, decimal: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+"
     digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return re.compile(rf"[$€£¥]? ?[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity) ?[%$€£¥]?")
+    signed = rf"[$€£¥]? ?[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity) ?[%$€£¥]?"
+    amount = rf"[$€£¥]? ?(?:{digits}) ?[%$€£¥]?"
+    # Accounts write a negative amount as (12) or 12-.
+    return re.compile(rf"{signed}|-{amount}|[$€£¥]? ?\({amount}\)|{amount}-")
 
 
 NUMBER = {".": _number(",", "."), ",": _number(".", ",")}
@@ -45,4 +48,6 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def to_float(cell: str, mark: str) -> float:
-    return float(re.sub(f"[{'.' if mark == ',' else ','} '’%$€£¥]", "", cell).replace(",", "."))
+    sign = -1 if cell.endswith((")", "-")) else 1
+    bare = re.sub(f"[{'.' if mark == ',' else ','} '’%$€£¥()]|-$", "", cell)
+    return sign * float(bare.replace(",", "."))
