@@ -94,9 +94,10 @@ def tenfold(model_name: str, store: Store) -> dict[str, Any]:
     """The dataset with the most rows, and ten times it, drawn again with a little noise."""
     X, y = max(map(dataset, tasks()), key=lambda data: len(data[1]))
     random, model, found = np.random.default_rng(0), build_model(model_name), []
+    measured = [len(np.unique(column)) > 2 for column in X.T]  # one-hot columns stay as they are
     for copies in (1, 10):
         chosen = random.integers(len(y), size=copies * len(y))
-        grown = X[chosen] + random.normal(scale=0.1, size=(len(chosen), X.shape[1]))
+        grown = X[chosen] + measured * random.normal(scale=0.1, size=(len(chosen), X.shape[1]))
         probed = probe(model, grown, y[chosen], store)
         truth = timed_fit(model, grown, y[chosen])[0]
         figures = f"{truth:.1f}", f"{probed['seconds']:.1f}", f"{probed['cost']:.2f}"

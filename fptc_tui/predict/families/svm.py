@@ -65,7 +65,7 @@ def _cache_penalty(lab: Lab, sampled: int) -> float:
 
 
 class _KernelLadder(Ladder):
-    """The support vectors can be counted without noise, so they set the curve more than the timings do."""
+    """The support vectors can be counted without noise, so they have an equal say in the curve."""
 
     @property
     def vector_growth(self) -> float:
@@ -74,11 +74,11 @@ class _KernelLadder(Ladder):
 
     @property
     def growth(self) -> float:
-        return 0.8 * (1.03 + self.vector_growth) + 0.2 * super().growth
+        return (1 + self.vector_growth + super().growth) / 2
 
 
 def _probe(lab: Lab) -> Iterator[Finding]:
-    ladder, outgrows_cache = _KernelLadder(lab, _GROWTH, trust=0.8), lab.shape.bytes > _CACHED_BYTES
+    ladder, outgrows_cache = _KernelLadder(lab, _GROWTH, trust=0.3), lab.shape.bytes > _CACHED_BYTES
     for finding in ladder.climb(portion=0.7 if outgrows_cache else 1):
         top = ladder.trials[-1]
         scale = (lab.rows / top.rows) ** ladder.vector_growth
