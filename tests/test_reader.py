@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import _openml, dump_svmlight_file
 
+from fptc_tui.data import delimited
 from fptc_tui.data.load import load
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.errors import InputError
@@ -49,6 +50,21 @@ def same(found, expected):
 def test_a_negative_amount_as_accounts_write_it(spelling):
     lines = [f"{spelling.format(i + 0.5) if i % 2 else i},{'ab'[i % 3 > 0]}" for i in range(30)]
     assert read("\n".join(["amount,label", *lines]), scale=False).X[:4, 0].tolist() == [0, -1.5, 2, -3.5]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("header", [True, False])
+def test_a_large_file_is_read_like_a_small_one(monkeypatch, ending, header):
+    expected, shares = read(CLEAN), []
+    monkeypatch.setattr(delimited, "_PARALLEL_BYTES", 0)
+    text = "\ufeff" + FRAME.to_csv(index=False, header=header, sep=";", decimal=",", lineterminator=ending)
+    assert same(read(text), expected)
+    load("data.csv", on_progress=shares.append)
+    assert shares and all(0 <= share <= 1 for share in shares)
+    with pytest.raises(InputError, match="--encoding"):
+        read((text * 900).encode() + b"1;2;K\xf6ln;2024-01-09;no")
+    with pytest.raises(InputError, match=f"line {41 + header} has 2 cells"):
+        read(text + "1;2")
 
 
 def test_a_clean_file(cli):

@@ -1,8 +1,11 @@
 """CSV and its kin. CleverCSV finds the separator and pandas parses."""
 
 import csv
+import io
+import time
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ from clevercsv import Detector
 from fptc_tui.data.layout import HEAD_ROWS, find_layout
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.spelling import MISSING
-from fptc_tui.data.stream import OnProgress, open_text
+from fptc_tui.data.stream import OnProgress, check_size, estimated_progress, is_packed, open_text
 from fptc_tui.data.table import Table
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
@@ -22,6 +25,8 @@ _SEPARATORS = [",", ";", "\t", "|", " "]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _HEAD_CHARACTERS = 300_000
 _LONGEST_LINE = 50_000_000
+_PARALLEL_BYTES = 50_000_000
+_TIMED_CHARACTERS = 2_000_000
 
 
 def head_lines(path: Path, options: ReadOptions) -> list[str]:
@@ -72,6 +77,18 @@ def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, 
                 )
 
 
+def _read_by_path(
+    path: Path, skip: int, start: str, settings: dict[str, Any], on_progress: OnProgress | None
+) -> Any:
+    """pandas tells nothing of its progress here, so that is judged from its pace on the file's `start`."""
+    began = time.perf_counter()
+    with suppress(pd.errors.ParserError, pd.errors.EmptyDataError):  # it may end inside a quoted cell
+        pd.read_csv(io.StringIO(start), **settings)
+    expected = (time.perf_counter() - began) * path.stat().st_size / len(start)
+    with estimated_progress(expected, on_progress):
+        return pd.read_csv(path.absolute(), skiprows=skip, compression=None, encoding="utf-8-sig", **settings)
+
+
 def read_delimited(
     path: Path, lines: list[str], options: ReadOptions, on_progress: OnProgress | None
 ) -> Table:
@@ -85,7 +102,11 @@ def read_delimited(
     if not any(line.strip() for line in lines[skip:]):
         raise InputError("it has a header but no rows of data.")
     growth = max(1, 8 * width * len(lines[skip:]) / sum(map(len, lines[skip:])))
+    size = path.stat().st_size
     settings: dict[str, Any] = {
+        "header": None,
+        "skipinitialspace": True,
+        "keep_default_na": False,
         "sep": r"\s+" if separator == " " else separator,
         "decimal": "," if layout.decimal == "," else ".",
         "na_values": [*MISSING, *(word.upper() for word in MISSING), "NaN", *options.missing],
@@ -95,7 +116,14 @@ def read_delimited(
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are settled later
             for _ in range(skip):
                 text.readline()
-            frame = pd.read_csv(text, header=None, skipinitialspace=True, keep_default_na=False, **settings)
+            # pandas reads on several cores, but only a plain file that it opens itself.
+            if skip <= 1 and not (options.encoding or is_packed(path)) and size >= _PARALLEL_BYTES:
+                check_size(growth * size)
+                frame = _read_by_path(
+                    path, skip, "".join(text.readlines(_TIMED_CHARACTERS)), settings, on_progress
+                )
+            else:
+                frame = pd.read_csv(text, **settings)
     except pd.errors.ParserError as error:
         _refuse_ragged(path, options, separator, skip, width)
         raise InputError(

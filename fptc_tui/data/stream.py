@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import threading
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -64,6 +66,25 @@ class _Metered(io.RawIOBase):
         if self._on_progress:
             self._on_progress(share)
         return count
+
+
+@contextmanager
+def estimated_progress(seconds: float, on_progress: OnProgress | None) -> Iterator[None]:
+    """For work that cannot be watched, and should take about `seconds`."""
+    done, start = threading.Event(), time.perf_counter()
+
+    def tick() -> None:
+        while on_progress and not done.is_set():
+            on_progress(min((time.perf_counter() - start) / seconds, 0.99))
+            done.wait(0.2)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        ticker.join()
 
 
 @contextmanager
