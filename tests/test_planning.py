@@ -28,7 +28,9 @@ from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.trend import drift, trend
 from fptc_tui.data.shape import Shape
 from fptc_tui.measure.host import this_host
+from fptc_tui.predict.families.fallback import pairwise_peak
 from fptc_tui.predict.forecast import Question
+from fptc_tui.predict.lab import Lab
 from fptc_tui.predict.plan import plan
 from fptc_tui.predict.shape_model import by_shape
 from tests.helpers import ROOT, made_up_results
@@ -206,5 +208,9 @@ def test_the_nightly_example_learns_from_its_fits(cli):
 def test_a_table_of_all_pairs_is_seen_in_an_unknown_estimator():
     X, y = make_regression(6000, 5, random_state=0)
     pairs = 8 * len(y) ** 2
-    assert pairs < estimate(KernelRidge(kernel="rbf"), X, y).peak_bytes < 8 * pairs
-    assert estimate(Ridge(), X, y).peak_bytes < pairs / 10
+
+    def peak(model):
+        return pairwise_peak(Lab(model, X, y, Shape(*X.shape, classes=0), Rates(), 0, 0, 0))
+
+    assert 0.8 * pairs < peak(KernelRidge(kernel="rbf")) < 4 * pairs
+    assert peak(Ridge()) == 0

@@ -70,7 +70,8 @@ def _probe_or_run(lab: Lab) -> Iterator[Finding]:
         for finding in _probe(lab):
             yield finding
         surely_short = finding.seconds < _SHORT_FIT_SECONDS and finding.interval()[1] < 3 * _SHORT_FIT_SECONDS
-        if finding.kind != "measured" and surely_short and finding.seconds < lab.time_left():
+        # An unknown estimator's curve may still turn steep.
+        if finding.kind not in ("measured", "general") and surely_short and finding.seconds < lab.time_left():
             if is_pipeline(lab.model):
                 lab.model = lab.variant(memory=None)  # the user's cache is not ours to fill
             yield measured(lab, finding)

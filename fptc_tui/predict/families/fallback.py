@@ -19,7 +19,7 @@ from fptc_tui.predict.ladder import Ladder, power
 from fptc_tui.predict.rounds import two_point_pace
 
 _GROWTH = 1.15
-_TRACED_ROWS = 256
+_TRACED_ROWS = 384  # at half of this, numpy already reuses temporaries as it does at full size
 _PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
 _DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
 
@@ -45,10 +45,10 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes + 100 * shape.rows
 
 
-def _pairwise_peak(lab: Lab, rows: int) -> float:
+def pairwise_peak(lab: Lab, rows: int = _TRACED_ROWS) -> float:
     """0 unless the fit makes a table of all pairs of rows. Traced to the byte, tiny fits show that."""
     points = []
-    for size in (rows // 4, rows // 2, rows):
+    for size in (rows // 2, 3 * rows // 4, rows):
         X, y = lab.sample(size)
         tracemalloc.start()
         try:
@@ -78,8 +78,8 @@ def _probe(lab: Lab) -> Iterator[Finding]:
         memory = peaks[-1][1] * (lab.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
         finding = replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
         yield finding
-    cheap = 4 * ladder.seconds(_TRACED_ROWS) < min(max(lab.floor, 0.02 * finding.seconds), lab.time_left())
-    if lab.rows > 4 * _TRACED_ROWS and cheap and (pairs := _pairwise_peak(lab, _TRACED_ROWS)):
+    cheap = 2 * ladder.seconds(_TRACED_ROWS) < min(max(lab.floor, 0.02 * finding.seconds), lab.time_left())
+    if lab.rows > 4 * _TRACED_ROWS and cheap and (pairs := pairwise_peak(lab)):
         growth = max(ladder.growth, _PAIRWISE_GROWTH)
         seconds = ladder.seconds(rows) * (lab.rows / rows) ** growth
         yield replace(finding, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
