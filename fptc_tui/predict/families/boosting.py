@@ -107,16 +107,11 @@ def _probe(lab: Lab) -> Iterator[Finding]:
 
     rows = affordable_rows(lab, rounds, 3)
     timed = _watch(lab, Stopwatch(lab, rows, _growth(lab, rows), enough))
-    pace = timed.pace()
+    pace, growth = timed.pace(), _growth(lab, lab.rows // 2 + 1)
 
     def found(rounds: float, kind: str, rounds_seen: int) -> Finding:
         return Finding(
-            pace.seconds(rounds),
-            kind,
-            _growth(lab, lab.rows // 2 + 1),
-            pace.setup,
-            rounds,
-            trial_scale=rounds / rounds_seen,
+            pace.seconds(rounds), kind, growth, pace.setup, rounds, trial_scale=rounds / rounds_seen
         )
 
     yield found(rounds, "converging" if stop_matters else "rounds", timed.rounds)

@@ -45,9 +45,9 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes + 100 * shape.rows
 
 
-def pairwise_peak(lab: Lab, rows: int = _TRACED_ROWS) -> float:
+def pairwise_peak(lab: Lab) -> float:
     """0 unless the fit makes a table of all pairs of rows. Traced to the byte, tiny fits show that."""
-    points = []
+    points, rows = [], _TRACED_ROWS
     for size in (rows // 2, 3 * rows // 4, rows):
         X, y = lab.sample(size)
         tracemalloc.start()

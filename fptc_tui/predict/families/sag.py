@@ -78,10 +78,8 @@ def _problem(model: Any, X: Any, y: Any, shape: Shape) -> Problem:
     classes = np.unique(y)
     targets = (y[rows, None] == (classes if len(classes) > 2 else classes[1:])).astype(dtype)
     design = Design(X[rows], shape.density, model.fit_intercept, dtype)
-    shares, strides = (
-        (weights[:, None] / shape.rows).astype(dtype),
-        step * (norms[rows] + model.fit_intercept),
-    )
+    shares = (weights[:, None] / shape.rows).astype(dtype)
+    strides = step * (norms[rows] + model.fit_intercept)
     return Problem(design, targets, shares, alpha, shape.rows * step, strides)
 
 

@@ -155,10 +155,10 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
     forest, clock = lab.variant(**single | {"verbose": 2}, warm_start=True), _TreeClock()
     checks = clock.grow(lab, forest, X, lab.y, 1)
     scoring = count * _out_of_bag_seconds(forest, X) if model.oob_score else 0
+    overhead, threads = converting + checks + scoring + count * _CLONE_SECONDS, workers(model)
     while True:
         built, tree = len(clock.seconds), _mean_tree_seconds(forest, clock.seconds)
-        fixed = converting + checks + scoring + count * _CLONE_SECONDS
-        seconds, threads = fixed + in_turn * tree, workers(model)
+        seconds = overhead + in_turn * tree
         nodes = np.mean([each.tree_.node_count for each in forest.estimators_])
         finding = Finding(
             seconds,
@@ -172,9 +172,10 @@ def _probe_forest(lab: Lab) -> Iterator[Finding]:
         )
         yield finding
         room = (lab.spare(seconds) - checks) / tree
-        if threads > 1 and (together := min(int(room), count // threads) * threads) >= 4 * threads:
-            seconds = fixed + count * _threaded_tree_seconds(lab, X, min(together, 16 * threads))
-            yield structs.replace(finding, seconds=seconds, trial_scale=count / min(together, 16 * threads))
+        together = min(int(room), count // threads, 16) * threads
+        if threads > 1 and together >= 4 * threads:
+            seconds = overhead + count * _threaded_tree_seconds(lab, X, together)
+            yield structs.replace(finding, seconds=seconds, trial_scale=count / together)
             return
         if (more := min(int(room + 0.5), count - built, 8 * built)) < 1:
             return
