@@ -1,12 +1,11 @@
 """The tabs, the keys that work everywhere, and the once-a-second look at the runner."""
 
-import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
 from textual import work
-from textual.app import App, ComposeResult, SystemCommand
+from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TabbedContent, TabPane
@@ -15,7 +14,8 @@ from fptc_store import Store
 from fptc_tui.study import control, requests
 from fptc_tui.study.desk import Status
 from fptc_tui.text import plain
-from fptc_tui.ui.core import EXPECTED, Core
+from fptc_tui.ui.core import EXPECTED
+from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, Page
 
@@ -33,7 +33,7 @@ _COMMANDS = (
 )
 
 
-class FptcApp(App[str]):
+class FptcApp(Shell):
     TITLE = "fptc-tui"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
@@ -53,9 +53,8 @@ class FptcApp(App[str]):
     ]
 
     def __init__(self, store: Store) -> None:
-        super().__init__()
+        super().__init__(store)
         self.animation_level = "none"  # every frame would cross the connection
-        self.core = Core(store)
         self.status: Status = self.core.desk.status()
         self._results_awaited = False
 
@@ -108,19 +107,6 @@ class FptcApp(App[str]):
             self._results_awaited = False
             if self._tabs.active == "run":
                 self.action_open("results")
-
-    def tell(self, text: str, failed: bool = False) -> None:
-        self.notify(plain(text), severity="error" if failed else "information", markup=False, timeout=8)
-
-    async def attempt(self, job: Callable[..., object], *arguments: Any) -> bool:
-        """Run it off the screen's thread, and show an expected error as a message."""
-        try:
-            await asyncio.to_thread(job, *arguments)
-        except EXPECTED as error:
-            self.tell(str(error), failed=True)
-            return False
-        self.poll()
-        return True
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if len(self.screen_stack) <= 2:  # the palette is open, and no dialog is under it

@@ -4,15 +4,12 @@ import asyncio
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fptc_tui.errors import InputError
 from fptc_tui.report import exchange, export
 from fptc_tui.ui.forms.base import Field, Form
+from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import Ask
-
-if TYPE_CHECKING:
-    from fptc_tui.ui.app import FptcApp
 
 REPORT = "fptc-report.md"
 
@@ -77,7 +74,7 @@ class ImportForm(Form[str]):
         return await asyncio.to_thread(exchange.import_host, self.core.store, typed_path(self.text("path")))
 
 
-async def may_write(app: "FptcApp", path: Path) -> bool | None:
+async def may_write(app: Shell, path: Path) -> bool | None:
     """False asks for another name, and None for nothing."""
     if not os.path.lexists(path):
         return True
@@ -86,7 +83,7 @@ async def may_write(app: "FptcApp", path: Path) -> bool | None:
     return None if answer is None else answer == "o"
 
 
-async def export_report(app: "FptcApp", choose: bool) -> None:
+async def export_report(app: Shell, choose: bool) -> None:
     core, texts = app.core, []
 
     def write(to: Destination) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -11,10 +11,8 @@ from textual.widgets import Static
 
 from fptc_tui.study.desk import Status
 from fptc_tui.ui.core import EXPECTED, Core
+from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import literal
-
-if TYPE_CHECKING:
-    from fptc_tui.ui.app import FptcApp
 
 # While a run is timed, reloading rests this many times as long as it works, and never under the minimum.
 _REST = 120
@@ -23,7 +21,7 @@ _MOST_REST_SECONDS = 30
 
 
 class TabBody(Vertical, can_focus=True):
-    app: "FptcApp"
+    app: Shell
 
     def __init__(self, core: Core) -> None:
         super().__init__(classes="empty")

@@ -1,0 +1,43 @@
+"""What tabs and forms may ask of the app, which in turn imports them."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from fptc_store import Store
+from fptc_tui.text import plain
+from fptc_tui.ui.core import EXPECTED, Core
+
+
+class Shell(App[str]):
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.core = Core(store)
+
+    def poll(self) -> None:
+        """Look at the runner and the store now."""
+        raise NotImplementedError
+
+    def action_open(self, name: str) -> None:
+        raise NotImplementedError
+
+    def action_toggle_run(self) -> object:
+        raise NotImplementedError
+
+    def offer_to_resume(self) -> object:
+        raise NotImplementedError
+
+    def tell(self, text: str, failed: bool = False) -> None:
+        self.notify(plain(text), severity="error" if failed else "information", markup=False, timeout=8)
+
+    async def attempt(self, job: Callable[..., object], *arguments: Any) -> bool:
+        """Run it off the screen's thread, and show an expected error as a message."""
+        try:
+            await asyncio.to_thread(job, *arguments)
+        except EXPECTED as error:
+            self.tell(str(error), failed=True)
+            return False
+        self.poll()
+        return True
