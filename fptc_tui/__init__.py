@@ -1,20 +1,35 @@
 """Predict how long a scikit-learn model will take to train on this machine.
 
-`estimate`, `Estimate` and `track` are the public names. Every submodule is internal.
+The names in `__all__` are public. Every submodule is internal.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fptc_tui.predict.api import Estimate, estimate
+    from fptc_tui.predict.api import estimate, plan
+    from fptc_tui.predict.core.estimate import Estimate
+    from fptc_tui.predict.core.work import Work
+    from fptc_tui.predict.families.checks import check_family
+    from fptc_tui.predict.families.family import Family
+    from fptc_tui.predict.planning import Plan
     from fptc_tui.predict.tracking import track
 
-__all__ = ["Estimate", "estimate", "track"]
+__all__ = ["Estimate", "Family", "Plan", "Work", "check_family", "estimate", "plan", "track"]
+_HOMES = {
+    "Estimate": "core.estimate",
+    "Family": "families.family",
+    "Plan": "planning",
+    "Work": "core.work",
+    "check_family": "families.checks",
+    "estimate": "api",
+    "plan": "api",
+    "track": "tracking",
+}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that the app and `--help` start without scikit-learn.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fptc_tui' has no attribute {name!r}")
-    return getattr(import_module(f"fptc_tui.predict.{'tracking' if name == 'track' else 'api'}"), name)
+    return getattr(import_module(f"fptc_tui.predict.{_HOMES[name]}"), name)

@@ -1,13 +1,19 @@
 import json
+import queue
+import socket
 import sys
+import threading
 from dataclasses import dataclass
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
+from sklearn.dummy import DummyClassifier
 
 from fptc_store import Store
 from fptc_tui import cli as command_line
-from tests.helpers import our_processes
+from fptc_tui.predict.helper.conversation import preload
+from tests.helpers import our_processes, report
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -47,3 +53,33 @@ def cli(monkeypatch, capsys):
         return Outcome(exit_.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def warm():
+    """The helper has started, so a small budget goes to trials."""
+    preload(DummyClassifier(), wait=True)
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """Gives all that trials have passed to `helpers.report` so far."""
+    name, heard = uuid4().hex, queue.SimpleQueue()
+    monkeypatch.setenv("TEST_REPORTS", name)
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    listener.bind(f"\0{name}")
+
+    def listen():
+        while data := listener.recv(2**16):
+            heard.put(json.loads(data))
+
+    def so_far():
+        report("end")
+        return list(iter(heard.get, "end"))
+
+    thread = threading.Thread(target=listen, daemon=True)
+    thread.start()
+    with listener:
+        yield so_far
+        listener.sendto(b"", f"\0{name}")
+        thread.join()

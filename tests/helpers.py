@@ -1,15 +1,28 @@
+import json
+import os
+import socket
 import subprocess
 import sys
+import textwrap
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+import sklearn
 
 from fptc_store import Calibration, Dataset, Evaluation, Host, HostResults, Protocol, Timing, digest
 from fptc_tui.analysis.formulas import corrected
 from fptc_tui.measure.host import this_host
+from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.spec import FitSpec, measure
+from fptc_tui.predict.naming import build_model
+from fptc_tui.predict.probing.budget import Budget
+from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.probing.trials import Trials
 
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -17,10 +30,40 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the paper's data is not at ../shared")
 FPTC = [sys.executable, "-m", "fptc_tui"]
 TINY = ["--features", "4,8,16", "--rows", "30,60,90", "--trees", "5"]
+# scikit-learn 1.8 reads the penalty from the ratio.
+ELASTIC_NET = "l1_ratio=0.5" + " penalty=elasticnet" * (sklearn.__version__[:4] in ("1.5.", "1.6.", "1.7."))
 
 
 def fptc(*words, **options):
     return subprocess.run([*FPTC, *map(str, words)], capture_output=True, text=True, timeout=120, **options)
+
+
+def run_python(script, **options):
+    """In an interpreter of its own, where a hang is a timeout. Returns what it printed."""
+    line = [sys.executable, "-c", textwrap.dedent(script)]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=150, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def report(fact):
+    """From inside a trial, which can write no file, to the `reports` fixture."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+        connection.sendto(json.dumps(fact).encode(), "\0" + os.environ["TEST_REPORTS"])
+
+
+def model(words):
+    name, *params = words.split()
+    return build_model(name, params)
+
+
+def by_shape(estimator, shape):
+    return price(outline(FitSpec(estimator, shape), Machine(2)), Machine(2))
+
+
+def trials_of(estimator, X, y):
+    spec = measure(estimator, X, y)
+    return Trials(estimator, spec.shape, Sampler(spec), Budget(), Machine(2))
 
 
 def start(*words, **options):

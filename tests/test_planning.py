@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import pickle
 import re
 import subprocess
 import sys
@@ -12,28 +13,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import randint
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.datasets import make_classification, make_regression
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, RandomizedSearchCV, ShuffleSplit
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from fptc_store import TrackedFit
-from fptc_tui import estimate, track
-from fptc_tui.analysis.cost_model import Rates
+from fptc_tui import estimate, plan, track
 from fptc_tui.analysis.trend import drift, trend
+from fptc_tui.data.load import load
 from fptc_tui.data.shape import Shape
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.families.fallback import pairwise_peak
-from fptc_tui.predict.forecast import Question
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.plan import plan
-from fptc_tui.predict.shape_model import by_shape
-from tests.helpers import ROOT, made_up_results
+from tests.helpers import ROOT, by_shape, made_up_results, report
 
 X, y = make_classification(3000, 20, random_state=0)
 
@@ -115,10 +111,9 @@ def test_drift_takes_more_than_one_slow_fit(cli, store):
 @pytest.mark.parametrize("vary", ["rows", "trees"])
 def test_a_plan_is_the_most_whose_upper_bound_fits(store, vary):
     store.merge(made_up_results(this_host()))
-    question = Question(RandomForestClassifier(), Shape(3000, 20), store, X, y, "model")
-    plans = [plan(question, deadline, vary) for deadline in (0.5, 1)]
+    plans = [plan(RandomForestClassifier(), X, y, deadline, vary, method="model") for deadline in (0.5, 1)]
     for chosen, deadline in zip(plans, (0.5, 1), strict=True):
-        assert 0.9 * deadline < chosen.found.finding.interval()[1] <= deadline
+        assert 0.9 * deadline < chosen.high <= deadline
     assert (plans[0].rows, *plans[0].params.values()) < (plans[1].rows, *plans[1].params.values())
 
 
@@ -173,26 +168,23 @@ def test_a_search_names_its_dearest_candidate(cli):
 
 class Counting(LogisticRegression):
     def fit(self, X, y):
-        with open("probed", "a") as file:  # noqa: PTH123
-            print(self.max_iter, file=file)
+        report(self.max_iter)
         return super().fit(X, y)
 
 
-def test_a_search_does_not_probe_every_candidate(tmp_path):
+def test_a_search_does_not_probe_every_candidate(reports):
     search = RandomizedSearchCV(Counting(), {"max_iter": randint(100, 10**6)}, n_iter=200)
     assert len(estimate(search, X, y).breakdown) == 201
-    assert 1 < len(set((tmp_path / "probed").read_text().split())) <= 8
+    assert 1 < len(set(reports())) <= 8
 
 
 def test_a_search_counts_folds_and_refit():
     def seconds(**settings):
         search = GridSearchCV(RandomForestClassifier(), {"max_depth": [None]}, **settings)
-        return by_shape(search, shape, Rates()).seconds
+        return by_shape(search, shape).seconds
 
     shape = Shape(100_000, 50)
-    one, fold = (
-        by_shape(RandomForestClassifier(), replace(shape, rows=n), Rates()) for n in (100_000, 80_000)
-    )
+    one, fold = (by_shape(RandomForestClassifier(), replace(shape, rows=n)) for n in (100_000, 80_000))
     assert seconds(cv=5, refit=False) == pytest.approx(5 * fold.seconds, rel=0.01)
     assert seconds(cv=5) - seconds(cv=5, refit=False) == pytest.approx(one.seconds, rel=0.05)
 
@@ -205,12 +197,66 @@ def test_the_nightly_example_learns_from_its_fits(cli):
     assert subprocess.run([*example, "--window", "0.0001"], capture_output=True).returncode == 3
 
 
-def test_a_table_of_all_pairs_is_seen_in_an_unknown_estimator():
-    X, y = make_regression(6000, 5, random_state=0)
-    pairs = 8 * len(y) ** 2
+def test_python_and_the_command_line_give_the_same_answers(cli, store):
+    store.merge(made_up_results(this_host()))
+    loaded, forest = load("sklearn:digits"), RandomForestClassifier(n_jobs=2)
+    asked = {"X": loaded.X, "y": loaded.y, "method": "model"}
+    words = "sklearn:digits", "--model", "RandomForestClassifier", "--param", "n_jobs=2", "--method", "model"
+    guess, said = (
+        estimate(forest, rows=10_000, **asked),
+        cli("predict", *words, "--rows", 10_000, "--json").json,
+    )
+    keys = "seconds", "low", "high", "peak_bytes", "rows", "features", "cores", "complete", "model"
+    assert [getattr(guess, key) for key in keys] == [said[key] for key in keys]
+    assert guess.sbatch() + "\n" == cli("predict", *words, "--rows", 10_000, "--format", "sbatch").out
+    for vary in ("rows", "trees"):
+        chosen = plan(forest, deadline="0.2s", vary=vary, **asked)
+        said = cli("plan", *words, "--deadline", "0.2s", "--vary", vary, "--json").json
+        assert chosen.rows and {key: getattr(chosen, key) for key in said} == said
 
-    def peak(model):
-        return pairwise_peak(Lab(model, X, y, Shape(*X.shape, classes=0), Rates(), 0, 0, 0))
 
-    assert 0.8 * pairs < peak(KernelRidge(kernel="rbf")) < 4 * pairs
-    assert peak(Ridge()) == 0
+def test_python_grows_a_probe():
+    now, later = (estimate(RandomForestClassifier(500), X, y, rows=rows) for rows in (None, 3_000_000))
+    assert (now.rows, later.rows, later.method) == (3000, 3_000_000, "probe")
+    assert later.seconds > 200 * now.seconds and later.peak_bytes > 200 * now.peak_bytes
+
+
+class Drawn:
+    """A distribution that counts its draws, as the caller makes them."""
+
+    draws = 0
+
+    def rvs(self, random_state):
+        self.draws += 1
+        return random_state.randint(10, 200)
+
+
+@pytest.mark.parametrize("method", ["auto", "model"])
+def test_a_small_budget_reads_few_of_many_candidates_and_counts_them_all(method):
+    trees = Drawn()
+    search = RandomizedSearchCV(RandomForestClassifier(), {"n_estimators": trees}, n_iter=10_000)
+    guess = estimate(search, X, y, "0.5s", method=method)
+    assert trees.draws <= 1100 and guess.dearest.endswith("more candidates")
+    assert guess.seconds > 500 * dict(guess.breakdown)["refit"]
+
+
+def test_a_candidate_that_the_search_skips_costs_nothing():
+    search = GridSearchCV(RandomForestClassifier(300), {"max_features": ["auto", "sqrt"]}, cv=3)
+    parts = dict(estimate(search, X, y).breakdown)
+    assert parts["max_features=auto"] < parts["max_features=sqrt"] / 20
+    for hopeless in ({"error_score": "raise"}, {"param_grid": {"max_features": ["auto"]}}):
+        with pytest.raises(ValueError, match="max_features"):
+            estimate(clone(search).set_params(**hopeless), X, y)
+
+
+def test_folds_follow_the_groups_and_leave_the_random_state_alone():
+    def seconds(cv, **fit_params):
+        search = GridSearchCV(RandomForestClassifier(), {}, cv=cv, refit=False)
+        return estimate(search, X, y, method="model", fit_params=fit_params).seconds
+
+    before = pickle.dumps(np.random.get_state())
+    assert seconds(LeaveOneGroupOut(), groups=np.arange(3000) % 10) == pytest.approx(seconds(10))
+    assert seconds(ShuffleSplit(10, test_size=0.1)) == pytest.approx(seconds(10))
+    assert pickle.dumps(np.random.get_state()) == before
+    with pytest.raises(ValueError, match="groups in fit_params"):
+        seconds(LeaveOneGroupOut())

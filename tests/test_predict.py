@@ -1,116 +1,38 @@
 """What a prediction promises. How near it comes is the benchmarks' business."""
 
-import pickle
-import random
-import subprocess
-import sys
 import time
+from datetime import timedelta
 from pathlib import Path
 
+import lightgbm
 import numpy as np
-import pandas as pd
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import sparse
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.datasets import load_breast_cancer, load_digits, make_classification
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import scale
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
-from fptc_tui import estimate
-from fptc_tui.analysis.cost_model import Rates
-from fptc_tui.data.shape import Shape
+from fptc_tui import estimate, plan
 from fptc_tui.measure import limits
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.estimators import measure_shape
-from fptc_tui.predict.families import family_of, sag
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.shape_model import by_shape
-from fptc_tui.predict.spec import build_model, parse_value
-from tests.helpers import made_up_results, wait_for
+from fptc_tui.predict.naming import parse_value
+from tests.helpers import made_up_results, model
 
 X, y = make_classification(6000, 20, n_informative=8, n_classes=3, random_state=0)
-MODELS = {
-    "logreg": "sag",
-    "LogisticRegression solver=saga l1_ratio=0.5": "sag",
-    "LogisticRegression": "lbfgs",
-    "forest": "forest",
-    "forest oob_score=true n_jobs=2 max_samples=0.5": "forest",
-    "ExtraTreesRegressor max_depth=6": "extra trees",
-    "DecisionTreeRegressor": "tree",
-    "GradientBoostingClassifier": "boosting",
-    "GradientBoostingRegressor n_estimators=2000 n_iter_no_change=3": "boosting",
-    "HistGradientBoostingClassifier": "histogram",
-    "HistGradientBoostingRegressor early_stopping=true max_iter=2000": "histogram",
-    "SVC": "kernel",
-    "SVR": "kernel",
-    "LinearSVC": "liblinear",
-    "MLPClassifier": "mlp",
-    "MLPRegressor early_stopping=true": "mlp",
-    "MLPClassifier solver=lbfgs max_iter=20": "mlp",
-    "KMeans n_clusters=40 n_init=5": "kmeans",
-    "KNeighborsClassifier algorithm=kd_tree": "neighbours",
-    "AdaBoostClassifier": "ensemble",
-    "Ridge": "general",
-}
-
-
-def model(words):
-    name, *params = words.split()
-    return build_model(name, params)
-
-
-@pytest.mark.parametrize(("words", "family"), MODELS.items())
-def test_each_family_answers_without_touching_anything(words, family):
-    estimator = model(words)
-    target = X[:, 0] + y if is_regressor(estimator) else y
-    forms = [X, pd.DataFrame(X).astype("float32"), *[sparse.csr_matrix(X)] * (family != "histogram")]
-    assert family_of(estimator).name == family
-    for data in forms:
-        before = pickle.dumps((estimator, X, random.getstate(), np.random.get_state()))
-        guess = estimate(estimator, data, target)
-        assert pickle.dumps((estimator, X, random.getstate(), np.random.get_state())) == before
-        assert guess.method == "probe" and not any("trial fit" in text for text in guess.warnings)
-        assert 0 < guess.low < guess.seconds < guess.high and guess.peak_bytes > 0 and guess.cost_seconds > 0
-
-
-def few_digits(return_X_y):
-    return load_digits(n_class=4, return_X_y=return_X_y)
-
-
-@pytest.mark.parametrize(
-    "words",
-    ["logreg", "logreg C=20", "logreg tol=1e-3", "logreg solver=saga", "logreg class_weight=balanced"],
-)
-@pytest.mark.parametrize("loader", [load_breast_cancer, few_digits])
-def test_the_flow_counts_sags_epochs(words, loader):
-    data, labels = loader(return_X_y=True)
-    data, estimator = scale(data), model(words + " random_state=0")
-    problem = sag._problem(estimator, data, labels, measure_shape(estimator, data, labels))
-    *_, epochs = sag._epochs(estimator, problem)
-    assert epochs.count == pytest.approx(estimator.fit(data, labels).n_iter_[0], rel=0.3)
-
-
-def test_sag_is_known_to_diverge_on_even_multi_class_rows():
-    data, labels = make_classification(1500, 40, n_informative=12, n_classes=3, class_sep=0.5, random_state=0)
-    data, estimator = scale(data > 0), model("logreg max_iter=500 random_state=0")
-    assert any("too long" in text for text in estimate(estimator, data, labels).warnings)
-    with pytest.warns(ConvergenceWarning):
-        estimator.fit(data, labels)
-
-
-def test_warnings_name_their_remedies():
-    data, labels = load_breast_cancer(return_X_y=True)
-    assert any(
-        "max_iter=50 without" in text for text in estimate(model("logreg max_iter=50"), data, labels).warnings
-    )
-    assert any("Standardise them" in text for text in estimate(model("logreg"), data, labels).warnings)
 
 
 def test_a_short_fit_is_simply_run():
-    assert "simply run" in estimate(model("Ridge"), X[:100], y[:100]).warnings[-1]
+    guess = estimate(model("Ridge"), X[:100], y[:100])
+    assert guess.measured and "simply run" in guess.warnings[-1]
+    assert not estimate(model("Ridge"), X[:100], y[:100], rows=1000).measured
+    assert not estimate(model("forest n_estimators=5000"), X, y).measured
 
 
 def test_too_little_memory_is_a_warning(monkeypatch):
@@ -123,64 +45,106 @@ class Unruly(BaseEstimator):
         self.trouble = trouble
 
     def fit(self, X, y):
-        self.trouble()
+        self.trouble(len(X))
 
 
-def test_the_budget_holds_when_a_trial_hangs():
-    before = set(psutil.Process().children())
-    guess = estimate(Unruly(lambda: time.sleep(3600)), X, y, budget=0.3)
-    assert guess.method == "model" and "ran out of time" in guess.warnings[0]
-    wait_for(lambda: set(psutil.Process().children()) <= before, 10)
+def test_a_trial_that_crashes_leaves_the_answer_incomplete():
+    guess = estimate(Unruly(lambda _: psutil.Process().kill()), X, y)
+    assert "SIGKILL" in guess.warnings[0] and not guess.complete and "--time" not in guess.sbatch()
+    assert estimate(model("Ridge"), X, y).method == "probe"
 
 
-def test_a_trial_that_crashes_does_not_take_the_caller_down():
-    assert "SIGKILL" in estimate(Unruly(lambda: psutil.Process().kill()), X, y).warnings[0]
+def test_a_trial_that_never_ends_meets_no_deadline(cli, warm):
+    guess = estimate(Unruly(lambda _: time.sleep(3600)), X, y, budget=1)
+    assert guess.method == "model" and "ran out of time" in guess.warnings[0] and not guess.complete
+    assert plan(Unruly(lambda _: time.sleep(3600)), X, y, "10h", budget=0.5).rows == 0
+    endless = "kernel=poly C=0.67 degree=7 gamma=4178"
+    words = (
+        "sklearn:iris",
+        "--drop=3",
+        "--drop=4",
+        "--no-scale",
+        "--model",
+        "SVC",
+        *(f"--param={each}" for each in endless.split()),
+    )
+    outcome = cli("predict", *words, "--budget", "2s", "--deadline", "10h")
+    assert outcome.status == 3 and "incomplete" in outcome.out and "About" not in outcome.out
 
 
-@given(st.integers(1, 5000))
-def test_samples_of_sorted_rows_hold_the_rare_class(rows):
-    labels = np.repeat([0, 1, 2], [3000, 2998, 2])
-    data = np.arange(6000)[:, None]
-    drawn, found = Lab(model("SVC"), data, labels, Shape(6000, 1, 3), Rates(), 0, 0, 0).sample(rows)
-    assert set(found) == {0, 1, 2} and len(np.unique(drawn)) == max(rows, 12)
-    assert (labels[drawn[:, 0]] == found).all()
+def fail_past(most):
+    def trouble(rows):
+        if rows > most:
+            raise KeyError("no such category")
+
+    return trouble
+
+
+def with_a_gap(data):
+    data = data.copy()
+    data[4321, 3] = np.nan
+    return data
 
 
 @pytest.mark.parametrize(
-    ("cheap", "dear"),
+    ("estimator", "data", "cause"),
     [
-        ("forest", "forest n_estimators=800"),
-        ("forest max_depth=3", "forest"),
-        ("forest", "forest max_features=none"),
-        ("logreg max_iter=10", "logreg"),
-        (
-            "GradientBoostingClassifier n_estimators=5000 n_iter_no_change=5",
-            "GradientBoostingClassifier n_estimators=5000",
-        ),
+        (RandomForestClassifier(n_estimators=-5), X, "n_estimators"),
+        (RandomForestClassifier(n_estimators=10**400), X, "too large"),
+        (RandomForestClassifier(n_jobs=0), X, "n_jobs"),
+        (RandomForestClassifier(bootstrap=False, oob_score=True), X, "bootstrap"),
+        (make_pipeline(StandardScaler(), RandomForestClassifier(-5)), X, "n_estimators"),
+        (make_pipeline(StandardScaler, SVC()), X, "no estimator"),
+        (CalibratedClassifierCV(SVC(C=-1)), X, "would fail.*'C'"),
+        (lightgbm.LGBMClassifier(n_estimators=-5), X, "n_estimators"),
+        (lightgbm.LGBMClassifier(num_leaves=1), X, "would fail.*num_leaves"),
+        (MLPClassifier((10**400,)), X, "too large"),
+        (MLPClassifier((-500,)), X, "hidden_layer_sizes"),
+        (SVC(), with_a_gap(X), "would fail.*NaN"),
+        (RandomForestClassifier(), np.full(X.shape, "text"), "would fail.*string"),
+        (Unruly(fail_past(0)), X, "would fail.*no such category"),
+        (Unruly(fail_past(100)), X, "would fail.*no such category"),
+        (Unruly(lambda _: exit(1)), X, "would fail.*SystemExit"),
+        (SVC, X, "no estimator"),
+        (SVC(), iter(X), "no array"),
     ],
 )
-def test_the_shape_model_honours_what_changes_the_cost(cheap, dear):
-    shape = Shape(50_000, 100)
-    assert 2 * by_shape(model(cheap), shape, Rates()).seconds < by_shape(model(dear), shape, Rates()).seconds
+def test_a_fit_that_would_fail_is_refused_with_the_cause(estimator, data, cause):
+    with pytest.raises(ValueError, match=cause):
+        estimate(estimator, data, y)
 
 
-@given(st.sampled_from(list(MODELS)), st.integers(2, 10**9), st.integers(1, 10**6), st.integers(2, 1000))
-def test_more_rows_never_cost_less(words, rows, features, classes):
-    small, large = (by_shape(model(words), Shape(n, features, classes), Rates()) for n in (rows, 4 * rows))
-    assert 0 < small.seconds <= large.seconds < np.inf
+@pytest.mark.parametrize("value", [0, -1, "soon", float("nan"), float("inf"), 10**400, True, [5], "9" * 400])
+def test_bad_amounts_are_refused(value):
+    for ask in (
+        lambda: estimate(SVC(), X, y, budget=value),
+        lambda: estimate(SVC(), X, y, rows=value),
+        lambda: plan(SVC(), X, y, deadline=value),
+    ):
+        with pytest.raises(ValueError, match=r"budget|rows|deadline|duration"):
+            ask()
 
 
-def test_it_works_in_a_script_with_no_main_guard_after_threaded_fits():
-    Path("script.py").write_text(
-        "from sklearn.datasets import load_digits\n"
-        "from sklearn.ensemble import HistGradientBoostingClassifier as Model\n"
-        "from fptc_tui import estimate\n"
-        "print('once')\n"
-        "X, y = load_digits(return_X_y=True)\n"
-        "Model(max_iter=2).fit(X, y)\n"
-        "print(estimate(Model(), X, y, budget=30).method)\n"
-    )
-    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "once\nprobe\n"
+def test_other_bad_arguments_are_refused():
+    for words, cause in (
+        ({"vary": "tree"}, "'trees'"),
+        ({"fit_params": [1]}, "dict"),
+        ({"method": 5}, "method"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            plan(SVC(), X, y, 5, **words)
+    with pytest.raises(ValueError, match="sample_wieght"):
+        estimate(SVC(), X, y, fit_params={"sample_wieght": y})
+
+
+@pytest.mark.parametrize("budget", ["30s", timedelta(minutes=1), np.float32(30)])
+def test_a_budget_is_any_duration(budget):
+    assert estimate(model("Ridge"), X, y, budget).method == "probe"
+
+
+def test_a_part_that_was_fitted_beforehand_stays_fitted():
+    chooser = SelectFromModel(LogisticRegression().fit(X, y), prefit=True)
+    assert estimate(make_pipeline(chooser, SVC()), X, y).method == "probe"
 
 
 def test_the_three_methods_are_named(cli, store):
@@ -206,7 +170,8 @@ def test_the_three_methods_are_named(cli, store):
         ("--model os.system", "no estimator"),
         ("--model absent.Model", "Install it"),
         ("--model SVC --method fptc", "only logreg and forest"),
-        ("--model logreg --param l1_ratio=1", "would fail"),
+        ("--model logreg --param dual=true", "would fail"),
+        ("--model forest --param n_estimators=" + "9" * 400, "too large"),
         ("--model forest --budget soon", "duration"),
     ],
 )

@@ -24,7 +24,7 @@ READING = (
     " --target --task --drop --keep --no-scale --separator --decimal --encoding --header --no-header"
     " --skip-rows --dates --missing --sheet"
 )
-ASKING = "--model --param --grid --cv --method --budget --name --host --deadline --json" + READING
+ASKING = "--model --prepare --param --grid --cv --method --budget --name --host --deadline --json" + READING
 OPTIONS = {
     "predict": ASKING + " --rows --features --classes --format",
     "plan": ASKING + " --vary",
@@ -57,7 +57,7 @@ TIMING = "round features rows classes seconds cpu_seconds load threads hit_max_i
 KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
-        " deadline_seconds meets_deadline curve",
+        " deadline_seconds meets_deadline curve model complete cores",
         "breakdown": "name seconds",
         "curve": "rows seconds low high",
     },

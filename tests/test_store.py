@@ -155,4 +155,4 @@ def test_cgroup_limits_bind_from_a_parent_group(tmp_path):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    assert (limits.usable_cores(tmp_path), limits.free_memory(tmp_path)) == (1, 4000)
+    assert (limits.allotted_cores(tmp_path), limits.free_memory(tmp_path)) == (1, 4000)

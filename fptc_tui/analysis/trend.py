@@ -17,7 +17,7 @@ _DRIFT = math.log(1.3)
 class Trend:
     seconds: float
     growth: float
-    doubt: float
+    spread: float
 
 
 def trend(fits: Sequence[TrackedFit], rows: int) -> Trend:

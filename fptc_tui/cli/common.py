@@ -32,7 +32,7 @@ DURATION = _Parsed("duration", parse_duration)
 COUNTS = _Parsed("A,B,...", parse_counts)
 
 
-def choice(*names: str) -> click.Choice[str]:
+def choice(*names: str) -> "click.Choice[str]":
     return click.Choice(names, case_sensitive=False)
 
 

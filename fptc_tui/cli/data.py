@@ -40,13 +40,19 @@ reading_options = options(
 )
 
 
-def read_with_progress(source: str, reading: ReadOptions, needed: Task | None = None) -> "Loaded":
+def read_with_progress(
+    source: str, reading: ReadOptions, needed: Task | None = None, prepare: bool = True
+) -> "Loaded":
     from fptc_tui.data.load import load
 
     name = plain(Path(source).name)
     with progress(plain_every=3) as update:
         return load(
-            source, reading, needed, lambda share: update(share, 1, f"Reading {name}: {share:.0%}", None)
+            source,
+            reading,
+            needed,
+            lambda share: update(share, 1, f"Reading {name}: {share:.0%}", None),
+            prepare,
         )
 
 

@@ -6,11 +6,16 @@ import click
 
 from fptc_tui.cli.common import COUNT, DURATION, choice, host_option, json_option, options, store_option
 from fptc_tui.cli.data import reading_options
-from fptc_tui.predict.options import METHODS, VARIABLES
+from fptc_tui.predict.options import METHODS, VARIABLES, may_probe
 
 question_options = options(
     click.option(
-        "--model", required=True, help="logreg, forest, a scikit-learn class name, or a dotted path."
+        "--model",
+        required=True,
+        help="logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name.",
+    ),
+    click.option(
+        "--prepare", is_flag=True, help="Give your own model the encoded matrix, not the table as read."
     ),
     click.option(
         "--param", "params", metavar="KEY=VALUE", multiple=True, help="A parameter of the model. Repeats."
@@ -26,6 +31,14 @@ question_options = options(
 )
 
 
+def _start_helper(arguments: dict[str, Any]) -> None:
+    """Now, so that it imports scikit-learn while we do."""
+    if arguments["data"] and may_probe(arguments["method"]) and not arguments["host"]:
+        from fptc_tui.predict.helper.link import LINK
+
+        LINK.start()
+
+
 @click.command()
 @click.argument("data", required=False)
 @question_options
@@ -39,6 +52,7 @@ question_options = options(
 @options(json_option, reading_options, store_option)
 def predict(**arguments: Any) -> int:
     """Say how long a fit will take, from DATA or from a shape alone."""
+    _start_helper(arguments)
     from fptc_tui.cli import asking
 
     return asking.predict(**arguments)
@@ -54,6 +68,7 @@ def predict(**arguments: Any) -> int:
 @options(json_option, reading_options, store_option)
 def plan(**arguments: Any) -> int:
     """Find the most rows, trees or iterations that meet a deadline. Exits with 3 if nothing does."""
+    _start_helper(arguments)
     from fptc_tui.cli import asking
 
     return asking.plan(**arguments)

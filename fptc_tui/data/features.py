@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -158,3 +159,16 @@ def build_matrix(table: Table, options: ReadOptions) -> tuple[Any, int]:
         raise InputError(" ".join(["no feature column is left beside the label.", *table.notes[-3:]]))
     encoded = [_one_hot(name, column, table.notes) for name, column in categorical.items()]
     return (_dense_matrix if table.sparse is None else _sparse_matrix)(table, encoded), columns
+
+
+def as_read(table: Table, options: ReadOptions) -> Any:
+    """The frame with nothing dropped, filled or encoded. Only numbers that pandas left as text are mended."""
+    frame = table.frame.reset_index(drop=True).infer_objects()
+    if not frame.shape[1]:
+        raise InputError("no feature column is left beside the label.")
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "O":
+            with suppress(InputError):  # what an unclear cell means is the model's business
+                if (column := understand(frame[name], options, table.decimal)).kind == "numbers":
+                    frame[name] = column.values
+    return frame

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from python_calamine import CalamineError
 from scipy import sparse
 
@@ -18,7 +19,7 @@ from fptc_tui.data import matrices
 from fptc_tui.data.arff_file import read_arff
 from fptc_tui.data.cells import understand
 from fptc_tui.data.delimited import head_lines, read_delimited
-from fptc_tui.data.features import build_matrix, standardise
+from fptc_tui.data.features import as_read, build_matrix, standardise
 from fptc_tui.data.label import choose_label, encode_label
 from fptc_tui.data.options import ReadOptions, Task, is_file
 from fptc_tui.data.shape import shape_of
@@ -115,7 +116,7 @@ def _drop_filler(table: Table) -> None:
         table.notes.append("Dropped the last row, which holds totals.")
 
 
-def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | None) -> Loaded:
+def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | None, encode: bool) -> Loaded:
     _drop_filler(table)
     dropped = list(dict.fromkeys(table.find(name, "--drop") for name in options.drop))
     target, why = choose_label(table, options, dropped)
@@ -127,7 +128,7 @@ def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | Non
         table.notes.append(f"Dropped the {counted(len(others), 'other label')}.")
     for name in dropped:
         table.pop(name)
-    label = understand(table.pop(target), options, table.decimal)
+    label = understand(as_written := table.pop(target), options, table.decimal)
     known = ~np.isnan(label.values)
     if not known.all():
         unlabelled = ~known if table.sparse is not None else table.frame[~known].notna().any(axis=1)
@@ -140,8 +141,15 @@ def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | Non
     if label.merged:
         table.notes.append(f"Merged {counted(label.merged, 'other spelling')} of the label's classes.")
     y, task, classes = encode_label(target, label, options.task, needed)
-    X, columns = build_matrix(table, options)
-    if options.scale:
+    if encode or table.sparse is not None:
+        X, columns = build_matrix(table, options)
+    else:
+        X, columns = as_read(table, options), table.frame.shape[1]
+    if not encode:
+        whole = label.kind == "numbers" and not (label.values % 1).any() and task == "classification"
+        values = as_written.to_numpy()[known] if label.kind == "categories" else label.values
+        y = pd.Series(values.astype(int) if whole else values, name=target)
+    elif options.scale:
         X = standardise(X)
         table.notes.append(
             "Standardised each feature" + (", keeping it sparse." if sparse.issparse(X) else ".")
@@ -156,11 +164,15 @@ def load(
     options: ReadOptions | None = None,
     needed: Task | None = None,
     on_progress: OnProgress | None = None,
+    encode: bool = True,
 ) -> Loaded:
-    """`source` comes from `options.expand`, and `needed` is the task of the model to be fitted."""
+    """`source` comes from `options.expand`, and `needed` is the task of the model to be fitted.
+
+    Without `encode`, X is a DataFrame and y a Series, with their text and their gaps as the file has them.
+    """
     options = options or ReadOptions()
     try:
-        return _prepare(source, _read(source, options, on_progress), options, needed)
+        return _prepare(source, _read(source, options, on_progress), options, needed, encode)
     except MemoryError as error:
         raise InputError(
             f"{source}: it is too large for the free memory. Give a sample of its rows."

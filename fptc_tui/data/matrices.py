@@ -1,5 +1,7 @@
 """Sources that are already numbers or typed columns: Parquet, svmlight, npz, scikit-learn and OpenML."""
 
+import glob
+import json
 import re
 import warnings
 from pathlib import Path
@@ -43,12 +45,29 @@ def _table(X: Any, y: Any) -> Table:
 
 
 def read_parquet(path: Path) -> Table:
-    from pyarrow import parquet
+    """By DuckDB, which suits any numpy. pyarrow 26 and later install beside numpy 1, and fail to import."""
+    import duckdb
 
-    about = parquet.read_metadata(path)
-    unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-    check_size(max(8 * about.num_rows * about.num_columns, unpacked))
-    return _table(parquet.read_table(path).to_pandas().reset_index(drop=True), None)
+    file = [glob.escape(str(path.absolute()))]
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as database:
+            database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            sizes = "SELECT sum(num_values), sum(total_uncompressed_size) FROM parquet_metadata(?)"
+            cells, unpacked = database.execute(sizes, file).fetchall()[0]
+            check_size(max(8 * (cells or 0), unpacked or 0))
+            notes = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
+            by_pandas = [json.loads(text) for (text,) in database.execute(notes, file).fetchall()]
+            frame = database.execute("FROM read_parquet(?, hive_partitioning = false)", file).df()
+    except duckdb.Error as error:
+        raise ValueError(error) from error
+    for about in by_pandas:
+        index = [name for name in about["index_columns"] if isinstance(name, str)]
+        categories = [column["name"] for column in about["columns"] if column["pandas_type"] == "categorical"]
+        text = [name for name in categories if name in frame and frame[name].dtype.kind == "O"]
+        frame = frame.astype(dict.fromkeys(text, "category")).drop(columns=index, errors="ignore")
+    # Whole numbers with gaps come in pandas' nullable types, which many estimators refuse.
+    gapped = {name: float for name, dtype in frame.dtypes.items() if hasattr(dtype, "numpy_dtype")}
+    return _table(frame.astype(gapped) if gapped else frame, None)
 
 
 def is_svmlight(lines: list[str]) -> bool:

@@ -1,9 +1,12 @@
 """The few numbers about a matrix that cost models use. Each is found from a small sample of it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from fptc_tui.data.rows import is_sparse, library_of, take
 
 _SAMPLE_ROWS = 128
 _SAMPLE_COLUMNS = 256
@@ -36,10 +39,6 @@ class Shape:
         return self.stored * (self.itemsize + 4 * self.sparse)
 
 
-def is_sparse(X: Any) -> bool:
-    return hasattr(X, "nnz")
-
-
 def evenly(count: int, most: int) -> Any:
     return np.linspace(0, count - 1, min(count, most)).astype(int)
 
@@ -54,7 +53,10 @@ def _variety(ordered: Any) -> float:
 
 
 def shape_of(X: Any, classes: int) -> Shape:
-    if len(getattr(X, "shape", ())) != 2:  # texts, or a list of rows
+    sizes: tuple[int, ...] = getattr(X, "shape", ())
+    if len(sizes) > 2:  # images, or several series a row
+        return Shape(int(sizes[0]), math.prod(sizes[1:]), classes)
+    if len(sizes) != 2:  # texts, or a list of rows
         first = next(iter(X))
         return Shape(len(X), len(first) if isinstance(first, list | tuple | np.ndarray) else 1, classes)
     rows, features = map(int, X.shape)
@@ -63,8 +65,16 @@ def shape_of(X: Any, classes: int) -> Shape:
     picked = evenly(rows, _SAMPLE_ROWS), evenly(features, _SAMPLE_COLUMNS)
     if isinstance(X, np.ndarray):
         sample = np.asarray(X[np.ix_(*picked)])
+    elif hasattr(X, "iloc"):
+        sample = np.asarray((X.iloc[:, picked[1]] if features > _SAMPLE_COLUMNS else X).iloc[picked[0]])
+    elif library_of(X) == "pyarrow":
+        columns = take(X.select(picked[1].tolist()), picked[0]).columns
+        cells = [np.asarray(column) for column in columns]
+        sample = np.column_stack(
+            [each if each.dtype.kind in "biuf" else each.astype(object) for each in cells]
+        )
     else:
-        sample = np.asarray(X.iloc[:, picked[1]].iloc[picked[0]] if hasattr(X, "iloc") else X[picked[0]])
+        sample = np.asarray(take(X, picked[0]))
     if sample.dtype.kind not in "biuf":
         return Shape(rows, features, classes)
     ordered = np.sort(sample, axis=0)

@@ -11,7 +11,7 @@ import psutil
 
 from fptc_store import Host, Store, digest
 from fptc_tui.errors import InputError, suggest
-from fptc_tui.measure.limits import usable_cores
+from fptc_tui.measure.limits import allotted_cores
 from fptc_tui.text import plain
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
@@ -48,7 +48,7 @@ def _parts() -> dict[str, str]:
     limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if os.environ.get(name)]
     return {
         "cpu": _cpu_model(),
-        "cores": str(usable_cores()),
+        "cores": str(allotted_cores()),
         # Rounded, as the usable total moves a little from boot to boot.
         "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "system": f"{platform.system()} {platform.machine()}",

@@ -25,7 +25,8 @@ def _groups(controller: str, root: Path) -> Iterator[Path]:
             yield from (mount / part for part in (relative, *relative.parents))
 
 
-def usable_cores(root: Path = Path("/")) -> int:
+def allotted_cores(root: Path = Path("/")) -> int:
+    """Part of the fingerprint, so it cannot be joblib's count, which LOKY_MAX_CPU_COUNT moves."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _groups("cpu", root):
         quota = _words(group / "cpu.max") or [

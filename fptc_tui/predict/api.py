@@ -1,72 +1,99 @@
-"""`estimate`, and the answer that it gives."""
+"""`estimate` and `plan`, as Python calls them."""
 
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from datetime import timedelta
+from numbers import Real
 from typing import Any
 
 from fptc_store import Guess, Store
-from fptc_tui.measure import limits
-from fptc_tui.predict.estimators import measure_shape
-from fptc_tui.predict.forecast import Forecast, Question, forecast
-from fptc_tui.predict.history import describe, job_of
+from fptc_tui.errors import InputError
+from fptc_tui.predict.answering import answer
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.methods.choice import Question, most_labels
+from fptc_tui.predict.methods.history import describe, job_of
+from fptc_tui.predict.options import MOST_ROWS
+from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.tracking import last_guesses
-from fptc_tui.text import size
+from fptc_tui.text import parse_duration
+
+Duration = float | str | timedelta
+Folder = str | os.PathLike[str] | None
+_LONGEST_SECONDS = 1e12
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """`low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, dearest first."""
-
-    seconds: float
-    low: float
-    high: float
-    method: str
-    cost_seconds: float
-    peak_bytes: int
-    warnings: list[str]
-    breakdown: list[tuple[str, float]]
-
-    @property
-    def dearest(self) -> str | None:
-        return self.breakdown[0][0] if self.breakdown else None
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def conclude(found: Forecast, start: float, free_bytes: float) -> Estimate:
-    finding = found.finding
-    peak, warnings = int(finding.peak_bytes or 0), list(finding.warnings)
-    if peak > free_bytes:
-        warnings.append(
-            f"This fit needs about {size(peak)} of memory beyond its data, and the host or its cgroup has "
-            f"{size(free_bytes)} free. Use fewer rows, float32, a smaller model or a lower n_jobs."
+def _seconds(value: Any, what: str) -> float:
+    if isinstance(value, str):
+        value = parse_duration(value)
+    elif isinstance(value, timedelta):
+        value = value.total_seconds()
+    if not (_is_number(value) and 0 < value < _LONGEST_SECONDS):
+        raise InputError(
+            f"The {what} must be seconds above zero and below 1e12, or a duration such as '90s'."
         )
-    low, high = finding.interval()
-    parts = sorted(finding.parts, key=lambda part: -part[1])
-    cost = time.perf_counter() - start
-    return Estimate(
-        float(finding.seconds), float(low), float(high), found.method, cost, peak, warnings, parts
-    )
+    return float(value)
+
+
+def _rows(value: Any) -> int:
+    if not (_is_number(value) and 1 <= value <= MOST_ROWS and value == int(value)):
+        raise InputError(f"rows must be a whole number from 1 to {MOST_ROWS:,}.")
+    return int(value)
+
+
+def _question(
+    fit: tuple[Any, Any, Any, Any], budget: Duration | None, method: str, name: str | None, store: Folder
+) -> Question:
+    start = time.monotonic()
+    seconds = None if budget is None else _seconds(budget, "budget")
+    return Question(measure(*fit, most_labels(seconds)), Store(store), method, seconds, name, start=start)
 
 
 def estimate(
     model: Any,
     X: Any,
     y: Any = None,
-    budget: float | None = None,
+    budget: Duration | None = None,
     *,
+    fit_params: Mapping[str, Any] | None = None,
+    rows: int | None = None,
     method: str = "auto",
     name: str | None = None,
-    store: str | os.PathLike[str] | None = None,
+    store: Folder = None,
 ) -> Estimate:
-    """Predict how long `model.fit(X, y)` will take on this machine.
+    """Predict how long `model.fit(X, y, **fit_params)` will take on this machine.
 
-    `budget` is a hard limit in seconds. `name` picks the history of one tracked job.
-    The model, the data and the global random state are left as they are.
+    `budget` is a hard limit, from the call. `rows` asks about the same data, grown or cut to that many.
+    `name` picks the history of one tracked job. The model, the data, the global random state and the
+    user's files are left as they are.
     """
-    start = time.perf_counter()
-    shape = measure_shape(model, X, y)
-    found = forecast(Question(model, shape, Store(store), X, y, method, budget, name), start)
-    answer = conclude(found, start, limits.free_memory())
-    guess = Guess(answer.seconds, answer.low, answer.high, answer.method)
-    last_guesses[job_of(*describe(model), shape)] = shape.rows, guess
-    return answer
+    rows = None if rows is None else _rows(rows)
+    question = _question((model, X, y, fit_params), budget, method, name, store)
+    found = answer(question, rows).estimate(rows)
+    if found.complete:
+        job = job_of(*describe(model), question.spec.shape)
+        last_guesses[job] = found.rows, Guess(found.seconds, found.low, found.high, found.method)
+    return found
+
+
+def plan(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    deadline: Duration | None = None,
+    vary: str = "rows",
+    *,
+    budget: Duration | None = None,
+    fit_params: Mapping[str, Any] | None = None,
+    method: str = "auto",
+    name: str | None = None,
+    store: Folder = None,
+) -> Plan:
+    """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline."""
+    seconds = _seconds(deadline, "deadline")
+    return make_plan(_question((model, X, y, fit_params), budget, method, name, store), seconds, vary)

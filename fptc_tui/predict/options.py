@@ -2,6 +2,7 @@
 
 METHODS = ("auto", "probe", "model", "fptc")
 VARIABLES = ("rows", "trees", "iterations")
+MOST_ROWS = 10**12
 COMMON_MODELS = (
     "forest",
     "logreg",
@@ -20,3 +21,11 @@ COMMON_MODELS = (
     "KMeans",
     "KNeighborsClassifier",
 )
+
+
+def is_own_model(name: str) -> bool:
+    return ":" in name
+
+
+def may_probe(method: str) -> bool:
+    return method in ("auto", "probe")

@@ -12,10 +12,10 @@ import numpy as np
 
 from fptc_store import Guess, Store, TrackedFit
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.estimators import measure_shape
-from fptc_tui.predict.families import family_of
-from fptc_tui.predict.history import describe, job_of
-from fptc_tui.predict.workflows import innermost
+from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.families.registry import family_of
+from fptc_tui.predict.methods.history import describe, job_of
 
 _MOST_LABELS = 20_000
 # This process's latest estimate of each job, with its rows, so that the fit that follows is stored beside it.
@@ -30,7 +30,7 @@ def _iterations(model: Any) -> int | None:
 
 
 def _record(model: Any, X: Any, y: Any, name: str | None, seconds: float) -> TrackedFit:
-    shape, (kind, params) = measure_shape(model, X, y, _MOST_LABELS), describe(model)
+    shape, (kind, params) = measure(model, X, y, most_labels=_MOST_LABELS).shape, describe(model)
     job, inner = job_of(kind, params, shape), innermost(model)
     rows, guess = last_guesses.pop(job, (0, None))
     return TrackedFit(

@@ -7,6 +7,7 @@ from fptc_tui.text import counted, duration, plain, size
 
 Document = dict[str, Any]
 _PARTS_SHOWN = 8
+INCOMPLETE = "The answer is incomplete: part of the work could not be priced, and it may take far longer."
 
 
 def interval_text(answer: Document) -> str:
@@ -15,13 +16,17 @@ def interval_text(answer: Document) -> str:
 
 
 def deadline_text(answer: Document) -> str:
+    if not answer["complete"]:
+        return f"An incomplete answer cannot promise the deadline of {duration(answer['deadline_seconds'])}."
     verdict = "meets" if answer["meets_deadline"] else "misses"
     return f"The upper bound {verdict} the deadline of {duration(answer['deadline_seconds'])}."
 
 
 def answer_lines(answer: Document) -> list[str]:
+    sizes = f"{answer['rows']:,} × {answer['features']:,}"
+    unknown = [f"Unknown for {sizes}; what could be priced takes {duration(answer['seconds'])}.", INCOMPLETE]
     lines = [
-        f"About {interval_text(answer)} for {answer['rows']:,} × {answer['features']:,}.",
+        *([f"About {interval_text(answer)} for {sizes}."] if answer["complete"] else unknown),
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
         f"Peak memory beyond the data: {size(answer['peak_bytes'])}.",
     ]

@@ -21,7 +21,6 @@ from fptc_tui.measure import limits
 from fptc_tui.measure.paper_models import paper_model
 from fptc_tui.measure.process import STOP_SIGNALS, cause_of, die_with
 from fptc_tui.predict.api import estimate
-from fptc_tui.predict.forecast import SIMPLY_RUN
 from fptc_tui.study.messages import Describe, FitDataset, FitSynthetic, OnDataset, Order, Reply
 
 
@@ -89,8 +88,8 @@ def _obey(order: Order, shelf: _Shelf) -> Reply:
         return _timed_fit(paper_model(order.model, order.round), *shelf.data_of(order), order.round)
     answer = estimate(paper_model(order.model), *shelf.data_of(order), method="probe")
     # A probe that simply ran the fit predicted nothing.
-    ran = SIMPLY_RUN in answer.warnings
-    return Reply(guess=Guess(answer.seconds, answer.low, answer.high, "measured" if ran else answer.method))
+    method = "measured" if answer.measured else answer.method
+    return Reply(guess=Guess(answer.seconds, answer.low, answer.high, method))
 
 
 def _warm_up() -> None:

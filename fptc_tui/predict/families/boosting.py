@@ -1,18 +1,19 @@
 """Gradient boosting, exact and by histograms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
 from fptc_tui.predict.families.trees import depth_limit, split_features
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.rounds import Stopwatch, affordable_rows
+from fptc_tui.predict.probing.pacing import affordable_rows
+from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
+from fptc_tui.predict.probing.trials import Trials
 
 _GROWTH = 1.07
 _ROUNDS_GROWTH = 0.3  # more rows put off overfitting, and so the early stop
@@ -79,53 +80,87 @@ def _histogram_memory(model: Any, shape: Shape) -> float:
     return cells * (8 * copies + 1) + histograms + shape.rows * (40 + 16 * weight_vectors(shape.classes))
 
 
-def _growth(lab: Lab, rows: int) -> float:
+def _growth(trials: Trials, rows: int) -> float:
     """From a sample to all rows. Much of a histogram's cost is its bins', which more rows do not add to."""
-    if not _is_histogram(lab.model) or rows >= lab.rows:
+    if not _is_histogram(trials.model) or rows >= trials.rows:
         return _GROWTH
-    fixed = lab.variant(early_stopping=False)
-    part, whole = (_histogram_cost(fixed, replace(lab.shape, rows=n), lab.rates) for n in (rows, lab.rows))
-    return math.log(whole / part) / math.log(lab.rows / rows)
+    fixed = trials.variant(early_stopping=False)
+    part, whole = (
+        _histogram_cost(fixed, replace(trials.shape, rows=n), trials.machine.rates)
+        for n in (rows, trials.rows)
+    )
+    return math.log(whole / part) / math.log(trials.rows / rows)
 
 
-def _watch(lab: Lab, watch: Stopwatch) -> Stopwatch:
-    if _is_histogram(lab.model):
-        return watch.run(lab.variant(verbose=2, early_stopping=_stops_early(lab.model, lab.shape)))
-    return watch.run(lab.variant(verbose=0), monitor=watch.tick)
+def _watch(trials: Trials, rows: int, enough: Callable[[RoundClock], bool]) -> RoundClock:
+    clock, sample = RoundClock(enough), trials.sample(rows)
+    if not _is_histogram(trials.model):
+        return clock.run(trials, trials.variant(), sample, monitor=clock.should_stop)
+
+    def observe(loss: Any) -> None:
+        """Each round begins with the gradients."""
+        for method in ("gradient", "gradient_hessian"):
+            on_call(loss, method, clock.starting)
+
+    model = trials.variant(early_stopping=_stops_early(trials.model, trials.shape))
+    if isinstance(model.loss, str):
+        on_result(model, "_get_loss", observe)
+    else:
+        observe(model.loss)
+    clock.run(trials, model, sample)
+    vars(model).pop(
+        "_in_fit", None
+    )  # left by a fit that was stopped, it would keep the model from predicting
+    return clock
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    model, limit, rounds = lab.model, _limit(lab.model), _usual_rounds(lab.model, lab.shape)
-    # Far below the limit, the stop decides the time, and half of the allowance goes to finding it.
-    stop_matters = _stops_early(model, lab.shape) and limit > 1.3 * rounds
+def _probe(trials: Trials) -> Iterator[Work]:
+    model, limit, rounds = trials.model, _limit(trials.model), _usual_rounds(trials.model, trials.shape)
+    # Far below the limit, the stop decides the time, and half of the allowance goes to work it.
+    stop_matters = _stops_early(model, trials.shape) and limit > 1.3 * rounds
     held_back = 0.5 if stop_matters else 1.0
-    if lab.shape.features < 500:  # on wide data even the smallest fit is dear, and first calls matter little
-        lab.warm_up(**{"max_iter" if _is_histogram(model) else "n_estimators": 1})
+    if (
+        trials.shape.features < 500
+    ):  # on wide data even the smallest fit is dear, and first calls matter little
+        trials.warm_up(**{"max_iter" if _is_histogram(model) else "n_estimators": 1})
 
-    def enough(watch: Stopwatch) -> bool:
-        return lab.spare(held_back * watch.pace().seconds(rounds)) <= 0
+    rows = affordable_rows(trials, rounds, 3)
+    scale, spare = (trials.rows / rows) ** _growth(trials, rows), trials.budget.spare
+    timed = _watch(trials, rows, lambda clock: spare(held_back * scale * clock.pace().seconds(rounds)) <= 0)
+    pace, growth = timed.pace().times(scale), _growth(trials, trials.rows // 2 + 1)
 
-    rows = affordable_rows(lab, rounds, 3)
-    timed = _watch(lab, Stopwatch(lab, rows, _growth(lab, rows), enough))
-    pace, growth = timed.pace(), _growth(lab, lab.rows // 2 + 1)
-
-    def found(rounds: float, kind: str, rounds_seen: int) -> Finding:
-        return Finding(
-            pace.seconds(rounds), kind, growth, pace.setup, rounds, trial_scale=rounds / rounds_seen
-        )
+    def found(rounds: float, evidence: str, rounds_seen: int) -> Work:
+        trials.last_scale = rounds / rounds_seen
+        return Work(pace.seconds(rounds), growth, pace.setup, rounds, evidence=evidence)
 
     yield found(rounds, "converging" if stop_matters else "rounds", timed.rounds)
     if stop_matters:
-        rows = min(lab.rows, max(400, lab.rows // 16))
-        small = _watch(lab, Stopwatch(lab, rows, 1, lambda _: lab.spare(pace.seconds(rounds)) <= 0))
-        learning = max(small.rounds - model.n_iter_no_change, 1) * (lab.rows / rows) ** _ROUNDS_GROWTH
+        rows = min(trials.rows, max(400, trials.rows // 16))
+        small = _watch(trials, rows, lambda _: spare(pace.seconds(rounds)) <= 0)
+        learning = max(small.rounds - model.n_iter_no_change, 1) * (trials.rows / rows) ** _ROUNDS_GROWTH
         seen = min(limit, model.n_iter_no_change + learning)
         # A small sample's stop is noisy, so it is averaged with the usual one.
-        likely = math.sqrt(seen * rounds) if small.finished or seen > rounds else rounds
+        likely = math.sqrt(seen * rounds) if not small.stopped or seen > rounds else rounds
         yield found(likely, "converging", small.rounds)
 
 
-BOOSTING = Family("boosting", _exact_cost, _exact_memory, _probe, _GROWTH, "n_estimators")
+BOOSTING = Family(
+    "boosting",
+    named(*for_both_tasks("GradientBoosting")),
+    _exact_cost,
+    _exact_memory,
+    _probe,
+    _GROWTH,
+    "n_estimators",
+)
 HISTOGRAM = Family(
-    "histogram", _histogram_cost, _histogram_memory, _probe, 0.8, "max_iter", share=0.08, threaded=True
+    "histogram",
+    named(*for_both_tasks("HistGradientBoosting")),
+    _histogram_cost,
+    _histogram_memory,
+    _probe,
+    0.8,
+    "max_iter",
+    share=0.08,
+    threaded=True,
 )

@@ -12,11 +12,11 @@ from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.measure.memory import PeakMeter
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab, row_count
-from fptc_tui.predict.ladder import Ladder, power
-from fptc_tui.predict.rounds import two_point_pace
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family
+from fptc_tui.predict.probing.ladder import Ladder, power
+from fptc_tui.predict.probing.pacing import two_point_pace
+from fptc_tui.predict.probing.trials import Trials
 
 _GROWTH = 1.15
 _TRACED_ROWS = 384  # at half of this, numpy already reuses temporaries as it does at full size
@@ -24,12 +24,12 @@ _PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
 _DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
 
 
-def counts_rounds(model: Any) -> bool:
+def _counts_rounds(model: Any) -> bool:
     return "n_estimators" in model.get_params(deep=False)
 
 
 def _rounds(model: Any) -> int:
-    return model.n_estimators or _DEFAULT_ROUNDS
+    return model.get_params(deep=False)["n_estimators"] or _DEFAULT_ROUNDS
 
 
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -45,16 +45,16 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes + 100 * shape.rows
 
 
-def pairwise_peak(lab: Lab) -> float:
+def pairwise_peak(trials: Trials) -> float:
     """0 unless the fit makes a table of all pairs of rows. Traced to the byte, tiny fits show that."""
     points, rows = [], _TRACED_ROWS
     for size in (rows // 2, 3 * rows // 4, rows):
-        X, y = lab.sample(size)
+        sample = trials.sample(size)
         tracemalloc.start()
         try:
-            lab.variant().fit(X, y)
+            trials.variant().fit(sample.X, sample.y, **sample.fit_params)
             cached, peak = tracemalloc.get_traced_memory()  # what outlives the model is not the fit's
-            points.append((row_count(X), peak - cached))
+            points.append((sample.rows, peak - cached))
         except ValueError:
             return 0
         finally:
@@ -64,39 +64,51 @@ def pairwise_peak(lab: Lab) -> float:
     # A slight bend is a buffer that doubled, not a square.
     if weights[0] < weights.sum() / 2:
         return 0
-    return float(np.polyval(weights, lab.rows / rows))
+    return float(np.polyval(weights, trials.rows / rows))
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
+def _probe(trials: Trials) -> Iterator[Work]:
     # Nothing is known of this estimator, so its own curve counts for more than the usual one.
-    ladder, meter, peaks = Ladder(lab, _GROWTH, trust=0.7), PeakMeter(), []
-    for finding in ladder.climb():
-        rows = ladder.trials[-1].rows
+    ladder, meter, peaks = Ladder(trials, _GROWTH, trust=0.7), PeakMeter(), []
+    for work in ladder.climb():
+        rows = ladder.rungs[-1].rows
         # Small peaks drown in the allocator's own doings.
-        if (peak := meter.peak() - lab.shape.bytes * (rows / lab.rows) * (rows < lab.rows)) > 4e6:
+        if (peak := meter.peak() - trials.shape.bytes * (rows / trials.rows) * (rows < trials.rows)) > 4e6:
             peaks.append((rows, peak))
-        memory = peaks[-1][1] * (lab.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
-        finding = replace(finding, kind="general" if rows < lab.rows else finding.kind, peak_bytes=memory)
-        yield finding
-    cheap = 2 * ladder.seconds(_TRACED_ROWS) < min(max(lab.floor, 0.02 * finding.seconds), lab.time_left())
-    if lab.rows > 4 * _TRACED_ROWS and cheap and (pairs := pairwise_peak(lab)):
+        memory = (
+            peaks[-1][1] * (trials.rows / peaks[-1][0]) ** max(1, power(peaks, 1, 0.8)) if peaks else None
+        )
+        work = replace(work, evidence="general" if rows < trials.rows else work.evidence, peak_bytes=memory)
+        yield work
+    cheap = 2 * ladder.seconds(_TRACED_ROWS) < min(
+        max(trials.budget.floor, 0.02 * work.seconds), trials.budget.time_left()
+    )
+    if trials.rows > 4 * _TRACED_ROWS and cheap and (pairs := pairwise_peak(trials)):
         growth = max(ladder.growth, _PAIRWISE_GROWTH)
-        seconds = ladder.seconds(rows) * (lab.rows / rows) ** growth
-        yield replace(finding, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
+        seconds = ladder.seconds(rows) * (trials.rows / rows) ** growth
+        yield replace(work, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
 
 
-def _probe_ensemble(lab: Lab) -> Iterator[Finding]:
-    rounds = _rounds(lab.model)
-    lab.warm_up(n_estimators=1)
-    pace = two_point_pace(lab, "n_estimators", rounds)
-    assert lab.last
-    scale = rounds / lab.last.model.n_estimators
+def _probe_ensemble(trials: Trials) -> Iterator[Work]:
+    rounds = _rounds(trials.model)
+    trials.warm_up(n_estimators=1)
+    pace = two_point_pace(trials, "n_estimators", rounds)
+    assert trials.last
+    trials.last_scale = rounds / _rounds(trials.last.model)
     # scikit-learn's members cost alike, whereas a booster's trees shrink once the data is learned.
-    kind = "rounds" if type(lab.model).__module__.startswith("sklearn.") else "ensemble"
-    yield Finding(pace.seconds(rounds), kind, 1.0, pace.setup, rounds, trial_scale=scale)
+    evidence = "rounds" if type(trials.model).__module__.startswith("sklearn.") else "ensemble"
+    yield Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence=evidence)
 
 
-GENERAL = Family("general", _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)
+GENERAL = Family("general", lambda model: True, _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)
 ENSEMBLE = Family(
-    "ensemble", _ensemble_cost, _memory, _probe_ensemble, 1.0, "n_estimators", share=0.08, threaded=True
+    "ensemble",
+    _counts_rounds,
+    _ensemble_cost,
+    _memory,
+    _probe_ensemble,
+    1.0,
+    "n_estimators",
+    share=0.08,
+    threaded=True,
 )

@@ -6,10 +6,10 @@ from typing import Any
 
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.rounds import converging
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, named
+from fptc_tui.predict.probing.pacing import converging
+from fptc_tui.predict.probing.trials import Trials
 
 _ITERATION_GROWTH = 0.35
 _MANY_RESTARTS = 10
@@ -35,17 +35,17 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.bytes * model.copy_x + max(shape.bytes * (not shape.sparse), bounds + 150 * shape.rows)
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    restarts = _restarts(lab.model)
-    if restarts < _MANY_RESTARTS or lab.prior / restarts > lab.time_left() / 3:
-        yield from converging(lab, _ITERATION_GROWTH, restarts, n_init=1)
+def _probe(trials: Trials) -> Iterator[Work]:
+    restarts = _restarts(trials.model)
+    if restarts < _MANY_RESTARTS or trials.prior / restarts > trials.budget.time_left() / 3:
+        yield from converging(trials, _ITERATION_GROWTH, restarts, n_init=1)
         return
     # One whole restart is a small part of the fit, and far surer than any sample.
-    lab.warm_up(2 * lab.model.n_clusters, n_init=1, max_iter=1)
-    one = lab.fit(lab.rows, n_init=1)
-    yield Finding(restarts * one.seconds, "rounds", 1 + _ITERATION_GROWTH, rounds=one.iterations)
+    trials.warm_up(2 * trials.model.n_clusters, n_init=1, max_iter=1)
+    one = trials.fit(trials.rows, n_init=1)
+    yield Work(restarts * one.seconds, 1 + _ITERATION_GROWTH, rounds=one.iterations, evidence="rounds")
 
 
 KMEANS = Family(
-    "kmeans", _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", share=0.08, threaded=True
+    "kmeans", named("KMeans"), _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", 0.08, threaded=True
 )

@@ -6,11 +6,11 @@ from typing import Any
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding, max_iter_warnings
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.ladder import Ladder
-from fptc_tui.predict.rounds import converging
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, named, solved_by
+from fptc_tui.predict.probing.ladder import Ladder
+from fptc_tui.predict.probing.pacing import converging, max_iter_warnings
+from fptc_tui.predict.probing.trials import Trials
 
 _LIBLINEAR_GROWTH = 1.2
 
@@ -37,28 +37,35 @@ def _liblinear_memory(model: Any, shape: Shape) -> float:
     return 16 * shape.stored + 120 * shape.rows
 
 
-def _probe_liblinear(lab: Lab) -> Iterator[Finding]:
+def _probe_liblinear(trials: Trials) -> Iterator[Work]:
     # `auto` picks by the shape, and a small sample must not get the other solver.
     params = {}
-    if getattr(lab.model, "dual", None) == "auto" and lab.rows >= lab.shape.features:
-        hinge = lab.model.loss in ("hinge", "epsilon_insensitive")
-        params = {"dual": hinge or getattr(lab.model, "multi_class", "") == "crammer_singer"}
-    ladder = Ladder(lab, _LIBLINEAR_GROWTH, trust=0.3, **params)
-    for finding in ladder.climb():
-        capped = ladder.trials[-1].iterations >= lab.model.max_iter
-        yield finding.warned(*max_iter_warnings(lab.model.max_iter, capped))
+    if getattr(trials.model, "dual", None) == "auto" and trials.rows >= trials.shape.features:
+        hinge = trials.model.loss in ("hinge", "epsilon_insensitive")
+        params = {"dual": hinge or getattr(trials.model, "multi_class", "") == "crammer_singer"}
+    ladder = Ladder(trials, _LIBLINEAR_GROWTH, trust=0.3, **params)
+    for work in ladder.climb():
+        capped = ladder.rungs[-1].iterations >= trials.model.max_iter
+        yield work.warned(*max_iter_warnings(trials.model.max_iter, capped))
 
 
 SMOOTH = Family(
     "lbfgs",
+    solved_by("lbfgs", "newton-cg", "newton-cholesky"),
     _smooth_cost,
     _smooth_memory,
-    lambda lab: converging(lab, 0.1),
+    lambda trials: converging(trials, 0.1),
     1.1,
     "max_iter",
     0.08,
     threaded=True,
 )
 LIBLINEAR = Family(
-    "liblinear", _liblinear_cost, _liblinear_memory, _probe_liblinear, _LIBLINEAR_GROWTH, share=0.08
+    "liblinear",
+    lambda model: named("LinearSVC", "LinearSVR")(model) or solved_by("liblinear")(model),
+    _liblinear_cost,
+    _liblinear_memory,
+    _probe_liblinear,
+    _LIBLINEAR_GROWTH,
+    share=0.08,
 )

@@ -10,10 +10,11 @@ import numpy as np
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding, max_iter_warnings
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.rounds import Stopwatch, affordable_rows, converging
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
+from fptc_tui.predict.probing.pacing import affordable_rows, converging, max_iter_warnings
+from fptc_tui.predict.probing.rounds import RoundClock, on_call
+from fptc_tui.predict.probing.trials import Trials
 
 _USUAL_EPOCHS = 150
 _EPOCHS_TO_PEAK_SCORE = 20
@@ -65,26 +66,28 @@ def _epochs(model: Any, losses: list[float], passes: float) -> float:
     return min(model.max_iter, flat + model.n_iter_no_change + 1)
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    model = lab.model
+def _probe(trials: Trials) -> Iterator[Work]:
+    model = trials.model
     if model.solver == "lbfgs":
-        yield from converging(lab, 0.3)
+        yield from converging(trials, 0.3)
         return
-    lab.warm_up(max_iter=1)
-    rows = affordable_rows(lab, _usual_epochs(model), 3)
+    trials.warm_up(max_iter=1)
+    sample, trial = trials.sample(affordable_rows(trials, _usual_epochs(model), 3)), trials.variant()
+    scale = trials.rows / sample.rows
 
-    def epochs(watch: Stopwatch) -> float:
-        if watch.finished and rows == lab.rows:
-            return watch.rounds
-        return _epochs(model, watch.model.loss_curve_, rows / lab.rows)
+    def enough(clock: RoundClock) -> bool:
+        epochs = _epochs(model, trial.loss_curve_, 1 / scale)
+        return trials.budget.spare(scale * clock.pace().seconds(epochs)) <= 0
 
-    def enough(watch: Stopwatch) -> bool:
-        return lab.spare(watch.pace().seconds(epochs(watch))) <= 0
+    clock = RoundClock(enough)
+    on_call(trial, "_update_no_improvement_count", clock.ended)
+    pace = clock.run(trials, trial, sample).pace().times(scale)
+    whole = scale == 1 and not clock.stopped
+    rounds = clock.rounds if whole else _epochs(model, trial.loss_curve_, 1 / scale)
+    work = Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence="converging")
+    yield work.warned(*max_iter_warnings(model.max_iter, rounds >= model.max_iter))
 
-    watch = Stopwatch(lab, rows, 1, enough).run(lab.variant(verbose=True))
-    pace, rounds = watch.pace(), epochs(watch)
-    finding = Finding(pace.seconds(rounds), "converging", 1.0, pace.setup, rounds)
-    yield finding.warned(*max_iter_warnings(model.max_iter, rounds >= model.max_iter))
 
-
-MLP = Family("mlp", _cost, _memory, _probe, 1.0, "max_iter", share=0.07, threaded=True)
+MLP = Family(
+    "mlp", named(*for_both_tasks("MLP")), _cost, _memory, _probe, 1.0, "max_iter", share=0.07, threaded=True
+)

@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.ladder import Ladder
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
+from fptc_tui.predict.probing.ladder import Ladder
+from fptc_tui.predict.probing.trials import Trials
 
 _TREE_GROWTH = 1.2
 _WIDEST_FOR_A_TREE = 15
@@ -35,11 +33,19 @@ def _memory(model: Any, shape: Shape) -> float:
     return tree + 24 * shape.rows
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    tree = _builds_tree(lab.model, lab.shape)
-    ladder = Ladder(lab, _TREE_GROWTH if tree else 1.0, trust=0.3)
-    for finding in ladder.climb():
-        yield replace(finding, trial_scale=(lab.rows / ladder.trials[-1].rows) ** (0.5 if tree else 1))
+def _probe(trials: Trials) -> Iterator[Work]:
+    tree = _builds_tree(trials.model, trials.shape)
+    ladder = Ladder(trials, _TREE_GROWTH if tree else 1.0, trust=0.3)
+    for work in ladder.climb():
+        trials.last_scale = (trials.rows / ladder.rungs[-1].rows) ** (0.5 if tree else 1)
+        yield work
 
 
-NEIGHBOURS = Family("neighbours", _cost, _memory, _probe, _TREE_GROWTH)
+NEIGHBOURS = Family(
+    "neighbours",
+    named("NearestNeighbors", *for_both_tasks("KNeighbors", "RadiusNeighbors")),
+    _cost,
+    _memory,
+    _probe,
+    _TREE_GROWTH,
+)

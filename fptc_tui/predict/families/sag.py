@@ -1,14 +1,15 @@
 """Logistic regression by sag and saga: epochs from the gradient flow, times a timed epoch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import scale
-from sklearn.utils import check_array
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import assert_all_finite, gen_batches
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.extmath import row_norms
 from threadpoolctl import threadpool_limits
@@ -16,15 +17,19 @@ from threadpoolctl import threadpool_limits
 from fptc_tui.analysis.cost_model import TYPICAL_EPOCHS, Rates, epoch_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape, evenly
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import Family, solved_by
 from fptc_tui.predict.families.sag_flow import Design, Problem, crossing, stopping_ratios
-from fptc_tui.predict.family import Family
-from fptc_tui.predict.finding import Finding, max_iter_warnings
-from fptc_tui.predict.lab import Lab
-from fptc_tui.predict.rounds import Pace
+from fptc_tui.predict.probing.pacing import max_iter_warnings
+from fptc_tui.predict.probing.rounds import Pace
+from fptc_tui.predict.probing.sampler import Sample, Sampler
+from fptc_tui.predict.probing.trials import Trials
 
 _FLOW_CELLS = 8_000_000
 _TIMED_BYTES = 64e6  # past the processor's caches, more rows cost the same each
 _UNEVEN_SCALES = 20
+_BATCH_CELLS = 1_000_000
 # On synthetic data sag sometimes failed to converge above the first stress, and always did past the second.
 _RISKY_STRESS = 0.85
 _DIVERGING_STRESS = 1.2
@@ -61,8 +66,14 @@ def _flow_rows(norms: Any, shape: Shape) -> tuple[Any, Any]:
     return kept, 1 / chance[kept]
 
 
-def _problem(model: Any, X: Any, y: Any, shape: Shape) -> Problem:
-    norms = row_norms(X, squared=True)
+def _batches(X: Any, shape: Shape) -> Iterator[Any]:
+    """A step over the whole matrix would copy it."""
+    return (X[rows] for rows in gen_batches(shape.rows, math.ceil(_BATCH_CELLS / shape.stored_per_row)))
+
+
+def _problem(model: Any, data: Sample, shape: Shape, prepared: Callable[[Any], Any] = lambda X: X) -> Problem:
+    X, y = data.X, np.asarray(data.y).ravel()
+    norms = np.concatenate([row_norms(prepared(batch), squared=True) for batch in _batches(X, shape)])
     unpenalised = getattr(model, "penalty", "") is None
     alpha = 0.0 if unpenalised else (1 - _l1_share(model)) / (model.C * shape.rows)
     lipschitz = 0.25 * (float(norms.max()) + model.fit_intercept) + alpha
@@ -72,12 +83,14 @@ def _problem(model: Any, X: Any, y: Any, shape: Shape) -> Problem:
         else 1 / (2 * lipschitz + min(2 * shape.rows * alpha, lipschitz))
     )
     rows, weights = _flow_rows(norms, shape)
+    if (given := data.fit_params.get("sample_weight")) is not None:
+        weights = weights * np.broadcast_to(np.asarray(given, float), shape.rows)[rows]
     if model.class_weight is not None:
         weights = weights * compute_sample_weight(model.class_weight, y)[rows]
     dtype = np.float32 if model.tol >= 1e-5 else np.float64
     classes = np.unique(y)
     targets = (y[rows, None] == (classes if len(classes) > 2 else classes[1:])).astype(dtype)
-    design = Design(X[rows], shape.density, model.fit_intercept, dtype)
+    design = Design(prepared(X[rows]), shape.density, model.fit_intercept, dtype)
     shares = (weights[:, None] / shape.rows).astype(dtype)
     strides = step * (norms[rows] + model.fit_intercept)
     return Problem(design, targets, shares, alpha, shape.rows * step, strides)
@@ -104,14 +117,17 @@ def _epochs(model: Any, problem: Problem) -> Iterator[Epochs]:
         before = point
 
 
-def _scaling_warning(lab: Lab, X: Any, y: Any, epochs: float) -> list[str]:
+def _scaling_warning(trials: Trials, data: Sample, epochs: float) -> list[str]:
+    X, scaler = data.X, StandardScaler().set_output(transform="default")
     if sparse.issparse(X):
         return []
-    spreads = X[evenly(lab.rows, 100)].std(axis=0)
+    spreads = X[evenly(trials.rows, 100)].std(axis=0)
     usual = np.median(spreads[spreads > 0]) if spreads.any() else 1
     if spreads.max() < _UNEVEN_SCALES * min(usual, 1):
         return []
-    *_, scaled = _epochs(lab.model, _problem(lab.model, scale(X), y, lab.shape))
+    for batch in _batches(X, trials.shape):
+        scaler.partial_fit(batch)
+    *_, scaled = _epochs(trials.model, _problem(trials.model, data, trials.shape, scaler.transform))
     if epochs < 2 * scaled.count:
         return []
     return [
@@ -119,51 +135,58 @@ def _scaling_warning(lab: Lab, X: Any, y: Any, epochs: float) -> list[str]:
     ]
 
 
-def _time_epochs(lab: Lab, seconds: float, epoch_guess: float) -> Pace:
+def _time_epochs(trials: Trials, seconds: float, epoch_guess: float) -> Pace:
     """Spend about `seconds` on real epochs: over all rows if two fit in that, else over a sample."""
-    fraction = min(1, _TIMED_BYTES / lab.shape.bytes, max(seconds / (2 * epoch_guess), 100 / lab.rows))
-    X, y = lab.sample(lab.rows if fraction > 0.5 else lab.rows * fraction)
-    ratio = lab.rows / len(y)
-    setup = lab.time(lab.variant(max_iter=0), X, y).seconds
-    count = min(max(int((seconds - 2 * setup) * ratio / epoch_guess), 1), lab.model.max_iter)
-    trial = lab.time(lab.variant(max_iter=count, tol=0), X, y)
+    fraction = min(1, _TIMED_BYTES / trials.shape.bytes, max(seconds / (2 * epoch_guess), 100 / trials.rows))
+    sample = trials.sample(trials.rows if fraction > 0.5 else trials.rows * fraction)
+    ratio = trials.rows / sample.rows
+    setup = trials.time(trials.variant(max_iter=0), sample).seconds
+    count = min(max(int((seconds - 2 * setup) * ratio / epoch_guess), 1), trials.model.max_iter)
+    trial = trials.time(trials.variant(max_iter=count, tol=0), sample)
     return Pace(setup, max(trial.seconds - setup, trial.seconds / 4) * ratio / trial.iterations)
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    # Idle BLAS threads would spin, and slow the epochs that are timed.
-    with threadpool_limits(1, "blas"):
-        yield from _count_and_time(lab)
+def _probe(trials: Trials) -> Iterator[Work]:
+    # Idle BLAS threads would spin, and slow the epochs that are timed. The caller's are not ours to limit.
+    with nullcontext() if trials.guard else threadpool_limits(1, "blas"):
+        yield from _count_and_time(trials)
 
 
-def _count_and_time(lab: Lab) -> Iterator[Finding]:
-    model = lab.model
-    lab.warm_up(max_iter=1)
-    pace = _time_epochs(lab, 0.01, lab.prior / min(model.max_iter, TYPICAL_EPOCHS))
-    X = check_array(lab.X, accept_sparse="csr", dtype=[np.float64, np.float32])
-    y = np.asarray(lab.y).ravel()
+def _count_and_time(trials: Trials) -> Iterator[Work]:
+    model = trials.model
+    trials.warm_up(max_iter=1)
+    pace = _time_epochs(trials, 0.01, trials.prior / min(model.max_iter, TYPICAL_EPOCHS))
+    data, _ = trials.sampler.matrix([np.float64, np.float32], "csr")
+    assert_all_finite(data.X)
+    trials.sampler = Sampler(FitSpec(model, trials.shape, data.X, data.y, data.fit_params))
 
-    def found(epochs: Epochs, *warnings: str) -> Finding:
+    def found(epochs: Epochs, *warnings: str) -> Work:
         capped = epochs.sure and epochs.count >= model.max_iter
         # The flow sees neither an L1 penalty nor the noise that rules a short fit.
-        flowing = not _l1_share(model) and model.tol > 0 and epochs.count > 3 * _noise_floor(model.tol)
-        exact = epochs.sure and (capped or flowing)
-        kind, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * epochs.unstable
-        finding = Finding(pace.seconds(epochs.count), kind, 1.0, pace.setup, epochs.count, worst=worst)
+        foreseen = not _l1_share(model) and model.tol > 0 and epochs.count > 3 * _noise_floor(model.tol)
+        exact = epochs.sure and (capped or foreseen)
+        evidence, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * epochs.unstable
+        work = Work(pace.seconds(epochs.count), 1.0, pace.setup, epochs.count, worst=worst, evidence=evidence)
         if epochs.unstable:
-            return finding.warned(_UNSTABLE, *warnings)
-        return finding.warned(*max_iter_warnings(model.max_iter, capped), *warnings)
+            return work.warned(_UNSTABLE, *warnings)
+        return work.warned(*max_iter_warnings(model.max_iter, capped), *warnings)
 
-    epochs = Epochs(max(model.max_iter, 1))
+    epochs, before = Epochs(max(model.max_iter, 1)), trials.budget.spent()
     if model.tol > 0:
-        for epochs in _epochs(model, _problem(model, X, y, lab.shape)):
+        for epochs in _epochs(model, _problem(model, data, trials.shape)):
             yield found(epochs)
+    flow_seconds = trials.budget.spent() - before
     pace = _time_epochs(
-        lab, max(lab.spare(pace.seconds(epochs.count)), min(lab.time_left(), lab.floor / 2)), pace.per_round
+        trials,
+        max(
+            trials.budget.spare(pace.seconds(epochs.count)),
+            min(trials.budget.time_left(), trials.budget.floor / 2),
+        ),
+        pace.per_round,
     )
     yield found(epochs)
-    if model.tol > 0:
-        yield found(epochs, *_scaling_warning(lab, X, y, epochs.count))
+    if model.tol > 0 and flow_seconds < trials.budget.time_left():
+        yield found(epochs, *_scaling_warning(trials, data, epochs.count))
 
 
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -175,4 +198,4 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.rows * (60 + 8 * vectors) + 40 * shape.features * vectors
 
 
-SAG = Family("sag", _cost, _memory, _probe, 1.0, "max_iter", share=0.035)
+SAG = Family("sag", solved_by("sag", "saga"), _cost, _memory, _probe, 1.0, "max_iter", share=0.035)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.family import NANOSECOND, Family
-from fptc_tui.predict.finding import Finding
-from fptc_tui.predict.lab import Lab, row_count
-from fptc_tui.predict.ladder import Ladder, power
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import NANOSECOND, Family, named
+from fptc_tui.predict.probing.ladder import Ladder, power
+from fptc_tui.predict.probing.trials import Trials
 
 _GROWTH = 2.0
 _CACHED_BYTES = 8e6
@@ -45,22 +45,22 @@ def _memory(model: Any, shape: Shape, vectors: float | None = None) -> float:
     return copy + 200 * shape.rows + max(cache, 8 * vectors * shape.stored_per_row)
 
 
-def _value_seconds(lab: Lab, rows: float) -> float:
+def _value_seconds(trials: Trials, rows: float) -> float:
     """What a kernel value costs among this many rows: each of the first iterations computes two columns."""
-    X, y = lab.sample(rows)
+    sample = trials.sample(rows)
     count = math.ceil(
-        _TIMED_CELLS / (row_count(X) * lab.shape.stored_per_row * max(lab.shape.classes - 1, 1))
+        _TIMED_CELLS / (sample.rows * trials.shape.stored_per_row * max(trials.shape.classes - 1, 1))
     )
-    count = min(max(count, 8), row_count(X) // (10 * max(lab.shape.classes, 1)) + 2)
-    one, more = (lab.time(lab.variant(max_iter=limit), X, y) for limit in (1, 1 + count))
-    return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * row_count(X))
+    count = min(max(count, 8), sample.rows // (10 * max(trials.shape.classes, 1)) + 2)
+    one, more = (trials.time(trials.variant(max_iter=limit), sample) for limit in (1, 1 + count))
+    return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * sample.rows)
 
 
-def _cache_penalty(lab: Lab, sampled: int) -> float:
+def _cache_penalty(trials: Trials, sampled: int) -> float:
     """A sample fits in the processor's cache, where the whole data does not."""
-    rows, last = lab.rows * min(1, _PAST_CACHES_BYTES / lab.shape.bytes), lab.last
-    small, large = _value_seconds(lab, sampled), _value_seconds(lab, rows)
-    lab.last = last
+    rows, last = trials.rows * min(1, _PAST_CACHES_BYTES / trials.shape.bytes), trials.last
+    small, large = _value_seconds(trials, sampled), _value_seconds(trials, rows)
+    trials.last = last
     return min(max(large / small, 1), 3)
 
 
@@ -69,7 +69,7 @@ class _KernelLadder(Ladder):
 
     @property
     def vector_growth(self) -> float:
-        counts = [(trial.rows, len(trial.model.support_)) for trial in self.trials]
+        counts = [(trial.rows, len(trial.model.support_)) for trial in self.rungs]
         return min(power(counts[-2:], 0.9, trust=0.7), 1)
 
     @property
@@ -77,24 +77,25 @@ class _KernelLadder(Ladder):
         return (1 + self.vector_growth + super().growth) / 2
 
 
-def _probe(lab: Lab) -> Iterator[Finding]:
-    ladder, outgrows_cache = _KernelLadder(lab, _GROWTH, trust=0.3), lab.shape.bytes > _CACHED_BYTES
-    for finding in ladder.climb(portion=0.7 if outgrows_cache else 1):
-        top = ladder.trials[-1]
-        scale = (lab.rows / top.rows) ** ladder.vector_growth
+def _probe(trials: Trials) -> Iterator[Work]:
+    ladder, outgrows_cache = _KernelLadder(trials, _GROWTH, trust=0.3), trials.shape.bytes > _CACHED_BYTES
+    for work in ladder.climb(portion=0.7 if outgrows_cache else 1):
+        top = ladder.rungs[-1]
+        scale = (trials.rows / top.rows) ** ladder.vector_growth
         vectors, warnings = len(top.model.support_) * scale, []
-        if finding.kind == "ladder":
-            finding = replace(finding, kind="kernel")
-        if finding.seconds > 60 and lab.rows > 20_000:
+        if work.evidence == "ladder":
+            work = replace(work, evidence="kernel")
+        if work.seconds > 60 and trials.rows > 20_000:
             warnings.append(
                 "A kernel machine's time grows with the square of the rows. "
                 "LinearSVC, or Nystroem before a linear model, would be far quicker."
             )
-        memory = _memory(lab.model, lab.shape, vectors)
-        finding = replace(finding, peak_bytes=memory, trial_scale=scale).warned(*warnings)
-        yield finding
-    if outgrows_cache and 3 * top.rows < lab.rows and finding.seconds > 1 and lab.time_left() > 0.3:
-        yield finding.times(_cache_penalty(lab, top.rows))
+        memory = _memory(trials.model, trials.shape, vectors)
+        trials.last_scale = scale
+        work = replace(work, peak_bytes=memory).warned(*warnings)
+        yield work
+    if outgrows_cache and 3 * top.rows < trials.rows and work.seconds > 1 and trials.budget.time_left() > 0.3:
+        yield work.times(_cache_penalty(trials, top.rows))
 
 
-KERNEL = Family("kernel", _cost, _memory, _probe, _GROWTH, share=0.08)
+KERNEL = Family("kernel", named("SVC", "SVR", "NuSVC", "NuSVR"), _cost, _memory, _probe, _GROWTH, share=0.08)

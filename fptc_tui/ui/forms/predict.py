@@ -3,7 +3,7 @@
 import re
 
 from fptc_tui.errors import InputError
-from fptc_tui.predict.options import COMMON_MODELS, METHODS
+from fptc_tui.predict.options import COMMON_MODELS, METHODS, is_own_model
 from fptc_tui.text import duration, parse_duration
 from fptc_tui.ui.core import Core
 from fptc_tui.ui.forms.base import Field, Form, count
@@ -11,6 +11,7 @@ from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, readi
 
 _BEFORE_A_KEY = re.compile(r"[\s,;]+(?=\w+\s*=)")
 _PROBE_SHARE = 0.05
+_PREPARED = "gets it prepared"
 
 
 def settings(text: str) -> list[str]:
@@ -27,8 +28,13 @@ class PredictForm(Form[list[str]]):
         LABEL,
         READING,
         Field(
-            "model", "Model", "such as SVC or lightgbm.LGBMClassifier", "forest", suggestions=COMMON_MODELS
+            "model",
+            "Model",
+            "such as SVC, lightgbm.LGBMClassifier or mymodels:pipeline",
+            "forest",
+            suggestions=COMMON_MODELS,
         ),
+        Field("prepare", "Own model", choices=("gets the table as read", _PREPARED)),
         Field("param", "Parameters", "such as n_estimators=500 max_depth=12"),
         Field("grid", "Grid search", "such as C=0.1,1,10"),
         Field("rows", "Rows", "of the shape, or to grow the data to"),
@@ -47,7 +53,8 @@ class PredictForm(Form[list[str]]):
         if not self.text("model"):
             raise InputError("Model: name one, such as forest, logreg or SVC.")
         given = (f"--{key}={each}" for key in ("param", "grid") for each in self.value(key, settings) or [])
-        return [f"--model={self.text('model')}", *given]
+        prepare = is_own_model(self.text("model")) and self.text("prepare") == _PREPARED
+        return [f"--model={self.text('model')}", *["--prepare"] * prepare, *given]
 
     def _shape(self) -> dict[str, int]:
         return {key: size for key in ("rows", "features", "classes") if (size := self.value(key, count))}
@@ -74,6 +81,8 @@ class PredictForm(Form[list[str]]):
             lines = await self._preview.read(self, [data])
             about = self._preview.datasets[0]
             shape = {"rows": about["rows"], "features": about["features"], "classes": about["classes"] or 2}
+        if is_own_model(self.text("model")):  # a half-typed name could run the wrong script
+            return ["Your module is imported from this folder when you ask.", *lines]
         rough = await self.core.json(
             "predict", *self._model_words(), *(f"--{k}={n}" for k, n in shape.items())
         )

@@ -1,0 +1,76 @@
+"""From a question to its answer. Python, the command line and the app all come through here."""
+
+import time
+from dataclasses import dataclass, replace
+
+from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.methods.choice import Question, find_work
+from fptc_tui.text import size
+
+_CURVE_POINTS = 16
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The Work of a question, which can be priced again at any size with no new probe."""
+
+    question: Question
+    work: Tree
+    machine: Machine
+
+    def _memory_ratio(self, rows: int) -> float:
+        """A family's formula knows its ceilings, such as a kernel cache."""
+        model, shape = self.question.spec.model, self.question.spec.shape
+        outlines = (
+            outline(FitSpec(model, replace(shape, rows=n)), self.machine, 0) for n in (shape.rows, rows)
+        )
+        before, after = (max(price(work, self.machine).peak_bytes, 1) for work in outlines)
+        return after / before
+
+    def estimate(self, rows: int | None = None) -> Estimate:
+        """With `rows`, for the data grown or cut to that many."""
+        spec, work = self.question.spec, self.work
+        shape = replace(spec.shape, rows=rows or spec.shape.rows)
+        if shape.rows != spec.shape.rows:
+            work = work.grown(shape.rows / spec.shape.rows, self._memory_ratio(shape.rows))
+        priced = price(work, self.machine)
+        unloaded = shape.bytes - (0 if spec.X is None else spec.shape.bytes)
+        if priced.peak_bytes > (free := max(self.machine.free_bytes - max(unloaded, 0), 0)):
+            priced.warnings.append(
+                f"This fit needs about {size(priced.peak_bytes)} of memory beyond its data, and the host "
+                f"or its cgroup has {size(free)} free. "
+                "Use fewer rows, float32, a smaller model or a lower n_jobs."
+            )
+        return replace(
+            priced,
+            cost_seconds=time.monotonic() - self.question.start,
+            model=type(spec.model).__name__,
+            rows=shape.rows,
+            features=shape.features,
+            data_bytes=int(shape.bytes),
+        )
+
+    def curve(self, asked: int) -> dict[int, Estimate]:
+        """By rows, around both the data's own and those asked about."""
+        rows = self.question.spec.shape.rows
+        least, most = max(min(rows, asked) / 4, 2), max(8 * rows, 2 * asked)
+        sizes = {
+            round(least * (most / least) ** (step / (_CURVE_POINTS - 1))) for step in range(_CURVE_POINTS)
+        }
+        return {size: price(self.work.grown(size / rows), self.machine) for size in sorted(sizes | {rows})}
+
+
+def answer(question: Question, rows: int | None = None) -> Answer:
+    """`rows` are those that will be asked of the answer. A formula is best given them from the start."""
+    spec = question.spec
+    if rows and (question.method in ("model", "fptc") or question.host):
+        resized = rows != spec.shape.rows
+        spec = FitSpec(spec.model, replace(spec.shape, rows=rows)) if resized else spec
+        question = replace(question, spec=spec)
+    machine = question.machine()
+    return Answer(question, find_work(question, machine), machine)

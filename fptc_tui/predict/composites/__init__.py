@@ -1,0 +1,1 @@
+"""Pipelines and searches, whose Work is a tree of their parts'."""

@@ -1,0 +1,54 @@
+"""The answer."""
+
+import math
+from dataclasses import dataclass
+
+_START_SECONDS = 30  # Python and its imports, from a shared file system
+_PYTHON_BYTES = 300e6
+_LOADING_COPIES = 3
+_MEMORY_MARGIN = 1.5
+_LOADED_BYTES_PER_SECOND = 20e6  # from a CSV file, for data that we have not seen loaded
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, dearest first."""
+
+    seconds: float
+    low: float
+    high: float
+    method: str
+    cost_seconds: float
+    peak_bytes: int
+    warnings: list[str]
+    breakdown: list[tuple[str, float]]
+    complete: bool = True  # False if part of the work could not be priced
+    measured: bool = False  # the whole fit was run and timed
+    cores: int = 1  # that the fit keeps busy
+    model: str = ""
+    rows: int = 0
+    features: int = 0
+    data_bytes: int = 0
+
+    @property
+    def dearest(self) -> str | None:
+        return self.breakdown[0][0] if self.breakdown else None
+
+    def meets(self, deadline: float) -> bool:
+        return self.complete and self.high <= deadline
+
+    def sbatch(self, load_seconds: float | None = None) -> str:
+        """Slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""
+        loading = self.data_bytes / _LOADED_BYTES_PER_SECOND if load_seconds is None else load_seconds
+        hours, minutes = divmod(math.ceil((_START_SECONDS + 2 * loading + self.high) / 60), 60)
+        days, hours = divmod(hours, 24)
+        fitting = self.data_bytes + _MEMORY_MARGIN * self.peak_bytes
+        memory = _PYTHON_BYTES + max(_LOADING_COPIES * self.data_bytes, fitting)
+        lines = (
+            f"#SBATCH --time={f'{days}-' if days else ''}{hours:02d}:{minutes:02d}:00"
+            if self.complete
+            else "# The estimate is incomplete, so choose the time limit yourself.",
+            f"#SBATCH --mem={math.ceil(memory / 2**20)}M",
+            f"#SBATCH --cpus-per-task={self.cores}",
+        )
+        return "\n".join(lines)

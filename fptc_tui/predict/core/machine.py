@@ -1,0 +1,31 @@
+"""Who does the work."""
+
+import math
+from dataclasses import dataclass, field
+
+import joblib
+
+from fptc_store import Host
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.measure import limits
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    free_bytes: float = math.inf
+    rates: Rates = field(default_factory=Rates)
+
+    @classmethod
+    def here(cls) -> "Machine":
+        # joblib reads only the top cgroup, and systemd sets its quotas further down.
+        return cls(min(joblib.cpu_count(), limits.allotted_cores()), limits.free_memory())
+
+    @classmethod
+    def of(cls, host: Host) -> "Machine":
+        """Another host, as its fingerprint describes it."""
+        cores, gibibytes = host.parts.get("cores", ""), host.parts.get("memory", "").partition(" ")[0]
+        return cls(
+            max(int(cores), 1) if cores.isdecimal() else 1,
+            int(gibibytes) * 2**30 if gibibytes.isdecimal() else math.inf,
+        )

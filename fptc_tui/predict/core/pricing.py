@@ -1,0 +1,102 @@
+"""Work on a machine: its seconds, its interval, its memory and its cores."""
+
+import heapq
+import math
+from dataclasses import dataclass, field
+
+from fptc_tui.analysis.constants import FITTED
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.work import Steps, Tasks, Tree, Work, nodes
+
+_UNFITTED_WIDTH = 0.7
+_WORKER_BYTES = 150e6  # a Python process with scikit-learn loaded
+_WORKER_START_SECONDS = 2.5  # to import it, on the reference core
+_PARALLEL_LOSS = 1.08
+_MOST_SCHEDULED = 20  # repeats of one task; more are scheduled in bundles
+_METHODS = {"model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
+
+
+@dataclass(frozen=True)
+class _Bill:
+    seconds: float
+    worst: float
+    spread: float
+    peak_bytes: float
+    cores: int
+    lines: list[tuple[str, float]] = field(default_factory=list)
+
+
+def _of_fit(work: Work, cores: int) -> _Bill:
+    workers = min(work.workers or cores, cores)
+    speed = 1 + (min(workers, max(work.rounds or workers, 1)) - 1) * work.efficiency
+    seconds = work.setup + (work.seconds - work.setup) / speed
+    worst = seconds * max(work.worst / work.seconds, 1)
+    return _Bill(seconds, worst, work.spread, work.peak_bytes or 0, workers)
+
+
+def _sums(group: Steps | Tasks, bills: list[_Bill]) -> tuple[list[float], float, float]:
+    """Each part's seconds; the worst case over their sum; and the spread, which dear parts set."""
+    each = [part.repeats * bill.seconds for part, bill in zip(group.parts, bills, strict=True)]
+    total = sum(each)
+    weighed = [(seconds / total, bill) for seconds, bill in zip(each, bills, strict=True)]
+    risk = sum(share * bill.worst / bill.seconds for share, bill in weighed)
+    return each, risk, math.hypot(group.spread, sum(share * bill.spread for share, bill in weighed))
+
+
+def _of_steps(steps: Steps, cores: int, slowness: float) -> _Bill:
+    bills = [_bill(part.work, cores, slowness) for part in steps.parts]
+    each, risk, spread = _sums(steps, bills)
+    lines = [
+        (": ".join(filter(None, (part.name, name))), part.repeats * seconds)
+        for part, bill in zip(steps.parts, bills, strict=True)
+        for name, seconds in bill.lines or [("", bill.seconds)]
+    ]
+    peak = steps.held_bytes + max(bill.peak_bytes for bill in bills)
+    return _Bill(sum(each), risk * sum(each), spread, peak, max(bill.cores for bill in bills), lines)
+
+
+def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Bill:
+    workers = min(tasks.workers, cores)
+    bills = [_bill(part.work, cores // workers, slowness) for part in tasks.parts]
+    each, risk, spread = _sums(tasks, bills)
+    seconds, peak = sum(each), tasks.held_bytes + max(bill.peak_bytes for bill in bills)
+    if workers > 1:
+        busy = [0.0] * workers
+        for part, own in zip(tasks.parts, each, strict=True):
+            bundles = min(math.ceil(part.repeats), _MOST_SCHEDULED * workers)
+            for _ in range(bundles):
+                heapq.heapreplace(busy, busy[0] + own / bundles)
+        seconds = max(busy) * _PARALLEL_LOSS + _WORKER_START_SECONDS * slowness
+        peak = workers * (peak + _WORKER_BYTES)
+    scale = seconds / sum(each)
+    lines = [(part.name, own * scale) for part, own in zip(tasks.parts, each, strict=True)]
+    return _Bill(seconds, risk * seconds, spread, peak, workers * max(bill.cores for bill in bills), lines)
+
+
+def _bill(tree: Tree, cores: int, slowness: float) -> _Bill:
+    if isinstance(tree, Work):
+        return _of_fit(tree, cores)
+    return _of_steps(tree, cores, slowness) if isinstance(tree, Steps) else _of_tasks(tree, cores, slowness)
+
+
+def seconds_of(tree: Tree, machine: Machine) -> float:
+    return _bill(tree, machine.cores, machine.rates.slowness).seconds
+
+
+def price(tree: Tree, machine: Machine) -> Estimate:
+    bill, every = _bill(tree, machine.cores, machine.rates.slowness), list(nodes(tree))
+    factor = math.exp(math.hypot(FITTED.width.get(tree.evidence, _UNFITTED_WIDTH), bill.spread))
+    return Estimate(
+        seconds=float(bill.seconds),
+        low=float(bill.seconds / factor),
+        high=float(max(bill.seconds * factor, bill.worst)),
+        method=_METHODS.get(tree.evidence, "probe"),
+        cost_seconds=0.0,
+        peak_bytes=int(bill.peak_bytes),
+        warnings=list(dict.fromkeys(warning for node in every for warning in node.warnings)),
+        breakdown=sorted(((name, float(seconds)) for name, seconds in bill.lines), key=lambda line: -line[1]),
+        complete=all(node.complete for node in every),
+        measured=tree.evidence == "measured" and not bill.spread,
+        cores=bill.cores,
+    )

@@ -1,0 +1,121 @@
+"""What must be done, apart from the machine that does it: one fit, or a tree of them."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+# A quarter of the rows says only so much: the interval widens by this for each factor of e in the rows.
+_SPREAD_PER_GROWTH = 0.3
+_MOST_FIXED = 0.8  # past this share, the part that grows is lost in the noise
+
+
+class _Node(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
+    evidence: str = "general"  # how it was found out, which sets the interval's width
+    spread: float = 0.0  # added to that width, as a logarithm
+    complete: bool = True
+    warnings: tuple[str, ...] = ()
+
+    def warned(self, *warnings: str) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+    def widened(self, spread: float) -> Self:
+        return replace(self, spread=math.hypot(self.spread, spread))
+
+
+class Work(_Node, frozen=True):
+    """One fit: a setup, and then rounds (trees, epochs, iterations) that workers may share."""
+
+    seconds: float  # in all, on one worker
+    growth: float = 1.0  # seconds go with rows to this power
+    setup: float = 0.0  # the part of `seconds` that more rounds would not change
+    rounds: float | None = None
+    fixed: float = 0.0  # the part of `seconds` that more rows would not change
+    worst: float = 0.0  # seconds under a known risk, which the upper bound must cover
+    peak_bytes: float | None = None
+    workers: int | None = 1  # None takes every core, as BLAS and OpenMP do
+    efficiency: float = 0.0  # what each worker after the first adds to the speed of the rounds
+    predicting: tuple[float, float] = (0.0, 0.0)  # the fitted model's seconds for a call, and for a row
+
+    def __post_init__(self) -> None:
+        if not 0 < self.seconds < math.inf:
+            raise ValueError(f"a fit cannot take {self.seconds} seconds")
+
+    def times(self, factor: float) -> Self:
+        return replace(
+            self,
+            seconds=self.seconds * factor,
+            setup=self.setup * factor,
+            fixed=self.fixed * factor,
+            worst=self.worst * factor,
+            predicting=(self.predicting[0] * factor, self.predicting[1] * factor),
+        )
+
+    def grown(self, ratio: float, memory_ratio: float | None = None) -> Self:
+        """On `ratio` times the rows. Memory follows the rows, unless `memory_ratio` knows better."""
+        if ratio == 1:
+            return self
+        fixed = min(self.fixed / self.seconds, _MOST_FIXED)
+        return replace(
+            self.times(fixed + (1 - fixed) * ratio**self.growth),
+            fixed=fixed * self.seconds,
+            peak_bytes=self.peak_bytes and self.peak_bytes * (memory_ratio or ratio),
+            predicting=self.predicting,
+        ).widened(_SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
+
+    def with_rounds(self, rounds: float) -> Self:
+        """The same fit, run for exactly this many trees or iterations."""
+        assert self.rounds
+        seconds = self.setup + (self.seconds - self.setup) * rounds / self.rounds
+        return replace(
+            self, seconds=seconds, fixed=self.fixed * seconds / self.seconds, rounds=rounds, worst=0.0
+        )
+
+
+class Part(Struct, frozen=True):
+    name: str
+    work: "Tree"
+    repeats: float = 1
+
+
+class _Group(_Node, frozen=True):
+    parts: tuple[Part, ...]
+    held_bytes: float = 0.0  # data that is kept while a part runs
+
+    def times(self, factor: float) -> Self:
+        return replace(self, parts=tuple(replace(part, work=part.work.times(factor)) for part in self.parts))
+
+    def grown(self, ratio: float, memory_ratio: float | None = None) -> Self:
+        if ratio == 1:
+            return self
+        parts = tuple(replace(part, work=part.work.grown(ratio, memory_ratio)) for part in self.parts)
+        return replace(self, parts=parts, held_bytes=self.held_bytes * (memory_ratio or ratio))
+
+
+class Steps(_Group, frozen=True):
+    """One part after another."""
+
+
+class Tasks(_Group, frozen=True):
+    """Parts that worker processes take in turn. Each worker holds `held_bytes` of its own."""
+
+    workers: int = 1
+
+
+Tree = Work | Steps | Tasks
+
+
+def nodes(tree: Tree) -> Iterator[Tree]:
+    yield tree
+    for part in () if isinstance(tree, Work) else tree.parts:
+        yield from nodes(part.work)
+
+
+def predict_seconds(tree: Tree, rows: float) -> float:
+    """One call of the fitted model. Of tasks, only one gives that model."""
+    if isinstance(tree, Work):
+        return tree.predicting[0] + tree.predicting[1] * rows
+    each = [predict_seconds(part.work, rows) for part in tree.parts]
+    return sum(each) / (len(each) if isinstance(tree, Tasks) else 1)

@@ -1,0 +1,62 @@
+"""The contract that every family of estimators meets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from fptc_tui.analysis.cost_model import Rates, evidence, on_real_data
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.core.estimators import scikit_learn_class, workers
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.probing.trials import Trials
+
+NANOSECOND = 1e-9
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    covers: Callable[[Any], bool]
+    cost: Callable[[Any, Shape, Rates], float]  # seconds on one worker, from the shape alone
+    memory: Callable[[Any, Shape], float]  # peak bytes beyond the data, from the shape alone
+    probe: Callable[[Trials], Iterator[Work]]  # ever better Work, of which the last in time counts
+    growth: float = 1.0  # seconds go with rows to this power
+    rounds: str | None = None  # the parameter that counts its trees or iterations
+    share: float = 0.06  # of the fit, that a probe aims to spend
+    threaded: bool = False  # it uses every core through BLAS or OpenMP, unless n_jobs says otherwise
+    efficiency: float = 0.0  # what each of its n_jobs after the first adds to its speed
+
+    def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
+        fixed = self.cost(model, shape, rates.fixed_only)
+        return fixed + (self.cost(model, shape, rates) - fixed) * on_real_data(self.name, shape)
+
+    def by_shape(self, model: Any, shape: Shape, rates: Rates) -> Work:
+        work = Work(
+            self.seconds(model, shape, rates),
+            self.growth,
+            rounds=getattr(model, "n_estimators", None),
+            efficiency=self.efficiency,
+            evidence=evidence(self.name, shape),
+        )
+        return self.completed(work, model, shape)
+
+    def completed(self, work: Work, model: Any, shape: Shape) -> Work:
+        """With the workers, and the memory where the probe has not measured it."""
+        every_core = self.threaded and not getattr(model, "n_jobs", None)
+        peak = self.memory(model, shape) if work.peak_bytes is None else work.peak_bytes
+        return replace(work, peak_bytes=peak, workers=None if every_core else workers(model))
+
+
+def named(*classes: str) -> Callable[[Any], bool]:
+    """scikit-learn's classes by name, so that predicting one model does not import them all."""
+    return lambda model: scikit_learn_class(model) in classes
+
+
+def for_both_tasks(*stems: str) -> list[str]:
+    return [stem + ending for stem in stems for ending in ("Classifier", "Regressor")]
+
+
+def solved_by(*solvers: str) -> Callable[[Any], bool]:
+    return lambda model: scikit_learn_class(model) == "LogisticRegression" and model.solver in solvers

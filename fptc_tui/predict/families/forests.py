@@ -1,0 +1,135 @@
+"""Random forests and extra trees: grow a few real trees on all rows, and count the rest."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.core.estimators import workers
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.family import Family, for_both_tasks, named
+from fptc_tui.predict.families.trees import GROWTH, IN_BAG, memory, one_tree, probe_tree
+from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
+from fptc_tui.predict.probing.sampler import Sample
+from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
+
+_THREAD_EFFICIENCY = 0.92
+_FIXED_WORK = 0.3  # of a tree's time, that is the same whatever its splits
+_CLONE_SECONDS = 3e-4  # making a tree, before it is built
+_SCORED_ROWS = 20_000
+_ONE_TREE = {"n_estimators": 1, "n_jobs": 1, "oob_score": False}
+
+
+def _cost(model: Any, shape: Shape, rates: Rates) -> float:
+    return model.n_estimators * one_tree(model, shape, rates)
+
+
+def _grow(trials: Trials, forest: Any, sample: Sample, trees: int) -> RoundClock:
+    """Fit it up to this many trees."""
+    clock = RoundClock()
+    on_result(forest, "_make_estimator", lambda tree: on_call(tree, "_fit", clock.starting))
+    try:
+        return clock.run(trials, forest.set_params(n_estimators=trees), sample)
+    finally:
+        del forest._make_estimator
+
+
+def _out_of_bag_seconds(forest: Any, X: Any) -> float:
+    """For one tree."""
+    left_out = X.shape[0] * (1 - IN_BAG)
+    rows = min(math.ceil(left_out), _SCORED_ROWS)
+    start = time.perf_counter()
+    forest.estimators_[0].predict(X[:rows].copy())
+    return 1.5 * (time.perf_counter() - start) * left_out / rows
+
+
+def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
+    """Trees differ in their work, and their times by noise too. So: the mean work at the median pace."""
+    split = (each.tree_.n_node_samples[each.tree_.children_left >= 0] for each in forest.estimators_)
+    work = np.array([1 + (rows * np.log2(rows)).sum() for rows in split])
+    work += _FIXED_WORK * work.mean()
+    paces = seconds / work
+    if len(paces) > 1:
+        paces[0] = min(paces[0], np.median(paces[1:]))  # the first tree also paid for fresh memory
+    return float(np.median(paces) * work.mean())
+
+
+def _threaded_tree_seconds(trials: Trials, sample: Sample, threads: int, trees: int) -> float:
+    """The time from one tree's start to the next. Threads queue for Python's lock, most with small trees."""
+    clock = _grow(trials, trials.variant(oob_score=False, n_jobs=threads), sample, trees)
+    return float(np.mean(clock.gaps()[threads - 1 : -1]))
+
+
+def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]:
+    model, count = trials.model, trials.model.n_estimators
+    empty_tree = min(_grow(trials, trials.variant(**_ONE_TREE), trials.sample(FEWEST_ROWS), 2).gaps())
+    sample, converting = trials.sampler.matrix(np.float32, "csc")
+    forest = trials.variant(**_ONE_TREE, warm_start=True)
+    first = _grow(trials, forest, sample, 1)
+    checks, times = first.pace().setup, first.gaps()
+    serial = _CLONE_SECONDS + (_out_of_bag_seconds(forest, sample.X) if model.oob_score else 0)
+    setup = converting + checks
+
+    def found(tree: float, tree_in_company: float) -> Work:
+        speed = (serial + tree) / (serial + tree_in_company)
+        nodes = np.mean([each.tree_.node_count for each in forest.estimators_])
+        return Work(
+            setup + count * (serial + tree),
+            GROWTH,
+            setup,
+            count,
+            fixed=count * (_CLONE_SECONDS + empty_tree),
+            peak_bytes=memory(model, trials.shape, nodes),
+            efficiency=(speed - 1) / (threads - 1) if threads > 1 else _THREAD_EFFICIENCY,
+            evidence="trees" if threads == 1 else "rounds",
+        )
+
+    while True:
+        built, tree = len(times), _mean_tree_seconds(forest, times)
+        trials.last_scale = count / built
+        yield found(tree, tree * in_turn / count)
+        room = (trials.budget.spare(setup + count * serial + in_turn * tree) - checks) / tree
+        together = min(int(room), count // threads, 16) * threads
+        if threads > 1 and together >= 4 * threads:
+            trials.last_scale = count / together
+            yield found(tree, _threaded_tree_seconds(trials, sample, threads, together))
+            return
+        if (more := min(int(room + 0.5), count - built, 8 * built)) < 1:
+            return
+        times += _grow(trials, forest, sample, built + more).gaps()
+
+
+def _probe(trials: Trials) -> Iterator[Work]:
+    count, budget = trials.model.n_estimators, trials.budget
+    trials.warm_up(n_estimators=1)  # with its other settings, in case they do not go together
+    threads = min(workers(trials.model), trials.machine.cores, count)
+    in_turn = count / (1 + (threads - 1) * _THREAD_EFFICIENCY)  # trees' time that passes while all are built
+    affordable = min(max(1.5 * budget.share * trials.prior, budget.floor), budget.time_left() / 2)
+    if trials.prior / in_turn <= affordable and 4 * trials.shape.stored < trials.machine.free_bytes / 2:
+        yield from _on_all_rows(trials, threads, in_turn)
+        return
+    trials.last_scale = count
+    for work in probe_tree(trials, in_turn, **_ONE_TREE):
+        whole = work.times(count)
+        yield structs.replace(whole, evidence="ladder", rounds=count, efficiency=_THREAD_EFFICIENCY)
+
+
+FOREST = Family(
+    "forest",
+    named(*for_both_tasks("RandomForest")),
+    _cost,
+    memory,
+    _probe,
+    GROWTH,
+    "n_estimators",
+    share=0.04,
+    efficiency=_THREAD_EFFICIENCY,
+)
+# Random splits sort nothing, so their constants differ.
+EXTRA_TREES = replace(FOREST, name="extra trees", covers=named(*for_both_tasks("ExtraTrees")))

@@ -1,0 +1,133 @@
+"""The caller's side of a probe: hand over the model, serve the samples, and keep the time."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fptc_tui.errors import InputError
+from fptc_tui.measure.process import cause_of
+from fptc_tui.predict.composites.structure import estimators_in
+from fptc_tui.predict.core.estimators import unfitted
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.registry import added
+from fptc_tui.predict.helper.link import LINK, Helper
+from fptc_tui.predict.helper.messages import Found, Go, Idle, Load, Trouble
+from fptc_tui.predict.helper.packing import Packer, pack
+from fptc_tui.predict.helper.remote_rows import needs_blocks
+from fptc_tui.predict.helper.surroundings import Surroundings
+from fptc_tui.predict.probing.sampler import Sampler
+
+# With no budget, a trial is taken to hang after this long, or after half of the fit that we expect.
+PATIENCE_SECONDS = 60.0
+_CONFIRMING_SECONDS = 10  # a real fit that has not failed by then is left
+
+
+@dataclass
+class Outcome:
+    work: Tree | None = None  # the last and best that arrived
+    began: bool = False  # whether any trial did
+    cut_short: bool = False
+    silence: float = 0.0  # how long the trial that was cut short had run
+    failure: str | None = None
+
+
+def _packed(model: Any) -> tuple[bytes, bool]:
+    """The pickle, and whether the user's modules went whole."""
+    model = unfitted(model)
+    # Another package's family would not know a copy of its class.
+    if not any(family.covers(each) for family in added()[0] for each in estimators_in(model)):
+        with suppress(Exception):  # a global that cannot be pickled may still be made by an import
+            return pack(model, whole=True), True
+    return pack(model, whole=False), False
+
+
+@dataclass
+class _Conversation:
+    helper: Helper
+    deadline: float
+    outcome: Outcome
+    _whole: bool = False
+
+    def load(self, model: Any) -> Idle | None:
+        """None if the deadline comes first. The helper goes on loading, for the next question."""
+        packed, self._whole = _packed(model)
+        if not self.helper.wait_until_idle(self.deadline) or time.monotonic() >= self.deadline:
+            return None
+        self.helper.tell(Load(Surroundings.here(), packed), self.deadline)
+        return self.helper.wait_until_idle(self.deadline)
+
+    def probe(self, sampler: Sampler, machine: Machine, expected: float) -> Idle:
+        channel, outcome, start = self.helper.channel, self.outcome, time.monotonic()
+        spec, limit, heard = sampler.spec, self.deadline, start
+        self.helper.tell(Go(spec.shape, machine, self.deadline, needs_blocks(spec.X)), self.deadline)
+        outcome.began = True
+        while True:
+            patience = start + max(PATIENCE_SECONDS, expected / 2)
+            channel.deadline = limit if self.deadline < math.inf else min(limit, patience)
+            try:
+                message = channel.receive()
+            finally:
+                outcome.silence = time.monotonic() - heard
+            if isinstance(message, Idle):
+                return self.helper.rest(message)
+            if isinstance(message, Found):
+                outcome.work, outcome.failure = message.work, None
+                expected = seconds_of(message.work, machine)
+            elif isinstance(message, Trouble):
+                outcome.failure, limit = message.cause, min(limit, time.monotonic() + _CONFIRMING_SECONDS)
+            else:
+                given = getattr(sampler, message.method)(*message.arguments)
+                channel.send(given, partial(Packer, whole=self._whole))
+            heard = time.monotonic()
+
+
+def preload(model: Any, wait: bool) -> None:
+    """Have the helper import what the model needs, while the caller does something else."""
+    with suppress(Exception), LINK.hold() as helper:  # the probe will meet the same fault, and report it
+        assert helper
+        if helper.wait_until_idle(math.inf if wait else 0):
+            helper.tell(Load(Surroundings.here(), _packed(model)[0]), math.inf)
+            helper.wait_until_idle(math.inf if wait else 0)
+
+
+def _converse(
+    helper: Helper, sampler: Sampler, machine: Machine, deadline: float, expected: float
+) -> Outcome:
+    outcome = Outcome()
+    conversation, idle = _Conversation(helper, deadline, outcome), None
+    try:
+        idle = conversation.load(sampler.spec.model)
+        if idle and not idle.failure and time.monotonic() < deadline:
+            idle = conversation.probe(sampler, machine, expected)
+        elif not (idle and idle.failure):
+            outcome.cut_short = True
+    except TimeoutError:
+        outcome.cut_short = True
+        LINK.replace()
+    except (EOFError, ConnectionError):
+        outcome.failure = f"its process {helper.cause_of_end(deadline)}"
+        LINK.replace()
+    except Exception as error:
+        outcome.failure = f"the model or the data cannot be sent to another process: {cause_of(error)}"
+        if outcome.began:
+            LINK.replace()
+    if idle and idle.refusal:
+        raise InputError(idle.refusal)
+    outcome.failure = (idle and idle.failure) or outcome.failure
+    return outcome
+
+
+def probe_in_helper(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> Outcome:
+    """`deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds."""
+    try:
+        with LINK.hold(deadline) as helper:
+            return (
+                _converse(helper, sampler, machine, deadline, expected) if helper else Outcome(cut_short=True)
+            )
+    except OSError as error:
+        return Outcome(failure=f"its process could not start: {cause_of(error)}")

@@ -1,0 +1,185 @@
+"""The caller's hold on its one helper: started on demand, kept warm, and replaced when it has to go.
+
+It is started with `subprocess`, since a fork can hang a process that has threads. Importing this costs
+little, so that the command line can start a helper before it imports scikit-learn itself.
+"""
+
+import atexit
+import math
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import fptc_tui
+from fptc_tui.measure.process import cause_of_death, python_module
+from fptc_tui.predict.helper.channel import Channel
+from fptc_tui.predict.helper.messages import Idle
+
+_LONGEST_LOADING_SECONDS = 120  # a helper that has been starting or importing for so long is stuck
+_TIDYING_SECONDS = 2
+
+
+def working_folder() -> str:
+    with suppress(OSError):
+        return str(Path.cwd())
+    return "/"
+
+
+def _affinity() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
+def _environment() -> dict[str, str]:
+    """It finds our packages where the caller did, but not a random.py in the working folder."""
+    folders = [path for path in sys.path if isinstance(path, str) and path.startswith("/")]
+    here, ours = working_folder(), str(Path(fptc_tui.__file__).parents[1])
+    path = os.pathsep.join([*(folder for folder in folders if folder != here), ours])
+    return os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def _is_changed(path: str, changed: int) -> bool:
+    with suppress(OSError):
+        return Path(path).stat().st_mtime_ns != changed
+    return True
+
+
+class Helper:
+    def __init__(self) -> None:
+        (self._lifeline, its_lifeline), (ours, theirs) = socket.socketpair(), socket.socketpair()
+        self.channel, self._affinity = Channel(ours), _affinity()
+        self._idle = Idle({})
+        self._busy_since: float | None = time.monotonic()
+        with its_lifeline, theirs:
+            ends = its_lifeline.fileno(), theirs.fileno()
+            self._warden = subprocess.Popen(
+                python_module("fptc_tui.predict.helper.warden", *map(str, (os.getpid(), *ends))),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=ends,
+                cwd="/",
+                env=_environment(),
+                start_new_session=True,
+            )
+
+    def is_sound(self) -> bool:
+        """False also once a module that it imported has been edited, as notebooks reload those."""
+        stuck = (
+            self._busy_since is not None and time.monotonic() - self._busy_since > _LONGEST_LOADING_SECONDS
+        )
+        with suppress(EOFError, OSError):
+            if (self.wait_until_idle(0) or not stuck) and self._warden.poll() is None:
+                edited = any(_is_changed(*source) for source in self._idle.sources.items())
+                return not edited and self._affinity == _affinity()
+        return False
+
+    def tell(self, message: object, deadline: float) -> None:
+        """A message that it answers, in the end, with `Idle`."""
+        self._busy_since, self.channel.deadline = time.monotonic(), deadline
+        self.channel.send(message)
+
+    def rest(self, idle: Idle) -> Idle:
+        self._idle, self._busy_since = idle, None
+        return idle
+
+    def wait_until_idle(self, deadline: float) -> Idle | None:
+        """None if it is still starting or loading then, which it carries on with."""
+        if self._busy_since is not None:
+            self.channel.deadline = min(deadline, self._busy_since + _LONGEST_LOADING_SECONDS)
+            if not self.channel.has_news():
+                return None
+            self.channel.deadline = time.monotonic() + _TIDYING_SECONDS
+            self.rest(self.channel.receive())
+        return self._idle
+
+    def stop(self) -> None:
+        """Returns at once. The warden does the rest."""
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def cause_of_end(self, deadline: float) -> str:
+        self.stop()
+        self._lifeline.settimeout(min(max(deadline - time.monotonic(), 0), _TIDYING_SECONDS))
+        with suppress(OSError, ValueError):
+            return cause_of_death(int(self._lifeline.recv(16)))
+        return "ended"
+
+    def has_ended(self, wait: float = 0) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._warden.wait(wait)
+            self.close()
+        return self._warden.returncode is not None
+
+    def close(self) -> None:
+        self.channel.close()
+        self._lifeline.close()
+
+
+class _Link:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._helper: Helper | None = None
+        self._stopping: list[Helper] = []
+
+    def _retire(self) -> None:
+        if self._helper:
+            self._helper.stop()
+            self._stopping = [self._helper, *(old for old in self._stopping if not old.has_ended())]
+            self._helper = None
+
+    def replace(self) -> None:
+        """For whoever holds it. The next one starts now, so that it is warm for the next question."""
+        self._retire()
+        with suppress(OSError):
+            self._helper = Helper()
+
+    @contextmanager
+    def hold(self, deadline: float = math.inf) -> Iterator[Helper | None]:
+        """None if other threads keep it until the deadline. They take turns, as trials slow each other."""
+        wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+        if not self._lock.acquire(timeout=wait):
+            yield None
+            return
+        try:
+            if not (self._helper and self._helper.is_sound()):
+                self._retire()
+                self._helper = Helper()
+            yield self._helper
+        except (KeyboardInterrupt, SystemExit):
+            self._retire()
+            raise
+        finally:
+            self._lock.release()
+
+    def start(self) -> None:
+        with suppress(OSError), self.hold(0):
+            pass
+
+    def is_warm(self) -> bool:
+        if self._helper is None:
+            return False
+        with suppress(EOFError, OSError), self.hold(0) as helper:
+            return bool(helper and helper.wait_until_idle(0))
+        return False
+
+    def stop(self) -> None:
+        self._retire()
+        self._stopping = [helper for helper in self._stopping if not helper.has_ended(_TIDYING_SECONDS)]
+
+    def forget(self) -> None:
+        """In a forked child of the caller, which must not speak on its parent's sockets."""
+        for helper in filter(None, (self._helper, *self._stopping)):
+            helper.close()
+            helper.has_ended()  # it is no child of this process, which this settles
+        self._lock, self._helper, self._stopping = threading.Lock(), None, []
+
+
+LINK = _Link()
+atexit.register(LINK.stop)
+os.register_at_fork(after_in_child=LINK.forget)

@@ -1,0 +1,61 @@
+"""The helper's loop."""
+
+import gc
+import os
+import pickle
+import sys
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from fptc_tui.errors import InputError
+from fptc_tui.measure.process import cause_of
+from fptc_tui.predict.helper.attempts import Attempts, CannotTry
+from fptc_tui.predict.helper.channel import Channel
+from fptc_tui.predict.helper.messages import Idle, Load
+from fptc_tui.predict.helper.packing import own_source
+from fptc_tui.predict.helper.shadow import Shadow
+from fptc_tui.predict.helper.surroundings import Surroundings, in_threads
+
+
+class _Sources(dict[str, int]):
+    _modules = 0
+
+    def updated(self) -> dict[str, int]:
+        if self._modules != len(sys.modules):
+            self._modules = len(sys.modules)
+            for file in filter(None, map(own_source, list(sys.modules.values()))):
+                with suppress(OSError):
+                    self.setdefault(file, os.stat(file).st_mtime_ns)  # noqa: PTH116
+        return dict(self)
+
+
+def serve(channel: Channel, shadow: Shadow, walled: bool) -> None:
+    sources, surroundings = _Sources(), Surroundings.here()
+    model: Any = None
+    # A full collection walks every imported object, and would land inside some trial's time.
+    gc.freeze()
+    channel.send(Idle(sources.updated()))
+    while True:
+        order, refusal, failure = channel.receive(), None, None
+        warnings.simplefilter("ignore")
+        try:
+            if isinstance(order, Load):
+                surroundings = order.surroundings
+                surroundings.adopt(shadow.temporary)
+                shadow.enter(surroundings.folder)
+                model = pickle.loads(order.model)
+            else:
+                with in_threads(surroundings.default_jobs):
+                    Attempts(channel, shadow, walled, surroundings.folder, model, order).run()
+        except InputError as error:
+            refusal = str(error)
+        except CannotTry as error:
+            failure = str(error)
+        except (Exception, SystemExit) as error:
+            failure = cause_of(error)
+        channel.send(Idle(sources.updated(), refusal, failure))
+        if not isinstance(order, Load):
+            model = None
+            shadow.clear()
+            gc.collect()

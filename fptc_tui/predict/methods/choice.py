@@ -1,0 +1,95 @@
+"""A question, and the method that finds its Work."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from fptc_store import Host, Store, StoreError
+from fptc_tui.analysis.trend import drift_warning
+from fptc_tui.errors import InputError, suggest
+from fptc_tui.measure.host import this_host
+from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.composites.structure import check_model
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.registry import added
+from fptc_tui.predict.methods.fptc import by_fptc
+from fptc_tui.predict.methods.history import alike, by_history, describe, job_of
+from fptc_tui.predict.methods.probe import by_probe
+from fptc_tui.predict.methods.shape import by_shape
+from fptc_tui.predict.options import METHODS
+
+_WINDING_UP_SECONDS = 0.03
+_WINDING_UP_SHARE = 0.03  # of a long budget, whose answer may be a large tree
+_LABELS_PER_SECOND = 1_000_000  # of budget, that may be looked through for classes
+
+
+def most_labels(budget: float | None) -> int | None:
+    return None if budget is None else math.ceil(_LABELS_PER_SECOND * max(budget, 0.01))
+
+
+@dataclass(frozen=True)
+class Question:
+    spec: FitSpec
+    store: Store
+    method: str = "auto"
+    budget: float | None = None
+    name: str | None = None
+    host: Host | None = None  # None is this one
+    start: float = field(default_factory=time.monotonic)  # of the budget
+
+    def machine(self) -> Machine:
+        return Machine.of(self.host) if self.host else Machine.here()
+
+    def until(self, share: float) -> float:
+        """When that share of the budget is gone."""
+        return math.inf if self.budget is None else self.start + share * self.budget
+
+    @property
+    def deadline(self) -> float:
+        """For trials. What is left is for pricing."""
+        if self.budget is None:
+            return math.inf
+        return self.until(1 - _WINDING_UP_SHARE) - min(_WINDING_UP_SECONDS, self.budget / 3)
+
+
+def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, list[str]]:
+    spec = question.spec
+    if spec.fit_params and question.name is None:  # nothing says that the tracked fits were given the same
+        return None, []
+    try:
+        fits = question.store.journal.read(this_host().fingerprint, job_of(*describe(spec.model), spec.shape))
+    except StoreError as error:
+        return None, [str(error)]
+    fits = alike(fits, spec.shape, question.name)
+    if not (work := by_history(fits, spec.shape.rows)):
+        return None, []
+    usual = price(outline(spec, machine, until=0), machine)
+    work = replace(work, peak_bytes=usual.peak_bytes, workers=usual.cores)
+    return work, [warning] if (warning := drift_warning(fits)) else []
+
+
+def _by_method(question: Question, machine: Machine) -> Tree:
+    spec, method = question.spec, question.method
+    can_probe = spec.X is not None and question.host is None
+    if method == "fptc":
+        return by_fptc(spec.model, spec.shape, question.store, question.host or this_host())
+    if method == "probe" and not can_probe:
+        raise InputError("A probe needs the data, and runs on this host only. Use --method model.")
+    if method == "model" or not can_probe:
+        return by_shape(spec, machine, question.store, question.host, question.until(0.25), method == "model")
+    learned, warnings = _from_history(question, machine) if method == "auto" else (None, [])
+    work = learned or by_probe(spec, machine, question.deadline, most_labels(question.budget))
+    return work.warned(*warnings)
+
+
+def find_work(question: Question, machine: Machine) -> Tree:
+    if question.method not in METHODS:
+        raise InputError(f"There is no method {question.method!r}. {suggest(str(question.method), METHODS)}")
+    check_model(question.spec.model)
+    broken_families = added()[1]
+    return _by_method(question, machine).warned(*broken_families)

@@ -1,0 +1,58 @@
+"""The `probe` method: trial fits, and what to answer when they fall short."""
+
+import time
+
+from msgspec.structs import replace
+
+from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price, seconds_of
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.registry import has_formula
+from fptc_tui.predict.helper.conversation import Outcome, probe_in_helper
+from fptc_tui.predict.helper.link import LINK
+from fptc_tui.predict.methods import in_process
+from fptc_tui.predict.probing.sampler import Sampler
+
+_WORTH_A_HELPER_SECONDS = 5  # of budget, for one that has yet to start
+_OUTLINE_SECONDS = 0.004
+_CUT_SHORT_SPREAD = 0.4
+_UNPROBED_SPREAD = 0.5
+_SIMPLY_RUN = "The fit is too short to predict cheaply, so it was simply run and timed."
+_CUT_SHORT = "The probe ran out of time, so this answer is rough. Allow a larger budget."
+_NOT_BEGUN = (
+    "The probe ran out of time before its process was ready, so this answer is from the shape alone. "
+    "Ask again, or allow a larger budget."
+)
+
+
+def _judged(outcome: Outcome, prior: Tree, trusted: bool, machine: Machine) -> Tree:
+    """`trusted` says whether the prior is a formula for this model."""
+    if outcome.work and not (outcome.failure or outcome.cut_short):
+        return outcome.work.warned(_SIMPLY_RUN) if outcome.work.evidence == "measured" else outcome.work
+    work = outcome.work.widened(_CUT_SHORT_SPREAD) if outcome.work else prior.widened(_UNPROBED_SPREAD)
+    guess = price(work, machine)
+    # No trial is longer than the fit, so one that has not ended puts a floor under it, and no ceiling.
+    outlasted = outcome.cut_short and outcome.silence > (guess.high if outcome.work else guess.seconds)
+    if outcome.cut_short and outcome.silence > guess.seconds:
+        work = work.times(outcome.silence / guess.seconds)
+    if outcome.failure:
+        warning = f"A trial fit failed ({outcome.failure}), and the real one may too."
+    else:
+        warning = _CUT_SHORT if outcome.began else _NOT_BEGUN
+    complete = work.complete and not (outcome.failure or outlasted) and (trusted or outcome.work is not None)
+    return replace(work, complete=complete).warned(warning)
+
+
+def by_probe(spec: FitSpec, machine: Machine, deadline: float, most_labels: int | None) -> Tree:
+    """`deadline` is on `time.monotonic`."""
+    prior, sampler = outline(spec, machine, time.monotonic() + _OUTLINE_SECONDS), Sampler(spec, most_labels)
+    hurried = deadline - time.monotonic() < _WORTH_A_HELPER_SECONDS
+    if hurried and not LINK.is_warm() and in_process.suits(spec):
+        outcome = in_process.probe_in_process(sampler, machine, deadline)
+        LINK.start()  # only now, as its imports would have slowed the trials
+    else:
+        outcome = probe_in_helper(sampler, machine, deadline, seconds_of(prior, machine))
+    return _judged(outcome, prior, has_formula(innermost(spec.model)), machine)

@@ -1,0 +1,67 @@
+"""The `model` method: each family's formula, at a host's calibrated speed."""
+
+import time
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from fptc_store import Host, Store, StoreError
+from fptc_tui.analysis.cost_model import Rates, fit_rates, tree_seconds
+from fptc_tui.data.shape import Shape
+from fptc_tui.errors import InputError
+from fptc_tui.measure.host import this_host
+from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Tree
+
+_SPOT_CHECK_SPREAD = 0.3
+_UNCALIBRATED = "This host has no calibration, so its speed is a spot check. Run `fptc-tui calibrate`."
+
+
+def calibrated_rates(store: Store, host: Host) -> Rates | None:
+    runs = store.calibrations(host.fingerprint)
+    latest = {run.model: run for run in reversed(runs)}.values()
+    for chosen in (latest, runs):  # the latest may have only just begun
+        if rates := fit_rates((run, store.timings(host.fingerprint, run.id)) for run in chosen):
+            return rates
+    return None
+
+
+@cache
+def spot_rates() -> Rates:
+    """A stand-in for a calibration: one small tree, timed now."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    random, shape = np.random.default_rng(0), Shape(1000, 8)
+    X, y = random.normal(size=(int(0.63 * shape.rows), shape.features)), random.integers(2, size=630)
+    times = []
+    for _ in range(2):
+        start = time.perf_counter()
+        DecisionTreeClassifier(random_state=0).fit(X, y)
+        times.append(time.perf_counter() - start)
+    usual = Rates()
+    pace = min(times) / tree_seconds(usual, shape, shape.features)
+    return Rates(usual.tree_unit * pace, usual.tree_fixed * pace, usual.sag_unit * pace)
+
+
+def by_shape(
+    spec: FitSpec, machine: Machine, store: Store, host: Host | None, until: float, strict: bool
+) -> Tree:
+    """No host is this one. Unless `strict`, a fault of the store is only a warning."""
+    warnings = []
+    try:
+        rates = calibrated_rates(store, host or this_host())
+    except StoreError as error:
+        if strict:
+            raise
+        rates, warnings = None, [str(error)]
+    if rates:
+        return outline(spec, replace(machine, rates=rates), until)
+    if host:
+        raise InputError(
+            f"Host {host.label!r} has no calibration. Calibrate there, export, and import it here."
+        )
+    work = outline(spec, replace(machine, rates=spot_rates()), until)
+    return work.widened(_SPOT_CHECK_SPREAD).warned(*warnings, _UNCALIBRATED)

@@ -1,0 +1,106 @@
+"""An estimator from the command line's words. Values are parsed as literals and never evaluated."""
+
+import ast
+import importlib
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.model_selection import GridSearchCV
+from sklearn.utils import all_estimators
+
+from fptc_tui.errors import InputError, suggest
+from fptc_tui.measure.paper_models import paper_model
+from fptc_tui.predict.composites.structure import check_model
+from fptc_tui.predict.core.estimators import unfitted, variant
+from fptc_tui.predict.options import is_own_model
+from fptc_tui.predict.own_model import own_model
+
+_WORDS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
+_COMMON_MODULES = ("ensemble", "linear_model", "svm", "tree", "neighbors")
+_TOP_LEVEL_COMMA = re.compile(r",(?![^(\[{]*[)\]}])")
+
+
+def parse_value(text: str) -> Any:
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+
+
+def _dotted(path: str) -> Any:
+    module_name, _, name = path.rpartition(".")
+    try:
+        module = importlib.import_module(module_name)
+    except (ImportError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot import {module_name!r} ({error}). Install it beside fptc-tui.") from error
+    classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
+    estimators = {
+        key: value for key, value in classes.items() if hasattr(value, "fit") and hasattr(value, "get_params")
+    }
+    if name not in estimators:
+        hint = suggest(name, estimators) if estimators else "It has none."
+        raise InputError(f"{module_name!r} has no estimator {name!r}. {hint}")
+    return estimators[name]
+
+
+def _class(name: str) -> Any:
+    if "." in name:
+        return _dotted(name)
+    for module in _COMMON_MODULES:  # listing them all imports the whole of scikit-learn
+        found = vars(importlib.import_module(f"sklearn.{module}")).get(name)
+        if isinstance(found, type) and hasattr(found, "fit"):
+            return found
+    known = dict(all_estimators())
+    if found := next((value for key, value in known.items() if key.lower() == name.lower()), None):
+        return found
+    raise InputError(f"There is no model {name!r}. {suggest(name, ['logreg', 'forest', *known])}")
+
+
+def _setting(model: Any, text: str, option: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not value.strip():
+        raise InputError(f"{option} takes KEY=VALUE, not {text!r}.")
+    key, known = key.strip(), model.get_params()
+    if key not in known:
+        raise InputError(f"{type(model).__name__} has no parameter {key!r}. {suggest(key, known)}")
+    return key, value
+
+
+def _checked(model: Any, **params: Any) -> Any:
+    model = variant(unfitted(model), **params) if params else model
+    check_model(model)
+    return model
+
+
+def _named(name: str) -> Any:
+    if is_own_model(name):
+        return own_model(name)
+    try:
+        return paper_model(name.lower()) if name.lower() in ("logreg", "forest") else _class(name)()
+    except TypeError as error:
+        raise InputError(
+            f"{name} needs other estimators as arguments. Build it in a module of yours, "
+            "and name it like --model mymodels:ensemble."
+        ) from error
+
+
+def build_model(
+    name: str, params: Sequence[str] = (), grid: Sequence[str] = (), cv: int | None = None
+) -> Any:
+    """With a grid or folds, a `GridSearchCV` of the model."""
+    model = _named(name.strip())
+    settings = (_setting(model, text, "--param") for text in params)
+    model = _checked(model, **{key: parse_value(value) for key, value in settings})
+    if not grid and cv is None:
+        return model
+    choices: dict[str, list[Any]] = {}
+    for key, values in (_setting(model, text, "--grid") for text in grid):
+        for value in map(parse_value, _TOP_LEVEL_COMMA.split(values)):
+            _checked(model, **{key: value})
+            choices.setdefault(key, []).append(value)
+    return GridSearchCV(model, choices, cv=cv or 5)

@@ -1,0 +1,146 @@
+"""The most rows, trees or iterations whose upper bound meets a deadline."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from fptc_tui.errors import InputError, suggest
+from fptc_tui.predict.answering import Answer, answer
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.estimators import unfitted, variant
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Tree, Work
+from fptc_tui.predict.families.registry import family_of
+from fptc_tui.predict.methods.choice import Question, most_labels
+from fptc_tui.predict.options import VARIABLES
+from fptc_tui.predict.probing.sampler import Sampler
+
+_FURTHEST_GROWTH = 100
+_MOST_ROUNDS = 1_000_000
+_LAST_BUDGET = 1e-3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """When nothing fits, `rows` is 0, the times are None, and `estimate` is of the least considered."""
+
+    rows: int
+    params: dict[str, int]
+    estimate: Estimate
+    headroom_rows: int | None = None  # how far the data could grow, when all of it fits
+
+    @property
+    def seconds(self) -> float | None:
+        return self.estimate.seconds if self.rows else None
+
+    @property
+    def low(self) -> float | None:
+        return self.estimate.low if self.rows else None
+
+    @property
+    def high(self) -> float | None:
+        return self.estimate.high if self.rows else None
+
+    @property
+    def method(self) -> str:
+        return self.estimate.method
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.estimate.warnings
+
+
+@dataclass(frozen=True)
+class _Planner:
+    question: Question
+    deadline: float
+
+    def _ask(self, spec: FitSpec) -> Answer:
+        """One budget covers all the probes, so each takes half of what is left."""
+        question, now = self.question, time.monotonic()
+        left = question.budget and max((question.until(1) - now) / 2, _LAST_BUDGET)
+        found = answer(replace(question, spec=spec, budget=left, start=now))
+        return replace(found, question=replace(found.question, start=question.start))
+
+    def _most(self, found: Answer, at: Callable[[int], Tree], least: int, most: int) -> int:
+        """0 if even the least misses."""
+        amounts = range(least, most + 1)
+        fitting = bisect_left(
+            amounts, True, key=lambda n: not price(at(n), found.machine).meets(self.deadline)
+        )
+        return amounts[fitting - 1] if fitting else 0
+
+    def _most_rows(self, found: Answer, least: int, most: int) -> int:
+        return self._most(
+            found, lambda rows: found.work.grown(rows / found.question.spec.shape.rows), least, most
+        )
+
+    def _worth_probing(self, found: Answer, least: int, most: int) -> int:
+        """The rows that would just fit, were the interval there as narrow as where the probe was made."""
+        here, rows = found.estimate(), found.question.spec.shape.rows
+        target = self.deadline * here.seconds / here.high
+
+        def seconds(size: int) -> float:
+            return price(found.work.grown(size / rows), found.machine).seconds
+
+        return min(least + bisect_left(range(least, most + 1), target, key=seconds), most)
+
+    def rows(self) -> Plan:
+        spec = self.question.spec
+        total, found = spec.shape.rows, self._ask(spec)
+        if (whole := found.estimate()).meets(self.deadline):
+            return Plan(total, {}, whole, self._most_rows(found, total, _FURTHEST_GROWTH * total))
+        least, sampler = (
+            min(total, max(20, 5 * spec.shape.classes)),
+            Sampler(spec, most_labels(self.question.budget)),
+        )
+        # Extending a curve is far less sure than asking at the size itself, so close in on that size.
+        for _ in range(3):
+            near = self._worth_probing(found, least, total)
+            if 0.8 < near / found.question.spec.shape.rows < 1.25:
+                break
+            found = self._ask(sampler.smaller(near))
+        chosen = self._most_rows(found, least, total)
+        return Plan(chosen, {}, found.estimate(chosen or least))
+
+    def rounds(self, vary: str) -> Plan:
+        spec = self.question.spec
+        parameter, rows = family_of(spec.model).rounds, spec.shape.rows
+        if parameter is None:
+            raise InputError(
+                f"{type(spec.model).__name__} has no number of {vary} to choose. Use --vary rows."
+            )
+        found = self._ask(spec)
+        work, limit = found.work, getattr(spec.model, parameter, None)
+        if not work.complete:
+            return Plan(0, {}, found.estimate())
+        if not isinstance(work, Work) or not work.rounds:
+            method = found.estimate().method
+            raise InputError(f"The {method} method cannot count this model's {vary}. Use --method probe.")
+        if limit and work.rounds < limit:
+            # It stops by itself, so the count is only a cap, and the time under a binding cap is known well.
+            if (whole := found.estimate()).meets(self.deadline):
+                return Plan(rows, {parameter: limit}, whole)
+            work = structs.replace(work, evidence="rounds")
+        count = self._most(found, work.with_rounds, 1, _MOST_ROUNDS)
+        if count > 2 * (work.rounds or 0):
+            # A longer fit earns a longer probe.
+            longer = self._ask(replace(spec, model=variant(unfitted(spec.model), **{parameter: count})))
+            if isinstance(longer.work, Work) and longer.work.rounds and longer.work.complete:
+                found, work = longer, longer.work
+                if longer.work.rounds < count and (whole := found.estimate()).meets(self.deadline):
+                    return Plan(rows, {parameter: count}, whole)
+                count = self._most(found, work.with_rounds, 1, _MOST_ROUNDS)
+        chosen = replace(found, work=work.with_rounds(max(count, 1))).estimate()
+        return Plan(rows, {parameter: count}, chosen) if count else Plan(0, {}, chosen)
+
+
+def make_plan(question: Question, deadline: float, vary: str) -> Plan:
+    if vary not in VARIABLES:
+        raise InputError(f"A plan cannot vary {vary!r}. {suggest(str(vary), VARIABLES)}")
+    planner = _Planner(question, deadline)
+    return planner.rows() if vary == "rows" else planner.rounds(vary)

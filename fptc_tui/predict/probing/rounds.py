@@ -1,0 +1,100 @@
+"""The observer of a fit's rounds: its trees, epochs or iterations."""
+
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from fptc_tui.predict.probing.sampler import Sample
+from fptc_tui.predict.probing.trials import Trials
+
+
+@dataclass(frozen=True)
+class Pace:
+    setup: float
+    per_round: float
+
+    def seconds(self, rounds: float) -> float:
+        return self.setup + self.per_round * rounds
+
+    def times(self, factor: float) -> "Pace":
+        return Pace(self.setup * factor, self.per_round * factor)
+
+
+class _Enough(Exception):
+    """Raised through a trial fit to end it early."""
+
+
+def on_call(target: Any, method: str, before: Callable[[], object]) -> None:
+    """For estimators with no callback. Only this one object changes, and it is a trial's own."""
+    original = getattr(target, method)
+
+    def observed(*arguments: Any, **keywords: Any) -> Any:
+        before()
+        return original(*arguments, **keywords)
+
+    setattr(target, method, observed)
+
+
+def on_result(target: Any, method: str, then: Callable[[Any], object]) -> None:
+    """Reaches an object that the fit makes for itself."""
+    original = getattr(target, method)
+
+    def observed(*arguments: Any, **keywords: Any) -> Any:
+        then(result := original(*arguments, **keywords))
+        return result
+
+    setattr(target, method, observed)
+
+
+class RoundClock:
+    """Times the rounds of one fit, and stops it once `enough` says so.
+
+    Hook one of `starting`, `ended` or `should_stop` into the fit, whichever its library allows.
+    """
+
+    def __init__(self, enough: Callable[["RoundClock"], bool] = lambda _: False) -> None:
+        self._enough = enough
+        self._start = 0.0
+        self._marks: list[float] = []  # the end of each round, after the start of the first if that is seen
+        self._sees_starts = self.stopped = False
+
+    @property
+    def rounds(self) -> int:
+        return len(self._marks) - self._sees_starts
+
+    def should_stop(self, *_: object) -> bool:
+        self._marks.append(time.perf_counter())
+        self.stopped = self.rounds > 1 and self._enough(self)
+        return self.stopped
+
+    def ended(self) -> None:
+        if self.should_stop():
+            raise _Enough
+
+    def starting(self) -> None:
+        self._sees_starts = True
+        self.ended()
+
+    def run(self, trials: Trials, model: Any, sample: Sample, **hooks: Any) -> "RoundClock":
+        with trials.timing(model, sample) as keywords, suppress(_Enough):
+            self._start = time.perf_counter()
+            model.fit(sample.X, sample.y, **keywords | hooks)
+            if self._sees_starts:
+                self._marks.append(time.perf_counter())
+        if not self._marks:
+            raise RuntimeError(f"the rounds of {type(model).__name__} could not be seen")
+        return self
+
+    def gaps(self) -> list[float]:
+        """Sorted first, as threads may report out of turn."""
+        return [later - earlier for earlier, later in pairwise(sorted(self._marks))]
+
+    def pace(self) -> Pace:
+        first = self._marks[0] - self._start
+        # One stall among a few rounds would be multiplied by all the rest.
+        per_round = statistics.median(self.gaps() or [first])
+        return Pace(first if self._sees_starts else max(first - per_round, 0), per_round)

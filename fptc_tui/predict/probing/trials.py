@@ -1,0 +1,111 @@
+"""Timed trial fits of one estimator."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.core.estimators import variant
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.probing.budget import Budget
+from fptc_tui.predict.probing.sampler import Rows, Sample, Sampler
+
+FEWEST_ROWS = 32
+Result = TypeVar("Result")
+# Stands around each trial of a model on a sample, and may change the model or forbid the trial.
+Guard = Callable[[Any, Sample], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    rows: int
+    seconds: float
+    model: Any
+
+    @property
+    def iterations(self) -> int:
+        return max(1, int(np.max(self.model.n_iter_)))
+
+
+@dataclass
+class Trials:
+    model: Any
+    shape: Shape
+    sampler: Rows
+    budget: Budget
+    machine: Machine
+    guard: Guard | None = None  # set in the caller's own process
+    scored: bool = False  # whether predicting must be timed too
+    prior: float = 0.0  # the shape model's seconds, for planning the first trials
+    last: Trial | None = None
+    last_scale: float = 1.0  # how much dearer the final model's predictions are than the last trial's
+    _fewest: float = 0  # smaller samples failed
+
+    @property
+    def rows(self) -> int:
+        return self.shape.rows
+
+    def variant(self, **params: Any) -> Any:
+        return variant(self.model, **params)
+
+    def sample(self, rows: float) -> Sample:
+        return self.sampler.sample(max(rows, self._fewest))
+
+    def guarded(self, model: Any, sample: Sample) -> AbstractContextManager[None]:
+        return self.guard(model, sample) if self.guard else nullcontext()
+
+    @contextmanager
+    def timing(self, model: Any, sample: Sample) -> Iterator[dict[str, Any]]:
+        """Around a fit, which it gives its keywords. Callbacks keep state, so each trial has its own."""
+        keywords = {
+            key: copy.deepcopy(value) if "callback" in key else value
+            for key, value in sample.fit_params.items()
+        }
+        with self.guarded(model, sample):
+            start = time.perf_counter()
+            yield keywords
+            self.last = Trial(sample.rows, time.perf_counter() - start, model)
+
+    def time(self, model: Any, sample: Sample) -> Trial:
+        with self.timing(model, sample) as keywords:
+            model.fit(sample.X, sample.y, **keywords)
+        assert self.last
+        return self.last
+
+    def fit(self, rows: float, **params: Any) -> Trial:
+        """Time a copy of the model, with these parameters changed, on a sample of this many rows."""
+        return self.time(self.variant(**params), self.sample(rows))
+
+    def smallest_that_works(self, rows: float, attempt: Callable[[Sample], Result]) -> Result:
+        """A sample that is too small for the model (for its min_df, say) is tried again larger."""
+        while True:
+            sample = self.sample(rows)
+            try:
+                return attempt(sample)
+            except (MemoryError, OSError):
+                raise
+            except Exception:
+                if sample.rows >= self.rows:
+                    raise
+                self._fewest = 4 * sample.rows
+
+    def warm_up(self, rows: int = FEWEST_ROWS, **params: Any) -> Trial:
+        """The smallest fit that works. It pays for first calls, so that no later trial does."""
+        trial = self.smallest_that_works(rows, lambda sample: self.time(self.variant(**params), sample))
+        self.budget.warming = self.budget.spent()
+        return trial
+
+    def afresh(self) -> "Trials":
+        budget = self.budget.for_part(self.budget.share, self.budget.floor)
+        return Trials(self.model, self.shape, self.sampler, budget, self.machine, self.guard, self.scored)
+
+    def of_part(self, part: FitSpec, share: float, floor: float, scored: bool = False) -> "Trials":
+        """For a step or a candidate, with an allowance of its own."""
+        budget = self.budget.for_part(share, floor)
+        return Trials(part.model, part.shape, Sampler(part), budget, self.machine, self.guard, scored)
