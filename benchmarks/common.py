@@ -1,5 +1,6 @@
 """What the benchmarks share: the datasets, a resumable file of results, timing and printing."""
 
+import copy
 import json
 import statistics
 import sys
@@ -13,47 +14,51 @@ from typing import Any
 from rich.console import Console
 from rich.markdown import Markdown
 from scipy import sparse
-from sklearn.base import clone
 
 from fptc_tui.data.features import standardise
 from fptc_tui.data.load import load
 from fptc_tui.data.options import ReadOptions
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-RESULTS = Path(__file__).parent / "results"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+RESULTS = ROOT / "benchmarks" / "results"
 
-warnings.simplefilter("ignore")
 
-
-def tasks(folder: Path = DATA) -> dict[str, str]:
-    """Each dataset's name and task, from the folder's manifest."""
-    if not (folder / "manifest.csv").exists():
-        sys.exit(f"This benchmark needs the datasets and their manifest.csv in {folder}.")
-    return dict(line.split(",")[:2] for line in (folder / "manifest.csv").read_text().splitlines()[1:])
+def _file(name: str) -> tuple[Path, str]:
+    """A dataset's file, and its task from the manifest beside it."""
+    for folder in (SHARED / "data", SHARED / "large"):
+        if (path := folder / f"{name}.csv.gz").exists():
+            lines = (folder / "manifest.csv").read_text().splitlines()
+            about = next(line for line in lines if line.startswith(f"{name},"))
+            return path, "regression" if ",regression," in about else "classification"
+    sys.exit(f"This benchmark needs {name}.csv.gz in {SHARED}/data or {SHARED}/large.")
 
 
 @cache
 def dataset(name: str, form: str = "dense") -> tuple[Any, Any]:
-    """`form` is dense, float32, sparse or raw. All but raw are standardised."""
-    loaded = load(str(DATA / f"{name}.csv.gz"), ReadOptions(task=tasks()[name], scale=False))
+    """`form` is dense, float32 or sparse, which are standardised; raw, which is not; or the table as read."""
+    warnings.simplefilter("ignore")
+    path, task = _file(name)
+    loaded = load(str(path), ReadOptions(task=task, scale=False), encode=form != "table")
+    if form == "table":
+        return loaded.X, loaded.y
     X = sparse.csr_matrix(loaded.X) if form == "sparse" else loaded.X
     X = X if form == "raw" else standardise(X)
     y = loaded.y if loaded.classes else (loaded.y - loaded.y.mean()) / loaded.y.std()
     return X.astype("float32") if form == "float32" else X, y
 
 
-def timed_fit(model: Any, X: Any, y: Any) -> tuple[float, Any]:
-    model = clone(model)
+def timed_fit(model: Any, X: Any, y: Any, **fit_params: Any) -> float:
+    model = copy.deepcopy(model)
     start = time.perf_counter()
-    model.fit(X, y)
-    return time.perf_counter() - start, model
+    model.fit(X, y, **fit_params)
+    return time.perf_counter() - start
 
 
 class Results:
     """One JSON line a case, so that an interrupted benchmark carries on."""
 
     def __init__(self, name: str) -> None:
-        RESULTS.mkdir(exist_ok=True)
         self._path = RESULTS / f"{name}.jsonl"
         lines = self._path.read_text().splitlines(keepends=True) if self._path.exists() else []
         self.cases = {
@@ -61,8 +66,12 @@ class Results:
         }
 
     def add(self, key: str, **case: Any) -> None:
-        self.cases[key] = {"key": key, **case}
+        self.cases[key] = {**case, "key": key}
+        RESULTS.mkdir(exist_ok=True)
         self._path.write_text("".join(json.dumps(case) + "\n" for case in self.cases.values()))
+
+    def lacks(self, key: str, again: str | None) -> bool:
+        return key not in self.cases or (again is not None and again in key)
 
 
 def error(predicted: float, actual: float) -> float:
@@ -79,7 +88,14 @@ def share(flags: Iterable[bool]) -> str:
     return f"{sum(flags) / len(flags):.0%}" if flags else "–"
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    text = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
-    Console().print(Markdown(text)) if sys.stdout.isatty() else print(text)
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
+
+
+def show(markdown: str) -> None:
+    Console().print(Markdown(markdown)) if sys.stdout.isatty() else print(markdown)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    show(table(header, rows))

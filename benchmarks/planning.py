@@ -1,41 +1,31 @@
-"""History, deadlines, growth, workflows and memory, each against the real fit. Run it again to carry on."""
+"""History, deadlines, growth and memory, each against the real fit. Run it again to carry on."""
 
 import argparse
 import multiprocessing
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from benchmarks import planning_cases as cases
-from benchmarks.common import Results, dataset, error, median, print_table, share, timed_fit
+from benchmarks.common import Results, error, median, share, show, table, timed_fit
 from benchmarks.predict_cases import Case
-from fptc_store import Store
-from fptc_tui import estimate, track
+from fptc_tui import estimate, plan, track
 from fptc_tui.measure.memory import PeakMeter
-from fptc_tui.predict.estimators import measure_shape
-from fptc_tui.predict.forecast import Question, at_rows, forecast
-from fptc_tui.predict.plan import plan
 
 Measured = dict[str, Any]
 REPLAY_STEPS = 7
 
 
 def some_rows(case: Case, part: float) -> tuple[Any, Any]:
-    X, y = dataset(case.dataset, case.form)
+    X, y = case.data()
     chosen = np.random.default_rng(1).permutation(len(y))[: round(part * len(y))]
     return X[chosen], y[chosen]
-
-
-def question(case: Case, part: float, store: str) -> Question:
-    model, (X, y) = case.model(), some_rows(case, part)
-    return Question(model, measure_shape(model, X, y), Store(store), X, y)
 
 
 def replay(case: Case, store: str) -> Iterator[Measured]:
@@ -52,34 +42,34 @@ def replay(case: Case, store: str) -> Iterator[Measured]:
             yield {
                 "seconds": guess.seconds,
                 "cost": guess.cost_seconds,
-                "repeat": timed_fit(model, X, y)[0],
+                "times": [fitted - start, timed_fit(model, X, y)],
                 **times,
             }
 
 
 def planned(case: Case, store: str) -> Iterator[Measured]:
-    asked = question(case, 1, store)
-    whole = forecast(asked, time.perf_counter()).finding.seconds
-    varied = ["rows", *["trees"] * hasattr(asked.model, "n_estimators")]
+    model, (X, y) = case.model(), some_rows(case, 1)
+    whole = estimate(model, X, y, store=store).seconds
+    varied = ["rows", *["trees"] * hasattr(model, "n_estimators")]
     for vary, deadline in zip(varied, (max(0.6 * whole, 1.5), max(0.8 * whole, 1.5)), strict=False):
-        chosen = plan(asked, deadline, vary)
+        chosen = plan(model, X, y, deadline, vary, store=store)
         if chosen.rows and not chosen.headroom_rows:
-            model = clone(asked.model).set_params(**chosen.params)
-            seconds, _ = timed_fit(model, *some_rows(case, chosen.rows / asked.shape.rows))
+            seconds = timed_fit(
+                clone(model).set_params(**chosen.params), *some_rows(case, chosen.rows / len(y))
+            )
             yield {"truth": seconds, "deadline": deadline}
 
 
 def grown(case: Case, store: str) -> Iterator[Measured]:
-    asked, (X, y) = question(case, 0.25, store), some_rows(case, 1)
-    found = at_rows(asked, forecast(replace(asked, method="probe"), time.perf_counter()), len(y)).finding
-    yield {"seconds": found.seconds, "interval": found.interval(), "truth": timed_fit(asked.model, X, y)[0]}
-
-
-def workflow(name: str, store: str) -> Iterator[Measured]:
-    model, X, y = cases.WORKFLOWS[name]()
-    guess = estimate(model, X, y, store=store)
-    found = {"seconds": guess.seconds, "interval": (guess.low, guess.high), "cost": guess.cost_seconds}
-    yield {**found, "truth": timed_fit(model, X, y)[0]}
+    model, (X, y) = case.model(), some_rows(case, 1)
+    guess = estimate(model, *some_rows(case, 0.25), rows=len(y), store=store)
+    times = [timed_fit(model, X, y) for _ in range(3)]
+    yield {
+        "seconds": guess.seconds,
+        "interval": (guess.low, guess.high),
+        "truth": np.median(times),
+        "times": times,
+    }
 
 
 def _peak(model: Any, X: Any, y: Any) -> int:
@@ -89,7 +79,7 @@ def _peak(model: Any, X: Any, y: Any) -> int:
 
 
 def memory(case: Case, store: str) -> Iterator[Measured]:
-    model, (X, y) = case.model(), dataset(case.dataset, case.form)
+    model, (X, y) = case.model(), case.data()
     # A new process, as one that has freed memory fits into it unseen.
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         peak = pool.apply(_peak, (model, X, y))
@@ -100,38 +90,37 @@ PARTS: dict[str, tuple[Any, Any]] = {
     "replay": (replay, cases.REPLAYED),
     "plan": (planned, cases.FITS),
     "grown": (grown, cases.FITS),
-    "workflow": (workflow, cases.WORKFLOWS),
     "memory": (memory, cases.HUNGRY),
 }
 
 
 def _errors(found: list[Measured]) -> str:
-    text = f"median error {median(error(m['seconds'], m['truth']) for m in found)}"
-    bounded = [m["interval"][0] <= m["truth"] <= m["interval"][1] for m in found if "interval" in m]
-    return text + f", interval holds {share(bounded)}" * bool(bounded)
+    noise = median(error(a, b) for m in found for a, b in pairwise(m["times"]))
+    return f"median error {median(error(m['seconds'], m['truth']) for m in found)}, noise {noise}"
 
 
-def report(results: Results) -> None:
+def tables() -> dict[str, str]:
     found: dict[str, list[Measured]] = {part: [] for part in PARTS}
-    for case in results.cases.values():
-        kept = (
+    for case in Results("planning").cases.values():
+        found[case["part"]] += (
             m for m in case["found"] if m.get("deadline", m.get("truth", 0)) >= 1 or m.get("peak", 0) > 50e6
         )
-        found[case["part"]] += kept
-    replays, plans, workflows = found["replay"], found["plan"], found["workflow"]
-    tracking = statistics.median([m["tracking"] for m in replays] or [0])
+    replays, plans, grown, peaks = found.values()
     figures = {
-        "replay": f"{_errors(replays)}, noise {median(error(m['repeat'], m['truth']) for m in replays)}; "
+        "data growing 10% a step, after 3 tracked fits": f"{_errors(replays)}; "
         f"{median((1000 * m['cost'] for m in replays), '.0f')} ms a prediction; "
-        f"track adds {1000 * tracking:.1f} ms",
-        "plan": f"meets the deadline in {share(m['truth'] <= m['deadline'] for m in plans)}, "
+        f"`track` adds {median((1000 * m['tracking'] for m in replays), '.0f')} ms",
+        "fitting what `plan` chose": f"{share(m['truth'] <= m['deadline'] for m in plans)} met the deadline, "
         f"using a median {median((m['truth'] / m['deadline'] for m in plans), '.0%')} of it",
-        "grown": _errors(found["grown"]),
-        "workflow": f"{_errors(workflows)}, "
-        f"at {median(m['cost'] / m['truth'] for m in workflows)} of their cost",
-        "memory": f"within 30% in {share(error(m['bytes'], m['peak']) <= 0.3 for m in found['memory'])}",
+        "four times the rows that were probed": f"{_errors(grown)}; "
+        f"the interval holds {share(m['interval'][0] <= m['truth'] <= m['interval'][1] for m in grown)}",
+        "peak memory above 50 MB": "within 30% for "
+        + share(error(m["bytes"], m["peak"]) <= 0.3 for m in peaks),
     }
-    print_table(["case", "cases", "result"], [[part, len(found[part]), figures[part]] for part in PARTS])
+    rows = [
+        [title, len(each), text] for (title, text), each in zip(figures.items(), found.values(), strict=True)
+    ]
+    return {"planning": table(["case", "fits", "result"], rows)}
 
 
 def main() -> None:
@@ -142,12 +131,12 @@ def main() -> None:
     for part in arguments.parts:
         measure, chosen = PARTS[part]
         for case in chosen:
-            key = f"{part} {getattr(case, 'key', case)}"
-            if key not in results.cases or (arguments.again is not None and arguments.again in key):
+            key = f"{part} {case.key}"
+            if results.lacks(key, arguments.again):
                 with tempfile.TemporaryDirectory() as store:
                     results.add(key, part=part, found=list(measure(case, store)))
                 print(key, results.cases[key]["found"], file=sys.stderr)
-    report(results)
+    show(tables()["planning"])
 
 
 if __name__ == "__main__":

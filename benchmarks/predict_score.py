@@ -1,27 +1,71 @@
-"""Scores for the prediction benchmark. Each fit is scored with constants fitted on the other datasets."""
+"""Fit the constants, and have `estimate` answer each case with those fitted on the other datasets."""
 
 import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
+from unittest import mock
 
 import msgspec
 import numpy as np
 
-from benchmarks.common import error, median, print_table, share
+from benchmarks.common import Results
+from benchmarks.predict_cases import CASES, Case
+from fptc_store import Store
+from fptc_tui import Estimate, estimate
 from fptc_tui.analysis import constants
-from fptc_tui.analysis.constants import Constants
-from fptc_tui.analysis.cost_model import column_terms, evidence, on_real_data
-from fptc_tui.data.shape import Shape
+from fptc_tui.analysis.constants import FITTED, Constants
+from fptc_tui.analysis.cost_model import column_terms, evidence
+from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.registry import family_of
+from fptc_tui.predict.methods import choice
 
-Case = dict[str, Any]
-PROBE_KINDS = "trees", "flow", "rounds", "ensemble", "ladder", "kernel", "converging", "general"
+PROBE_KINDS = "trees", "flow", "rounds", "ensemble", "ladder", "kernel", "converging", "general", "workflow"
 _BOUND_PER_MEAN_MISS = 1.645 * math.sqrt(math.pi / 2)
+_LEAST_SECONDS = 0.5  # a shorter fit is simply run
 
 
-def truth(case: Case) -> float:
-    return statistics.fmean(case["truth"])
+@contextmanager
+def installed(fitted: Constants) -> Iterator[None]:
+    with mock.patch.multiple(FITTED, **msgspec.structs.asdict(fitted)):
+        yield
+
+
+@dataclass
+class Measured:
+    case: Case
+    raw: dict[str, Any]
+    store: Store
+
+    def __post_init__(self) -> None:
+        self.model, self.data = self.case.model(), self.case.data()
+        self.shape, self.family = measure(self.model, *self.data).shape, family_of(innermost(self.model)).name
+        self.truth = statistics.median(self.raw["truth"] or [0])
+        self.works = [msgspec.convert(probe["work"], Tree) for probe in self.raw["probes"]]
+        self.is_bare = innermost(self.model) is self.model
+        # The answer is linear in the family's scale, so two answers part it from the fixed cost.
+        once, twice = (
+            self.by_model(Constants({self.family: s}, (math.log(s), 0, 0), {})).seconds for s in (1, 2)
+        )
+        self.formula, self.fixed = twice - once, 2 * once - twice
+
+    def _ask(self, fitted: Constants, method: str) -> Estimate:
+        with installed(fitted):
+            options = {"fit_params": self.case.fit_params, "method": method, "store": self.store.path}
+            return estimate(self.model, *self.data, **options)
+
+    def by_model(self, fitted: Constants) -> Estimate:
+        return self._ask(fitted, "model")
+
+    def by_probe(self, fitted: Constants, work: Tree) -> Estimate:
+        with mock.patch.object(choice, "by_probe", return_value=work):
+            return self._ask(fitted, "probe")
 
 
 def width(misses: list[float], others: Sequence[float] = ()) -> float:
@@ -33,25 +77,19 @@ def width(misses: list[float], others: Sequence[float] = ()) -> float:
     return round(_BOUND_PER_MEAN_MISS * statistics.fmean([*map(abs, misses), *borrowed] or [0.3]), 3)
 
 
-def by_model(case: Case, fitted: Constants) -> float:
-    return case["fixed"] + case["formula"] * on_real_data(case["family"], Shape(**case["shape"]), fitted)
-
-
-def model_kind(case: Case) -> str:
-    return evidence(case["family"], Shape(**case["shape"]))
-
-
-def _fit_formulas(cases: list[Case]) -> Constants:
+def _fit_formulas(cases: list[Measured]) -> Constants:
     ratios, forests = defaultdict(list), []
     for case in cases:
-        work = truth(case) - case["fixed"]
-        if work <= case["fixed"] or not case["formula"]:  # the rest is lost in the fixed part's noise
-            continue
-        ratios[case["family"]].append(ratio := math.log(work / case["formula"]))
-        if case["group"] == "forest":
-            forests.append((*column_terms("forest", Shape(**case["shape"])), ratio))
+        work = case.truth - case.fixed
+        if (
+            case.is_bare and work > case.fixed and case.formula > 1e-9
+        ):  # else it is lost in the fixed part's noise
+            ratios[case.family].append(ratio := math.log(work / case.formula))
+            if case.family == "forest" and case.case.group != "hard":
+                forests.append((*column_terms("forest", case.shape), ratio))
     points = np.array(forests).reshape(-1, 4)
     columns = np.linalg.lstsq(points[:, :3], points[:, 3])[0].round(3).tolist()
+    ratios["tree"] = ratios["forest"]  # one formula serves both, and few single trees take long enough
     # sag's unknown is its epochs, which the cost model names itself.
     scale = {
         family: round(math.exp(statistics.median(found)), 3)
@@ -61,70 +99,41 @@ def _fit_formulas(cases: list[Case]) -> Constants:
     return Constants(scale, tuple(columns), {})
 
 
-def fit_constants(cases: list[Case]) -> Constants:
+def fit_constants(cases: list[Measured]) -> Constants:
+    cases = [case for case in cases if case.truth >= _LEAST_SECONDS]
     fitted, misses = _fit_formulas(cases), defaultdict(list)
-    for case in (case for case in cases if truth(case) >= 0.5):
-        probe = case["probe"]
-        if not probe["doubt"] and not probe["worst"]:
-            misses[probe["kind"]].append(math.log(probe["seconds"] / truth(case)))
-        misses[model_kind(case)].append(math.log(by_model(case, fitted) / truth(case)))
-        if "FPTC" in case["baselines"]:
-            misses["fptc"].append(math.log(case["baselines"]["FPTC"][0] / truth(case)))
-        if len(case["truth"]) > 1:
-            misses["measured"].append(math.log(case["truth"][0] / case["truth"][1]))
+    for case in cases:
+        for work in case.works:
+            if not work.spread and not getattr(work, "worst", 0):
+                misses[work.evidence].append(math.log(case.by_probe(fitted, work).seconds / case.truth))
+        kind = evidence(case.family, case.shape) if case.is_bare else "model"
+        misses[kind].append(math.log(case.by_model(fitted).seconds / case.truth))
+        if paper := case.raw["baselines"].get("FPTC"):
+            misses["fptc"].append(math.log(paper["seconds"] / case.truth))
+        misses["repeated"] += [math.log(a / b) for a, b in pairwise(case.raw["truth"])]
     probes = [miss for kind in PROBE_KINDS for miss in misses[kind]]
     fitted.width = {kind: width(misses[kind], probes) for kind in PROBE_KINDS}
-    fitted.width |= {kind: width(misses[kind]) for kind in ("columns", "model", "fptc", "measured")}
-    # A workflow is a sum of probes of every kind, and history is made of measured fits.
-    fitted.width |= {"workflow": width(probes), "history": fitted.width["measured"]}
+    fitted.width |= {kind: width(misses[kind]) for kind in ("columns", "model", "fptc")}
+    fitted.width |= dict.fromkeys(("measured", "history"), width(misses["repeated"]))
     return fitted
 
 
-def answers(case: Case, fitted: Constants) -> Iterator[tuple[str, float, float, tuple[float, float] | None]]:
-    """Each method's name, seconds, cost and interval."""
-    probe = case["probe"]
-    seconds, factor = probe["seconds"], math.exp(math.hypot(fitted.width[probe["kind"]], probe["doubt"]))
-    yield "**probe**", seconds, probe["cost"], (seconds / factor, max(seconds * factor, probe["worst"]))
-    seconds, factor = by_model(case, fitted), math.exp(fitted.width[model_kind(case)])
-    yield "**model**", seconds, 0.0, (seconds / factor, seconds * factor)
-    if case["group"] == "forest":
-        seconds = case["fixed"] + case["formula"] * fitted.scale["forest"]
-        factor = math.exp(fitted.width["model"])
-        yield "model, given only the sizes", seconds, 0.0, (seconds / factor, seconds * factor)
-    for name, (seconds, cost) in case["baselines"].items():
-        yield name, seconds, cost, None
+def _answer(found: Estimate, **more: float) -> dict[str, Any]:
+    return {key: getattr(found, key) for key in ("seconds", "low", "high", "complete")} | more
 
 
-def _row(scored: list[tuple[float, float, float, tuple[float, float] | None]]) -> list[object]:
-    bounded = [(actual, interval) for actual, _, _, interval in scored if interval]
-    return [
-        len(scored),
-        median(error(seconds, actual) for actual, seconds, _, _ in scored),
-        share(0.5 <= seconds / actual <= 2 for actual, seconds, _, _ in scored),
-        median(cost / actual for actual, _, cost, _ in scored if actual >= 5 and cost),
-        share(low <= actual <= high for actual, (low, high) in bounded),
-        median((high / low for _, (low, high) in bounded), ".2f"),
-    ]
-
-
-def report(cases: list[Case], write: bool) -> None:
-    datasets = {case["dataset"] for case in cases}
-    held_out = {name: fit_constants([case for case in cases if case["dataset"] != name]) for name in datasets}
-    counted = [case for case in cases if truth(case) >= 1]
-    by_group, by_family = defaultdict(list), defaultdict(list)
-    for case in counted:
-        for method, *answer in answers(case, held_out[case["dataset"]]):
-            by_group[case["group"], method].append((truth(case), *answer))
-            if case["group"] == "other" and method == "**probe**":
-                by_family[case["family"]].append((truth(case), *answer))
-    columns = ["fits", "median error", "within 2×", "cost, fits ≥ 5 s", "interval holds", "high/low"]
-    print_table(["model", "method", *columns], [[*key, *_row(scored)] for key, scored in by_group.items()])
-    print_table(
-        ["other family", *columns], [[name, *_row(scored)] for name, scored in sorted(by_family.items())]
-    )
-    for group in dict.fromkeys(case["group"] for case in counted):
-        pairs = [case["truth"] for case in counted if case["group"] == group and len(case["truth"]) > 1]
-        noise = median(error(*pair) for pair in pairs)
-        print(f"Noise between repeated fits, {group}: {noise} ({len(pairs)} pairs)")
+def score(results: Results, store: Store, write: bool) -> None:
+    """Adds the held-out answers to the results."""
+    cases = [Measured(case, results.cases[case.key], store) for case in CASES]
+    for name in {case.case.dataset for case in cases}:
+        fitted = fit_constants([case for case in cases if case.case.dataset != name])
+        for case in (case for case in cases if case.case.dataset == name):
+            probes = zip(case.works, case.raw["probes"], strict=True)
+            answers = {
+                "probe": [_answer(case.by_probe(fitted, work), cost=probe["cost"]) for work, probe in probes],
+                "model": [_answer(case.by_model(fitted))],
+            }
+            raw = {key: value for key, value in case.raw.items() if key != "key"}
+            results.add(case.case.key, **raw | {"answers": answers})
     if write:
         constants.PATH.write_bytes(msgspec.json.format(msgspec.json.encode(fit_constants(cases))) + b"\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import SHARED, print_table
 from fptc_tui.data.load import load
 from fptc_tui.measure.memory import PeakMeter
 
@@ -51,7 +51,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         tall = Path(scratch, "tall.csv")
         rows = [compare(f"{count:,} × 50", write_tall(tall, count)) for count in (100_000, 1_000_000)]
-    rows.append(compare("dexter, 300 × 20,000", DATA / "dexter.csv.gz"))
+    rows.append(compare("dexter, 300 × 20,000", SHARED / "data" / "dexter.csv.gz"))
     print_table(
         ["file", "pandas, s", "ours, s", "allowed, s", "pandas peak / matrix", "our peak / matrix"], rows
     )

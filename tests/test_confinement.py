@@ -32,7 +32,8 @@ import ctypes, struct
 steps = (0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 libc = ctypes.CDLL(None)
-assert libc.prctl(38, 1, 0, 0, 0) == 0 == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0)
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert 0 == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0)
 """
 
 

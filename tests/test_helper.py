@@ -162,7 +162,8 @@ def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
             def fit(self, X, y):
                 daemon = subprocess.check_output("setsid sleep 600 >&- 2>&- & echo $!", shell=True)
                 facts = json.dumps([os.getpid(), os.getppid(), int(daemon), tempfile.gettempdir()]).encode()
-                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(facts, "\\0" + os.environ["TEST_REPORTS"])
+                address = "\\0" + os.environ["TEST_REPORTS"]
+                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(facts, address)
                 sum(range(10**15))
         try:
             estimate(Spawning(), X, y)
@@ -192,7 +193,8 @@ def test_a_small_first_budget_gets_a_probe_of_our_families_and_never_runs_the_us
         LINK.start = lambda: None  # so that it stays cold
         warnings.simplefilter("error")
         state = lambda: pickle.dumps((random.getstate(), np.random.get_state(), X, repr(warnings.filters)))
-        names = "logreg SVC LinearSVC MLPClassifier KMeans GradientBoostingClassifier HistGradientBoostingClassifier"
+        names = "logreg SVC LinearSVC MLPClassifier KMeans"
+        names += " GradientBoostingClassifier HistGradientBoostingClassifier"
         models = [make_pipeline(StandardScaler(), Forest(verbose=2)), *map(build_model, names.split())]
         before = state()
         print({estimate(model, X, y, budget=4).method for model in models}, state() == before, LINK._helper)

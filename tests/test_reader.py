@@ -248,7 +248,9 @@ def openml(monkeypatch, tmp_path):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(arff if self.path.endswith(".arff") else json.dumps(reply).encode())
+            self.wfile.write(
+                arff if self.path.endswith((".arff", "download/7")) else json.dumps(reply).encode()
+            )
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
 

@@ -141,10 +141,10 @@ def test_the_boosters_take_their_arguments():
     held = {"eval_set": [(X[:900], y[:900])], "sample_weight": np.ones(4000)}
     counting = {"callbacks": [lightgbm.early_stopping(5), lightgbm.record_evaluation(record := {})]}
     assert not probed(
-        estimate(lightgbm.LGBMClassifier(n_estimators=3000), X, y, fit_params=held | counting)
+        estimate(lightgbm.LGBMClassifier(n_estimators=3000, n_jobs=1), X, y, fit_params=held | counting)
     ).warnings
     assert record == {}
-    probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5), X, y, fit_params=held))
+    probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1), X, y, fit_params=held))
     frame = pd.DataFrame(COLUMNS | {"shop": [f"shop {i % 7}" for i in range(4000)]})
     probed(estimate(catboost.CatBoostClassifier(20), frame, y, fit_params={"cat_features": ["shop"]}))
     probed(estimate(catboost.CatBoostClassifier(n_estimators=20, cat_features=["shop"]), frame, y))

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from fptc_tui.predict.composites.outline import outline
+from fptc_tui.predict.composites.structure import innermost
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
@@ -25,7 +26,7 @@ class Answer:
 
     def _memory_ratio(self, rows: int) -> float:
         """A family's formula knows its ceilings, such as a kernel cache."""
-        model, shape = self.question.spec.model, self.question.spec.shape
+        model, shape = innermost(self.question.spec.model), self.question.spec.shape
         outlines = (
             outline(FitSpec(model, replace(shape, rows=n)), self.machine, 0) for n in (shape.rows, rows)
         )
@@ -68,9 +69,8 @@ class Answer:
 def answer(question: Question, rows: int | None = None) -> Answer:
     """`rows` are those that will be asked of the answer. A formula is best given them from the start."""
     spec = question.spec
-    if rows and (question.method in ("model", "fptc") or question.host):
-        resized = rows != spec.shape.rows
-        spec = FitSpec(spec.model, replace(spec.shape, rows=rows)) if resized else spec
-        question = replace(question, spec=spec)
+    by_formula = question.method in ("model", "fptc") or question.host
+    if rows and rows != spec.shape.rows and by_formula and not spec.fit_params:
+        question = replace(question, spec=FitSpec(spec.model, replace(spec.shape, rows=rows)))
     machine = question.machine()
     return Answer(question, find_work(question, machine), machine)

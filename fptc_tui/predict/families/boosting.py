@@ -59,11 +59,15 @@ def _leaves(model: Any, shape: Shape) -> float:
     )
 
 
+def _binning_seconds(shape: Shape) -> float:
+    return 60 * shape.rows * shape.features * NANOSECOND
+
+
 def _histogram_cost(model: Any, shape: Shape, rates: Rates) -> float:
     leaves, cells = _leaves(model, shape), shape.rows * shape.features
     tree = cells * math.log2(leaves) * 0.5 + leaves * (150_000 + 8 * model.max_bins * shape.features)
     trees = _usual_rounds(model, shape) * weight_vectors(shape.classes)
-    return (60 * cells + trees * tree) * NANOSECOND * rates.slowness
+    return (_binning_seconds(shape) + trees * tree * NANOSECOND) * rates.slowness
 
 
 def _exact_memory(model: Any, shape: Shape) -> float:
@@ -124,7 +128,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     ):  # on wide data even the smallest fit is dear, and first calls matter little
         trials.warm_up(**{"max_iter" if _is_histogram(model) else "n_estimators": 1})
 
-    rows = affordable_rows(trials, rounds, 3)
+    rows = affordable_rows(trials, rounds, 3, _binning_seconds(trials.shape) * _is_histogram(model))
     scale, spare = (trials.rows / rows) ** _growth(trials, rows), trials.budget.spare
     timed = _watch(trials, rows, lambda clock: spare(held_back * scale * clock.pace().seconds(rounds)) <= 0)
     pace, growth = timed.pace().times(scale), _growth(trials, trials.rows // 2 + 1)

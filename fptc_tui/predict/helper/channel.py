@@ -4,6 +4,7 @@ They are streamed, so an array goes from the sender's memory to the receiver's w
 """
 
 import math
+import os
 import pickle
 import socket
 import time
@@ -51,4 +52,6 @@ class Channel:
         return True
 
     def close(self) -> None:
-        self._socket.close()
+        """Not through the reader, whose lock a thread of a forked process's parent may have held."""
+        if (descriptor := self._socket.detach()) >= 0:
+            os.close(descriptor)

@@ -53,13 +53,20 @@ class _Conversation:
     outcome: Outcome
     _whole: bool = False
 
-    def load(self, model: Any) -> Idle | None:
-        """None if the deadline comes first. The helper goes on loading, for the next question."""
-        packed, self._whole = _packed(model)
+    def _load(self, packed: bytes) -> Idle | None:
         if not self.helper.wait_until_idle(self.deadline) or time.monotonic() >= self.deadline:
             return None
         self.helper.tell(Load(Surroundings.here(), packed), self.deadline)
         return self.helper.wait_until_idle(self.deadline)
+
+    def load(self, model: Any) -> Idle | None:
+        """None if the deadline comes first. The helper goes on loading, for the next question."""
+        packed, self._whole = _packed(model)
+        idle = self._load(packed)
+        if idle and idle.failure and self._whole:  # code that cannot be rebuilt may still be imported
+            self._whole = False
+            return self._load(pack(unfitted(model), whole=False))
+        return idle
 
     def probe(self, sampler: Sampler, machine: Machine, expected: float) -> Idle:
         channel, outcome, start = self.helper.channel, self.outcome, time.monotonic()

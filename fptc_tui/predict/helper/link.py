@@ -37,9 +37,9 @@ def _affinity() -> set[int]:
 
 def _environment() -> dict[str, str]:
     """It finds our packages where the caller did, but not a random.py in the working folder."""
-    folders = [path for path in sys.path if isinstance(path, str) and path.startswith("/")]
-    here, ours = working_folder(), str(Path(fptc_tui.__file__).parents[1])
-    path = os.pathsep.join([*(folder for folder in folders if folder != here), ours])
+    here, ours = Path(working_folder()), Path(fptc_tui.__file__).parents[1]
+    folders = (here / path for path in sys.path if isinstance(path, str))
+    path = os.pathsep.join(str(folder) for folder in (*folders, ours) if folder != here or folder == ours)
     return os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 

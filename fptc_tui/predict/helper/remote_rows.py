@@ -42,6 +42,7 @@ class RemoteRows:
     ) -> None:
         self._channel, self._order, self._adapt = channel, order, adapt
         self._whole: Sample | None = None
+        self._latest: dict[float, Sample] = {}
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         self._channel.send(Want(method, arguments))
@@ -57,7 +58,11 @@ class RemoteRows:
 
     def sample(self, rows: float) -> Sample:
         if rows < self._order.shape.rows:
-            return self._ask("sample", rows)
+            if rows not in self._latest:
+                self._latest.clear()
+                self._latest[rows] = self._ask("sample", rows)
+            return self._latest[rows]
+        self._latest.clear()
         if self._whole is None and self._order.in_blocks:
             self._whole = replace(self.beside_rows(), X=_joined(self._blocks(), self._order.shape.rows))
         self._whole = self._whole or self._ask("sample", rows)
@@ -76,7 +81,7 @@ class RemoteRows:
             times.append(time.perf_counter() - start)
             return X
 
-        shape, self._whole = self._order.shape, None
+        shape, self._whole, self._latest = self._order.shape, None, {}
         if shape.sparse:
             X = converted(self._ask("sample", shape.rows).X)
         else:

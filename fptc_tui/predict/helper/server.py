@@ -8,6 +8,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+import sklearn.ensemble  # noqa: F401 (with it come most estimators, which a small budget cannot wait for)
+
 from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.helper.attempts import Attempts, CannotTry

@@ -100,18 +100,17 @@ class Shadow:
     def _to_write(self, meant: str, flags: int = 0) -> str:
         """The shadow, made ready for opening with these flags as the real file would be."""
         shadow, parent = self._root + meant, meant.rpartition("/")[0] or "/"
-        source = self._to_read(meant)
-        found = _status(source)
+        found = _status(self._to_read(meant))
+        if found and stat.S_ISDIR(found.st_mode):
+            _make_folder(shadow.rstrip("/"))
         if found and flags & os.O_EXCL:
             raise _error(errno.EEXIST, meant)
         if _is_folder(self._to_read(parent)):
             _make_folder(self._root + parent.rstrip("/"))
-        if not found or source == shadow:
+        if not found or _status(shadow):
             return shadow
-        if stat.S_ISDIR(found.st_mode):
-            _make_folder(shadow.rstrip("/"))
-        elif stat.S_ISREG(found.st_mode) and not flags & os.O_TRUNC and found.st_size <= _LARGEST_COPY:
-            with _real.file(source, "rb") as old, _real.file(shadow, "wb") as new:
+        if stat.S_ISREG(found.st_mode) and not flags & os.O_TRUNC and found.st_size <= _LARGEST_COPY:
+            with _real.file(meant, "rb") as old, _real.file(shadow, "wb") as new:
                 shutil.copyfileobj(old, new)
         elif flags & (os.O_TRUNC | os.O_APPEND):
             _real.file(shadow, "wb").close()

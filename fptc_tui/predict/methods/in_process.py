@@ -67,11 +67,12 @@ class _TrialWarning(Warning, metaclass=_IfInTrial):
 @contextmanager
 def _quiet() -> Iterator[None]:
     warnings.filterwarnings("ignore", category=_TrialWarning)
-    _this_thread.in_trial = True
+    filters, _this_thread.in_trial = warnings.filters, True
     try:
         yield
     finally:
-        _this_thread.in_trial = False
+        # scikit-learn's own threads swap the list, and can leave the wrong one in place.
+        warnings.filters, _this_thread.in_trial = filters, False
         with suppress(ValueError):
             warnings.filters.remove(("ignore", None, _TrialWarning, None, 0))  # type: ignore[attr-defined]
 

@@ -20,10 +20,12 @@ def max_iter_warnings(max_iter: int, capped: bool) -> list[str]:
     return [text] if capped else []
 
 
-def affordable_rows(trials: Trials, rounds: float, wanted: int) -> int:
+def affordable_rows(trials: Trials, rounds: float, wanted: int, setup: float = 0.0) -> int:
     """The most rows on which `wanted` rounds, of a fit that has `rounds`, stay within the allowance."""
     cost, budget = trials.prior * wanted / rounds, trials.budget
-    fraction = min(1, max(budget.share * trials.prior, budget.floor) / cost, budget.time_left() / (2 * cost))
+    fraction = min(
+        1, max(budget.share * trials.prior, budget.floor) / cost, budget.time_left() / (2 * (setup + cost))
+    )
     if fraction > _NEARLY_ALL:
         return trials.rows
     return min(trials.rows, max(_FEWEST_TIMED_ROWS, int(trials.rows * fraction)))

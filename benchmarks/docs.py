@@ -1,0 +1,22 @@
+"""Write the tables of the README and the manual from the stored results, between their pairs of marks."""
+
+import re
+from pathlib import Path
+
+from benchmarks import overhead, planning, predict_tables
+from benchmarks.common import ROOT
+
+_MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- end -->)", re.S)
+
+
+def pages() -> dict[Path, str]:
+    tables = predict_tables.tables() | overhead.tables() | planning.tables()
+    return {
+        path: _MARKED.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", path.read_text())
+        for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
