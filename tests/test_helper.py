@@ -153,6 +153,13 @@ def test_a_helper_that_overruns_is_killed_and_replaced(reports):
     assert estimate(Doing(lambda: report(os.getpid())), X, y).complete and before not in reports()
 
 
+def test_a_helper_that_died_while_idle_is_replaced_unnoticed(reports):
+    estimate(Doing(lambda: report(os.getpid())), X, y)
+    os.kill(helper := reports()[0], 9)
+    wait_for(lambda: is_gone(helper))
+    assert estimate(RandomForestClassifier(), X, y).complete
+
+
 @pytest.mark.parametrize("ending", ["kill", "interrupt"])
 def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
     body = script("""

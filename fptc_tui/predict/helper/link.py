@@ -74,7 +74,9 @@ class Helper:
             self._busy_since is not None and time.monotonic() - self._busy_since > _LONGEST_LOADING_SECONDS
         )
         with suppress(EOFError, OSError):
-            if (self.wait_until_idle(0) or not stuck) and self._warden.poll() is None:
+            idle, self.channel.deadline = self.wait_until_idle(0), 0
+            # An idle helper has nothing to say, so news from it is the end of its channel.
+            if not (self.channel.has_news() if idle else stuck):
                 edited = any(_is_changed(*source) for source in self._idle.sources.items())
                 return not edited and self._affinity == _affinity()
         return False

@@ -56,6 +56,7 @@ def serve(channel: Channel, shadow: Shadow, walled: bool) -> None:
             failure = str(error)
         except (Exception, SystemExit) as error:
             failure = cause_of(error)
+        shadow.enter(surroundings.folder)  # out of the real folder, which the caller may now remove
         channel.send(Idle(sources.updated(), refusal, failure))
         if not isinstance(order, Load):
             model = None
