@@ -161,6 +161,12 @@ NO_FAMILY = """
     casp AdaBoostRegressor
     abalone GaussianProcessRegressor
     bank_marketing SGDClassifier
+    flights SGDClassifier
+    flights LinearDiscriminantAnalysis
+    sms_spam PCA n_components=200
+    aps ElasticNet alpha=0.0001
+    connect4 FactorAnalysis n_components=10
+    adult HuberRegressor
     connect4 lightgbm.LGBMClassifier n_estimators=300
     flights lightgbm.LGBMClassifier n_estimators=300
     pendigits lightgbm.LGBMClassifier n_estimators=600

@@ -85,35 +85,39 @@ def _fit_formulas(cases: list[Measured]) -> Constants:
             case.is_bare and work > case.fixed and case.formula > 1e-9
         ):  # else it is lost in the fixed part's noise
             ratios[case.family].append(ratio := math.log(work / case.formula))
-            if case.family == "forest" and case.case.group != "hard":
+            if case.family == "forest":
                 forests.append((*column_terms("forest", case.shape), ratio))
     points = np.array(forests).reshape(-1, 4)
     columns = np.linalg.lstsq(points[:, :3], points[:, 3])[0].round(3).tolist()
     ratios["tree"] = ratios["forest"]  # one formula serves both, and few single trees take long enough
-    # sag's unknown is its epochs, which the cost model names itself.
+    # sag's unknown is its epochs, which the cost model names itself. Estimators with no family share no scale.
     scale = {
         family: round(math.exp(statistics.median(found)), 3)
         for family, found in ratios.items()
-        if len(found) > 1 and family != "sag"
+        if len(found) > 1 and family not in ("sag", "general")
     }
     return Constants(scale, tuple(columns), {})
 
 
 def fit_constants(cases: list[Measured]) -> Constants:
     cases = [case for case in cases if case.truth >= _LEAST_SECONDS]
+    # Hard cases were picked for going wrong. They would widen a family's interval for its ordinary fits,
+    # but are just what the general method has to face.
+    cases = [case for case in cases if case.case.group != "hard" or case.family == "general"]
     fitted, misses = _fit_formulas(cases), defaultdict(list)
     for case in cases:
-        for work in case.works:
-            if not work.spread and not getattr(work, "worst", 0):
-                misses[work.evidence].append(math.log(case.by_probe(fitted, work).seconds / case.truth))
-        kind = evidence(case.family, case.shape) if case.is_bare else "model"
+        if works := [work for work in case.works if not work.spread and not getattr(work, "worst", 0)]:
+            each = (abs(math.log(case.by_probe(fitted, work).seconds / case.truth)) for work in works)
+            misses[works[0].evidence].append(statistics.fmean(each))
+        kind = evidence(case.family, case.shape)
+        kind = "model" if kind == "columns" and not case.is_bare else kind
         misses[kind].append(math.log(case.by_model(fitted).seconds / case.truth))
         if paper := case.raw["baselines"].get("FPTC"):
             misses["fptc"].append(math.log(paper["seconds"] / case.truth))
         misses["repeated"] += [math.log(a / b) for a, b in pairwise(case.raw["truth"])]
     probes = [miss for kind in PROBE_KINDS for miss in misses[kind]]
     fitted.width = {kind: width(misses[kind], probes) for kind in PROBE_KINDS}
-    fitted.width |= {kind: width(misses[kind]) for kind in ("columns", "model", "fptc")}
+    fitted.width |= {kind: width(misses[kind]) for kind in ("columns", "model", "guess", "fptc")}
     fitted.width |= dict.fromkeys(("measured", "history"), width(misses["repeated"]))
     return fitted
 

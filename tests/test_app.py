@@ -203,6 +203,17 @@ async def test_predicting_draws_the_curve_with_the_deadline(store):
         )
 
 
+async def test_predicting_the_users_own_model(store):
+    Path("mymodels.py").write_text("from sklearn.tree import DecisionTreeClassifier as tree")
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.press("4", "n")
+        await fill(pilot, data="sklearn:wine", model="mymodels:tree")
+        pilot.app.screen.query_one("#prepare").focus()
+        await pilot.press("right", "enter")
+        await see(pilot, "Method: probe")
+        assert "--model=mymodels:tree --prepare" in screen_text(pilot.app)
+
+
 async def test_the_palette_and_the_theme(store):
     async with FptcApp(store).run_test() as pilot:
         await pilot.press("t")

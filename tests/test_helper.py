@@ -153,6 +153,28 @@ def test_a_helper_that_overruns_is_killed_and_replaced(reports):
     assert estimate(Doing(lambda: report(os.getpid())), X, y).complete and before not in reports()
 
 
+@pytest.mark.parametrize("alarm", ["TimeoutError", "KeyError"])
+def test_an_error_from_the_callers_signal_handler_reaches_the_caller(alarm):
+    said = run_python(
+        script(f"""
+        import signal
+        def ring(*_):
+            raise {alarm}
+        class Slow(BaseEstimator):
+            def fit(self, X, y):
+                time.sleep(600)
+        estimate(Forest(), X, y)
+        signal.signal(signal.SIGALRM, ring)
+        signal.alarm(2)
+        try:
+            estimate(Slow(), X, y)
+        except {alarm}:
+            print("rang")
+    """)
+    )
+    assert said == "rang\n"
+
+
 def test_a_helper_that_died_while_idle_is_replaced_unnoticed(reports):
     estimate(Doing(lambda: report(os.getpid())), X, y)
     os.kill(helper := reports()[0], 9)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from sklearn.base import BaseEstimator
@@ -14,6 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
+from sklearn.manifold import TSNE
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -72,6 +74,13 @@ def test_a_trial_that_never_ends_meets_no_deadline(cli, warm):
     assert outcome.status == 3 and "incomplete" in outcome.out and "About" not in outcome.out
 
 
+def test_with_no_time_for_a_trial_only_a_formula_of_its_own_is_a_complete_answer():
+    forest = RandomForestClassifier()
+    for estimator, complete in ((forest, True), (make_pipeline(TSNE(), forest), False), (TSNE(), False)):
+        guess = estimate(estimator, X, y, budget=1e-6)
+        assert (guess.method, guess.complete) == ("model", complete)
+
+
 def fail_past(most):
     def trouble(rows):
         if rows > most:
@@ -101,6 +110,7 @@ def with_a_gap(data):
         (MLPClassifier((10**400,)), X, "too large"),
         (MLPClassifier((-500,)), X, "hidden_layer_sizes"),
         (SVC(), with_a_gap(X), "would fail.*NaN"),
+        (SVC(), pd.DataFrame(with_a_gap(X)), "would fail.*NaN"),
         (RandomForestClassifier(), np.full(X.shape, "text"), "would fail.*string"),
         (Unruly(fail_past(0)), X, "would fail.*no such category"),
         (Unruly(fail_past(100)), X, "would fail.*no such category"),

@@ -191,6 +191,19 @@ def test_python_keeps_its_names_and_arguments():
     assert [getattr(made, name) for name in ESTIMATE.split()] == values and made.dearest == "forest"
 
 
+def test_python_keeps_its_plans_and_the_fields_of_its_answers():
+    names = "Estimate Family Plan Work check_family estimate plan track"
+    assert all(hasattr(fptc_tui, name) for name in names.split()) and fptc_tui.__all__ == names.split()
+    asked = {"fit_params": {"sample_weight": y + 1}, "method": "model", "name": "job", "store": "elsewhere"}
+    guess = fptc_tui.estimate(DecisionTreeClassifier(), X, y, "5s", rows=500, **asked)
+    facts = guess.model, guess.rows, guess.features, guess.cores, guess.complete, guess.measured
+    assert facts == ("DecisionTreeClassifier", 500, 13, 1, True, False) and guess.meets(3600)
+    assert guess.sbatch(load_seconds=600).startswith("#SBATCH --time=00:21:00\n")
+    chosen = fptc_tui.plan(DecisionTreeClassifier(), X, y, deadline=3600, vary="rows", budget=5, **asked)
+    assert (chosen.rows, chosen.params, chosen.method) == (178, {}, "model") and chosen.headroom_rows > 178
+    assert chosen.low < chosen.seconds < chosen.high and isinstance(chosen.warnings, list)
+
+
 def test_python_takes_the_documented_data():
     tree, frame = DecisionTreeClassifier(), load_wine(as_frame=True).data
     texts = make_pipeline(CountVectorizer(), MultinomialNB()), [f"wine {label}{label}" for label in y]

@@ -140,9 +140,10 @@ def test_arguments_of_fit_reach_steps_and_candidates(reports):
 def test_the_boosters_take_their_arguments():
     held = {"eval_set": [(X[:900], y[:900])], "sample_weight": np.ones(4000)}
     counting = {"callbacks": [lightgbm.early_stopping(5), lightgbm.record_evaluation(record := {})]}
-    assert not probed(
-        estimate(lightgbm.LGBMClassifier(n_estimators=3000, n_jobs=1), X, y, fit_params=held | counting)
-    ).warnings
+    light = lightgbm.LGBMClassifier(n_estimators=3000, n_jobs=1)
+    stopping, plain = (probed(estimate(light, X, y, fit_params=given)) for given in (held | counting, held))
+    assert "may stop early" in str(stopping.warnings) and "may stop early" not in str(plain.warnings)
+    assert stopping.high / stopping.low > 3 * plain.high / plain.low
     assert record == {}
     probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1), X, y, fit_params=held))
     frame = pd.DataFrame(COLUMNS | {"shop": [f"shop {i % 7}" for i in range(4000)]})

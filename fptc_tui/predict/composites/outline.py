@@ -16,6 +16,10 @@ from fptc_tui.predict.families.registry import family_of
 _TRANSFORM_NANOSECONDS = 20
 
 
+def _evidence(parts: list[Tree | None]) -> str:
+    return "guess" if any(part and part.evidence == "guess" for part in parts) else "model"
+
+
 def outline(spec: FitSpec, machine: Machine, until: float = math.inf) -> Tree:
     """A search's candidates are read until that time, on `time.monotonic`."""
     model, shape = spec.model, spec.shape
@@ -24,13 +28,13 @@ def outline(spec: FitSpec, machine: Machine, until: float = math.inf) -> Tree:
         fold = replace(shape, rows=search.fold_rows)
         models = (candidate.model for candidate in search.candidates)
         fits = [None if each is None else outline(FitSpec(each, fold), machine, until) for each in models]
-        return search.work(fits, machine, "model")
+        return search.work(fits, machine, _evidence(fits))
     if is_pipeline(model):
         *transformers, (name, final) = active_steps(model)
         transform = Work(shape.stored * _TRANSFORM_NANOSECONDS * NANOSECOND * machine.rates.slowness)
         last = Part(name, outline(FitSpec(final, shape), machine, until))
         parts = (*(Part(name, transform) for name, _ in transformers), last)
-        return Steps(parts, shape.bytes * bool(transformers), evidence="model")
+        return Steps(parts, shape.bytes * bool(transformers), evidence=_evidence([last.work]))
     try:
         return family_of(model).by_shape(model, shape, machine.rates)
     except (ArithmeticError, TypeError, ValueError) as error:

@@ -14,7 +14,7 @@ _WORKER_BYTES = 150e6  # a Python process with scikit-learn loaded
 _WORKER_START_SECONDS = 2.5  # to import it, on the reference core
 _PARALLEL_LOSS = 1.08
 _MOST_SCHEDULED = 20  # repeats of one task; more are scheduled in bundles
-_METHODS = {"model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
+_METHODS = {"guess": "model", "model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Any other estimator: by its rounds if it counts them in `n_estimators`, else by a ladder of samples."""
 
+import math
 import tracemalloc
 from collections.abc import Iterator
 from typing import Any
@@ -22,6 +23,8 @@ _GROWTH = 1.15
 _TRACED_ROWS = 384  # at half of this, numpy already reuses temporaries as it does at full size
 _PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
 _DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
+_EARLIEST_STOP = 30  # rounds
+_MAY_STOP = "This fit may stop early, so the interval reaches from an early stop to all its rounds."
 
 
 def _counts_rounds(model: Any) -> bool:
@@ -89,6 +92,15 @@ def _probe(trials: Trials) -> Iterator[Work]:
         yield replace(work, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
 
 
+def _may_stop_early(trials: Trials) -> bool:
+    keywords = trials.sampler.sample(1).fit_params
+    settings = trials.model.get_params(deep=False) | keywords
+    validated = any(key.startswith("eval_") for key in keywords)
+    return validated and any(
+        value for key, value in settings.items() if "early_stop" in key or key == "callbacks"
+    )
+
+
 def _probe_ensemble(trials: Trials) -> Iterator[Work]:
     rounds = _rounds(trials.model)
     trials.warm_up(n_estimators=1)
@@ -97,7 +109,11 @@ def _probe_ensemble(trials: Trials) -> Iterator[Work]:
     trials.last_scale = rounds / _rounds(trials.last.model)
     # scikit-learn's members cost alike, whereas a booster's trees shrink once the data is learned.
     evidence = "rounds" if type(trials.model).__module__.startswith("sklearn.") else "ensemble"
-    yield Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence=evidence)
+    work = Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence=evidence)
+    if rounds > _EARLIEST_STOP and _may_stop_early(trials):
+        middle = work.with_rounds(math.sqrt(_EARLIEST_STOP * rounds))
+        work = middle.widened(math.log(work.seconds / middle.seconds)).warned(_MAY_STOP)
+    yield work
 
 
 GENERAL = Family("general", lambda model: True, _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.work import Tree
 from fptc_tui.predict.families.registry import added
-from fptc_tui.predict.helper.link import LINK, Helper
+from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
 from fptc_tui.predict.helper.messages import Found, Go, Idle, Load, Trouble
 from fptc_tui.predict.helper.packing import Packer, pack
 from fptc_tui.predict.helper.remote_rows import needs_blocks
@@ -24,6 +25,7 @@ from fptc_tui.predict.probing.sampler import Sampler
 
 # With no budget, a trial is taken to hang after this long, or after half of the fit that we expect.
 PATIENCE_SECONDS = 60.0
+_CLOCK_SLACK_SECONDS = 0.01
 _CONFIRMING_SECONDS = 10  # a real fit that has not failed by then is left
 
 
@@ -34,13 +36,30 @@ class Outcome:
     cut_short: bool = False
     silence: float = 0.0  # how long the trial that was cut short had run
     failure: str | None = None
+    died: bool = False
 
 
-def _packed(model: Any) -> tuple[bytes, bool]:
+class _Unsendable(Exception):
+    pass
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    """Only here is any error ours to handle. While we wait, one may come from the caller's signal handler."""
+    try:
+        yield
+    except (TimeoutError, ConnectionError):
+        raise
+    except Exception as error:
+        raise _Unsendable(cause_of(error)) from error
+
+
+@_sending()
+def _packed(model: Any, whole: bool = True) -> tuple[bytes, bool]:
     """The pickle, and whether the user's modules went whole."""
     model = unfitted(model)
     # Another package's family would not know a copy of its class.
-    if not any(family.covers(each) for family in added()[0] for each in estimators_in(model)):
+    if whole and not any(family.covers(each) for family in added()[0] for each in estimators_in(model)):
         with suppress(Exception):  # a global that cannot be pickled may still be made by an import
             return pack(model, whole=True), True
     return pack(model, whole=False), False
@@ -64,8 +83,8 @@ class _Conversation:
         packed, self._whole = _packed(model)
         idle = self._load(packed)
         if idle and idle.failure and self._whole:  # code that cannot be rebuilt may still be imported
-            self._whole = False
-            return self._load(pack(unfitted(model), whole=False))
+            packed, self._whole = _packed(model, whole=False)
+            return self._load(packed)
         return idle
 
     def probe(self, sampler: Sampler, machine: Machine, expected: float) -> Idle:
@@ -88,8 +107,10 @@ class _Conversation:
             elif isinstance(message, Trouble):
                 outcome.failure, limit = message.cause, min(limit, time.monotonic() + _CONFIRMING_SECONDS)
             else:
-                given = getattr(sampler, message.method)(*message.arguments)
-                channel.send(given, partial(Packer, whole=self._whole))
+                with _sending():
+                    given = getattr(sampler, message.method)(*message.arguments)
+                    channel.send(given, partial(Packer, whole=self._whole))
+                    del given  # or it would be held through the trial
             heard = time.monotonic()
 
 
@@ -114,13 +135,15 @@ def _converse(
         elif not (idle and idle.failure):
             outcome.cut_short = True
     except TimeoutError:
+        if time.monotonic() < helper.channel.deadline - _CLOCK_SLACK_SECONDS:
+            raise  # the caller's own alarm
         outcome.cut_short = True
         LINK.replace()
     except (EOFError, ConnectionError):
-        outcome.failure = f"its process {helper.cause_of_end(deadline)}"
+        outcome.died, outcome.failure = True, f"its process {helper.cause_of_end(deadline)}"
         LINK.replace()
-    except Exception as error:
-        outcome.failure = f"the model or the data cannot be sent to another process: {cause_of(error)}"
+    except _Unsendable as error:
+        outcome.failure = f"the model or the data cannot be sent to another process: {error}"
         if outcome.began:
             LINK.replace()
     if idle and idle.refusal:
@@ -129,12 +152,18 @@ def _converse(
     return outcome
 
 
-def probe_in_helper(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> Outcome:
-    """`deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds."""
+def _once(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> Outcome:
     try:
         with LINK.hold(deadline) as helper:
-            return (
-                _converse(helper, sampler, machine, deadline, expected) if helper else Outcome(cut_short=True)
-            )
-    except OSError as error:
-        return Outcome(failure=f"its process could not start: {cause_of(error)}")
+            if helper is None:
+                return Outcome(cut_short=True)
+            return _converse(helper, sampler, machine, deadline, expected)
+    except CannotStart as error:
+        return Outcome(failure=f"its process could not start: {error}")
+
+
+def probe_in_helper(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> Outcome:
+    """`deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds."""
+    outcome = _once(sampler, machine, deadline, expected)
+    # It may have been killed while idle, which is no fault of this model.
+    return _once(sampler, machine, deadline, expected) if outcome.died and not outcome.began else outcome

@@ -17,7 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import fptc_tui
-from fptc_tui.measure.process import cause_of_death, python_module
+from fptc_tui.errors import InputError
+from fptc_tui.measure.process import cause_of, cause_of_death, python_module
 from fptc_tui.predict.helper.channel import Channel
 from fptc_tui.predict.helper.messages import Idle
 
@@ -47,6 +48,10 @@ def _is_changed(path: str, changed: int) -> bool:
     with suppress(OSError):
         return Path(path).stat().st_mtime_ns != changed
     return True
+
+
+class CannotStart(Exception):
+    pass
 
 
 class Helper:
@@ -135,11 +140,17 @@ class _Link:
             self._stopping = [self._helper, *(old for old in self._stopping if not old.has_ended())]
             self._helper = None
 
+    def _renew(self) -> None:
+        self._retire()
+        try:
+            self._helper = Helper()
+        except OSError as error:
+            raise CannotStart(cause_of(error)) from error
+
     def replace(self) -> None:
         """For whoever holds it. The next one starts now, so that it is warm for the next question."""
-        self._retire()
-        with suppress(OSError):
-            self._helper = Helper()
+        with suppress(CannotStart):
+            self._renew()
 
     @contextmanager
     def hold(self, deadline: float = math.inf) -> Iterator[Helper | None]:
@@ -150,23 +161,24 @@ class _Link:
             return
         try:
             if not (self._helper and self._helper.is_sound()):
-                self._retire()
-                self._helper = Helper()
+                self._renew()
             yield self._helper
-        except (KeyboardInterrupt, SystemExit):
+        except InputError:
+            raise
+        except BaseException:  # such as Ctrl-C, which may have come in mid-trial
             self._retire()
             raise
         finally:
             self._lock.release()
 
     def start(self) -> None:
-        with suppress(OSError), self.hold(0):
+        with suppress(CannotStart), self.hold(0):
             pass
 
     def is_warm(self) -> bool:
         if self._helper is None:
             return False
-        with suppress(EOFError, OSError), self.hold(0) as helper:
+        with suppress(CannotStart, EOFError, OSError), self.hold(0) as helper:
             return bool(helper and helper.wait_until_idle(0))
         return False
 

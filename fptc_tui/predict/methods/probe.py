@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.composites.structure import estimators_in, is_search
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price, seconds_of
 from fptc_tui.predict.core.spec import FitSpec
@@ -28,8 +28,7 @@ _NOT_BEGUN = (
 )
 
 
-def _judged(outcome: Outcome, prior: Tree, trusted: bool, machine: Machine) -> Tree:
-    """`trusted` says whether the prior is a formula for this model."""
+def _judged(outcome: Outcome, prior: Tree, spec: FitSpec, machine: Machine) -> Tree:
     if outcome.work and not (outcome.failure or outcome.cut_short):
         return outcome.work.warned(_SIMPLY_RUN) if outcome.work.evidence == "measured" else outcome.work
     work = outcome.work.widened(_CUT_SHORT_SPREAD) if outcome.work else prior.widened(_UNPROBED_SPREAD)
@@ -42,7 +41,10 @@ def _judged(outcome: Outcome, prior: Tree, trusted: bool, machine: Machine) -> T
         warning = f"A trial fit failed ({outcome.failure}), and the real one may too."
     else:
         warning = _CUT_SHORT if outcome.began else _NOT_BEGUN
-    complete = work.complete and not (outcome.failure or outlasted) and (trusted or outcome.work is not None)
+    founded = bool(outcome.work) or all(
+        is_search(each) or has_formula(each) for each in estimators_in(spec.model)
+    )
+    complete = work.complete and founded and not (outcome.failure or outlasted)
     return replace(work, complete=complete).warned(warning)
 
 
@@ -55,4 +57,4 @@ def by_probe(spec: FitSpec, machine: Machine, deadline: float, most_labels: int 
         LINK.start()  # only now, as its imports would have slowed the trials
     else:
         outcome = probe_in_helper(sampler, machine, deadline, seconds_of(prior, machine))
-    return _judged(outcome, prior, has_formula(innermost(spec.model)), machine)
+    return _judged(outcome, prior, spec, machine)

@@ -17,6 +17,7 @@ _ROWS_PER_CLASS = 5  # enough for an estimator's own stratified folds
 _MOST_CLASSES = 1000
 _FEWEST_VALIDATION_ROWS = 200
 _MOST_CHECKED_CELLS = 10_000_000
+_MOST_CHECKED_COLUMNS = 256
 _ABOUT_COLUMNS = "feature"  # in the name of an argument such as cat_features
 # scikit-learn 1.6 renamed it.
 _FINITE = next(name for name in inspect.signature(check_array).parameters if name.endswith("_all_finite"))
@@ -97,13 +98,15 @@ class Sampler:
 
     def _with_a_gap(self) -> Any:
         """One NaN fails many a fit, and a sample would miss it."""
-        X = self.spec.X
-        if not isinstance(X, np.ndarray) or X.dtype.kind != "f" or X.size > _MOST_CHECKED_CELLS:
+        X, shape = self.spec.X, self.spec.shape
+        if shape.rows * shape.features > _MOST_CHECKED_CELLS:
             return []
+        parts = [X] if isinstance(X, np.ndarray) else []
+        if hasattr(X, "columns") and hasattr(X, "iloc") and shape.features <= _MOST_CHECKED_COLUMNS:
+            parts = [X.iloc[:, i].to_numpy() for i, dtype in enumerate(X.dtypes) if dtype.kind == "f"]
         with np.errstate(all="ignore"):
-            if np.isfinite(X.sum()):
-                return []
-        return np.argwhere(~np.isfinite(X))[:1, 0]
+            gapped = (part for part in parts if part.dtype.kind == "f" and not np.isfinite(part.sum()))
+            return next((np.argwhere(~np.isfinite(part))[:1, 0] for part in gapped), [])
 
     @cached_property
     def _witnesses(self) -> Any:
