@@ -90,7 +90,7 @@ def _fit_formulas(cases: list[Measured]) -> Constants:
     points = np.array(forests).reshape(-1, 4)
     columns = np.linalg.lstsq(points[:, :3], points[:, 3])[0].round(3).tolist()
     ratios["tree"] = ratios["forest"]  # one formula serves both, and few single trees take long enough
-    # sag's unknown is its epochs, which the cost model names itself. Estimators with no family share no scale.
+    # sag's unknown is its epochs, which the cost model names itself. Unknown estimators share no scale.
     scale = {
         family: round(math.exp(statistics.median(found)), 3)
         for family, found in ratios.items()

@@ -96,7 +96,7 @@ def on_real_data(family: str, shape: Shape, fitted: Constants = FITTED) -> float
 
 def evidence(family: str, shape: Shape) -> str:
     """The kind of evidence that a shape is, which sets the interval's width."""
-    if family in ("general", "ensemble"):  # one formula stands for every estimator with no family
+    if family == "general":  # one formula stands for every estimator with no family
         return "guess"
     return "columns" if column_terms(family, shape) else "model"
 
