@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 import sklearn
+from sklearn.base import BaseEstimator
 
 from fptc_store import Calibration, Dataset, Evaluation, Host, HostResults, Protocol, Timing, digest
 from fptc_tui.analysis.formulas import corrected
@@ -50,6 +51,14 @@ def report(fact):
     """From inside a trial, which can write no file, to the `reports` fixture."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
         connection.sendto(json.dumps(fact).encode(), "\0" + os.environ["TEST_REPORTS"])
+
+
+class Doing(BaseEstimator):
+    def __init__(self, deed=None):
+        self.deed = deed
+
+    def fit(self, X, y):
+        self.deed()
 
 
 def model(words):

@@ -15,7 +15,6 @@ import polars as pl
 import pytest
 import xgboost
 from py_landlock import LandlockError, get_abi_version
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -23,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fptc_tui import estimate
-from tests.helpers import ROOT, report, run_python
+from tests.helpers import ROOT, Doing, report, run_python
 
 X, y = load_breast_cancer(return_X_y=True)
 # A seccomp filter answers Landlock's first system call with ENOSYS, as an older kernel does.
@@ -45,14 +44,6 @@ def has_wall():
 
 
 needs_wall = pytest.mark.skipif(not has_wall(), reason="this kernel has no Landlock with TCP rules")
-
-
-class Doing(BaseEstimator):
-    def __init__(self, deed=None):
-        self.deed = deed
-
-    def fit(self, X, y):
-        self.deed()
 
 
 def contents():

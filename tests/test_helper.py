@@ -12,13 +12,12 @@ import psutil
 import pytest
 import sklearn
 from jupyter_client.manager import run_kernel
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fptc_tui import estimate
-from tests.helpers import report, run_python, wait_for
+from tests.helpers import Doing, report, run_python, wait_for
 
 X, y = load_digits(return_X_y=True)
 OPENING = """
@@ -41,14 +40,6 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-class Doing(BaseEstimator):
-    def __init__(self, deed=None):
-        self.deed = deed
-
-    def fit(self, X, y):
-        self.deed()
 
 
 def test_linear_algebra_still_works_after_an_estimate_under_four_threads():
