@@ -35,7 +35,7 @@ HUNGRY = listed(
     "planning",
     """
     sms_spam forest
-    sms_spam LinearSVC
+    sms_spam LinearSVC max_iter=20
     sms_spam KMeans
     sms_spam DecisionTreeClassifier
     sms_spam GradientBoostingClassifier n_estimators=5
@@ -46,7 +46,7 @@ HUNGRY = listed(
     california_housing ExtraTreesRegressor
     california_housing SVR
     wine_quality ExtraTreesRegressor n_estimators=300
-    abalone GaussianProcessRegressor
+    abalone:2000 GaussianProcessRegressor
     bank_marketing ExtraTreesClassifier
     bank_marketing forest
     adult ExtraTreesClassifier
