@@ -214,6 +214,14 @@ async def test_predicting_the_users_own_model(store):
         assert "--model=mymodels:tree --prepare" in screen_text(pilot.app)
 
 
+async def test_a_tick_that_comes_while_the_app_closes_finds_no_tab(store):
+    async with FptcApp(store).run_test() as pilot:
+        await see(pilot, "Quick start")
+        await pilot.app.query_one("TabPane#run").remove()
+        pilot.app.poll()
+        assert pilot.app._shown_tab() is None
+
+
 async def test_the_palette_and_the_theme(store):
     async with FptcApp(store).run_test() as pilot:
         await pilot.press("t")

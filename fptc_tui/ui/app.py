@@ -7,6 +7,7 @@ from typing import Any
 from textual import work
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding
+from textual.css.query import NoMatches
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TabbedContent, TabPane
 
@@ -82,8 +83,11 @@ class FptcApp(Shell):
         self.poll()
 
     def _shown_tab(self) -> TabBody | None:
-        """None while it is being built, which a tick or a key may overtake."""
-        pane = self._tabs.active_pane
+        """None while it is being built or taken down, which a tick or a key may overtake."""
+        try:
+            pane = self._tabs.active_pane
+        except NoMatches:
+            return None
         return next((tab for tab in pane.query(TabBody) if tab.is_mounted), None) if pane else None
 
     def poll(self) -> None:
