@@ -10,11 +10,12 @@ import click
 
 from fptc_store import Store
 from fptc_tui.errors import InputError
+from fptc_tui.predict.options import MOST_ROWS
 from fptc_tui.report.export import json_text
 from fptc_tui.text import parse_counts, parse_duration, plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-COUNT = click.IntRange(1, 10**12)
+COUNT = click.IntRange(1, MOST_ROWS)
 
 
 class _Parsed(click.ParamType):  # type: ignore[type-arg]
