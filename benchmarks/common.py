@@ -24,7 +24,7 @@ SHARED = ROOT.parent / "shared"
 RESULTS = ROOT / "benchmarks" / "results"
 
 
-def _file(name: str) -> tuple[Path, str]:
+def file_of(name: str) -> tuple[Path, str]:
     """A dataset's file, and its task from the manifest beside it."""
     for folder in (SHARED / "data", SHARED / "large"):
         if (path := folder / f"{name}.csv.gz").exists():
@@ -38,7 +38,7 @@ def _file(name: str) -> tuple[Path, str]:
 def dataset(name: str, form: str = "dense") -> tuple[Any, Any]:
     """`form` is dense, float32 or sparse, which are standardised; raw, which is not; or the table as read."""
     warnings.simplefilter("ignore")
-    path, task = _file(name)
+    path, task = file_of(name)
     loaded = load(str(path), ReadOptions(task=task, scale=False), encode=form != "table")
     if form == "table":
         return loaded.X, loaded.y

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fptc_tui.predict.api import estimate, plan
+    from fptc_tui.predict.api import estimate, plan, rehearse
     from fptc_tui.predict.core.estimate import Estimate
     from fptc_tui.predict.core.work import Work
     from fptc_tui.predict.families.checks import check_family
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fptc_tui.predict.planning import Plan
     from fptc_tui.predict.tracking import track
 
-__all__ = ["Estimate", "Family", "Plan", "Work", "check_family", "estimate", "plan", "track"]
+__all__ = ["Estimate", "Family", "Plan", "Work", "check_family", "estimate", "plan", "rehearse", "track"]
 _HOMES = {
     "Estimate": "core.estimate",
     "Family": "families.family",
@@ -24,6 +24,7 @@ _HOMES = {
     "check_family": "families.checks",
     "estimate": "api",
     "plan": "api",
+    "rehearse": "api",
     "track": "tracking",
 }
 

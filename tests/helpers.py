@@ -125,3 +125,13 @@ def made_up_results(host, pace=1.0, dataset="flowers", rounds=3):
         ]
         results.timings[evaluation.id] = [Timing(i, 30, 2000, 1.0, 1.0 + i, 80) for i in range(2)]
     return results
+
+
+def branches(tree):
+    for branch in tree:
+        yield branch
+        yield from branches(branch.parts)
+
+
+def count_of(guess, *names):
+    return sum(branch.count for branch in branches(guess.tree) if branch.name in names)

@@ -214,6 +214,25 @@ async def test_predicting_the_users_own_model(store):
         assert "--model=mymodels:tree --prepare" in screen_text(pilot.app)
 
 
+async def test_rehearsing_a_script_shows_its_tree_and_what_it_would_write(store):
+    Path("[b]train.py").write_text(
+        "import sys\nfrom sklearn import datasets, ensemble\n"
+        "ensemble.RandomForestClassifier(3000).fit(*datasets.load_wine(return_X_y=True))\n"
+        "open(sys.argv[1], 'w')\n"
+    )
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.press("4", "r")
+        await fill(pilot, script="absent.py")
+        await see(pilot, "There is no script")
+        await fill(pilot, script="[b]train.py", arguments="'[my] model.bin' --json")
+        pilot.app.screen.query_one("#trust").focus()
+        await pilot.press("right", "enter")
+        await see(pilot, "Where the time goes")
+        shown = screen_text(pilot.app)
+        assert "[b]train.py:3  RandomForestClassifier.fit" in shown and "  [my] model.bin" in shown
+        assert "As the data grows" not in shown and not Path("[my] model.bin").exists()
+
+
 async def test_a_tick_that_comes_while_the_app_closes_finds_no_tab(store):
     async with FptcApp(store).run_test() as pilot:
         await see(pilot, "Quick start")

@@ -26,7 +26,7 @@ READING = (
 )
 ASKING = "--model --prepare --param --grid --cv --method --budget --name --host --deadline --json" + READING
 OPTIONS = {
-    "predict": ASKING + " --rows --features --classes --format",
+    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network",
     "plan": ASKING + " --vary",
     "history": "--name --host --json",
     "inspect": "--json" + READING,
@@ -57,10 +57,12 @@ TIMING = "round features rows classes seconds cpu_seconds load threads hit_max_i
 KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
-        " deadline_seconds meets_deadline curve model complete cores",
+        " deadline_seconds meets_deadline curve model complete cores tree writes stopped",
+        "tree": "name seconds count file line parts",
         "breakdown": "name seconds",
         "curve": "rows seconds low high",
     },
+    "predict --script fails.py --trust": {"stopped": "reason file line"},
     "plan sklearn:wine --model forest --deadline 15m": {
         "": "rows params seconds low high headroom_rows method warnings"
     },
@@ -105,6 +107,7 @@ def filled(store):
     store.merge(made_up_results(other_host(), pace=2))
     with fptc_tui.track(model := DecisionTreeClassifier(), X, y, name="nightly", store=store.path):
         model.fit(X, y)
+    Path("fails.py").write_text("1 / 0")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")
 
@@ -192,7 +195,7 @@ def test_python_keeps_its_names_and_arguments():
 
 
 def test_python_keeps_its_plans_and_the_fields_of_its_answers():
-    names = "Estimate Family Plan Work check_family estimate plan track"
+    names = "Estimate Family Plan Work check_family estimate plan rehearse track"
     assert all(hasattr(fptc_tui, name) for name in names.split()) and fptc_tui.__all__ == names.split()
     asked = {"fit_params": {"sample_weight": y + 1}, "method": "model", "name": "job", "store": "elsewhere"}
     guess = fptc_tui.estimate(DecisionTreeClassifier(), X, y, "5s", rows=500, **asked)
@@ -202,6 +205,19 @@ def test_python_keeps_its_plans_and_the_fields_of_its_answers():
     chosen = fptc_tui.plan(DecisionTreeClassifier(), X, y, deadline=3600, vary="rows", budget=5, **asked)
     assert (chosen.rows, chosen.params, chosen.method) == (178, {}, "model") and chosen.headroom_rows > 178
     assert chosen.low < chosen.seconds < chosen.high and isinstance(chosen.warnings, list)
+
+
+def test_rehearse_keeps_its_arguments_and_the_fields_of_its_answer():
+    def call():
+        DecisionTreeClassifier().fit(X, y)
+        Path("done").write_text("")
+        raise KeyError
+
+    guess = fptc_tui.rehearse(call, "1m", cores=4, trust=True, allow_network=False)
+    [fit] = (each for each in guess.tree if each.name == "DecisionTreeClassifier.fit")
+    assert (fit.count, fit.file, fit.parts) == (1, __file__, ()) and fit.seconds > 0
+    assert (guess.method, guess.writes) == ("rehearsal", [str(Path("done").absolute())])
+    assert (guess.stopped.file, guess.stopped.line) == (__file__, fit.line + 2) and guess.stopped.reason
 
 
 def test_python_takes_the_documented_data():

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from fptc_tui.cli.answers import MISSED_DEADLINE, deliver, document_of
 from fptc_tui.cli.common import open_store, say, show, show_json
 from fptc_tui.cli.data import read_with_progress
 from fptc_tui.data.options import ReadOptions, expand
@@ -19,23 +20,9 @@ from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.naming import build_model
 from fptc_tui.predict.options import is_own_model, may_probe
 from fptc_tui.predict.planning import make_plan
-from fptc_tui.report.answers import INCOMPLETE, answer_lines, deadline_text, interval_text
+from fptc_tui.report.answers import INCOMPLETE, interval_text
 from fptc_tui.study.desk import Desk
 from fptc_tui.text import duration
-
-MISSED_DEADLINE = 3
-_KEYS = (
-    "seconds",
-    "low",
-    "high",
-    "method",
-    "cost_seconds",
-    "peak_bytes",
-    "rows",
-    "features",
-    "complete",
-    "cores",
-)
 
 
 def _question(
@@ -101,33 +88,15 @@ def predict(
         )
     if not data and not (rows and features):
         raise InputError("Give DATA, or a shape with --rows N and --features V.")
-    if as_json and format_ == "sbatch":
-        raise InputError("--json and --format sbatch both want standard output. Choose one.")
     question, loading = _question(
         data, None if data else Shape(rows or 0, features or 0, classes or 2), **asked
     )
     answered = answer(question, rows)
     found = answered.estimate(rows)
-    document = {
-        **{key: getattr(found, key) for key in _KEYS},
-        "model": asked["model"].strip(),
-        "warnings": _warn(question, found),
-        "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
-        "deadline_seconds": deadline,
-        "meets_deadline": deadline and found.meets(deadline),
-    }
-    if as_json:
-        points = answered.curve(found.rows).items()
-        curve = [{"rows": n, "seconds": at.seconds, "low": at.low, "high": at.high} for n, at in points]
-        show_json(document | {"curve": curve})
-    elif format_ == "sbatch":
-        show(*found.sbatch(loading and loading * found.rows / question.spec.shape.rows).splitlines())
-    else:
-        show(*answer_lines(document))
-    missed = bool(deadline) and not document["meets_deadline"]
-    if missed and (as_json or format_ == "sbatch"):
-        say(deadline_text(document))
-    return MISSED_DEADLINE if missed else 0
+    curve = answered.curve(found.rows) if as_json else {}
+    document = document_of(found, asked["model"].strip(), _warn(question, found), deadline, curve)
+    sbatch = found.sbatch(loading and loading * found.rows / question.spec.shape.rows)
+    return deliver(document, as_json, sbatch if format_ == "sbatch" else None)
 
 
 def plan(data: str, deadline: float, vary: str, as_json: bool, **asked: Any) -> int:

@@ -1,8 +1,9 @@
-"""`estimate` and `plan`, as Python calls them."""
+"""`estimate`, `plan` and `rehearse`, as Python calls them."""
 
+import inspect
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -14,8 +15,9 @@ from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
-from fptc_tui.predict.options import MOST_ROWS
+from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.predict.planning import Plan, make_plan
+from fptc_tui.predict.rehearsing import Rehearsal
 from fptc_tui.predict.tracking import last_guesses
 from fptc_tui.text import parse_duration
 
@@ -40,9 +42,9 @@ def _seconds(value: Any, what: str) -> float:
     return float(value)
 
 
-def _rows(value: Any) -> int:
-    if not (_is_number(value) and 1 <= value <= MOST_ROWS and value == int(value)):
-        raise InputError(f"rows must be a whole number from 1 to {MOST_ROWS:,}.")
+def _count(value: Any, what: str, most: int) -> int:
+    if not (_is_number(value) and 1 <= value <= most and value == int(value)):
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}.")
     return int(value)
 
 
@@ -72,7 +74,7 @@ def estimate(
     `name` picks the history of one tracked job. The model, the data, the global random state and the
     user's files are left as they are.
     """
-    rows = None if rows is None else _rows(rows)
+    rows = None if rows is None else _count(rows, "rows", MOST_ROWS)
     question = _question((model, X, y, fit_params), budget, method, name, store)
     found = answer(question, rows).estimate(rows)
     if found.complete:
@@ -97,3 +99,29 @@ def plan(
     """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline."""
     seconds = _seconds(deadline, "deadline")
     return make_plan(_question((model, X, y, fit_params), budget, method, name, store), seconds, vary)
+
+
+def rehearse(
+    call: Callable[[], object],
+    budget: Duration | None = None,
+    *,
+    cores: int | None = None,
+    trust: bool = False,
+    allow_network: bool = False,
+) -> Estimate:
+    """Predict how long `call()` will take, by running it in another process with stand-ins for its fits.
+
+    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many. Where the kernel
+    cannot confine the call, it is refused unless `trust`.
+    """
+    try:
+        inspect.signature(call).bind()
+    except TypeError as error:
+        raise InputError(
+            f"rehearse takes a function of no arguments, such as `lambda: model.fit(X, y)`: {error!s:.200}."
+        ) from error
+    except ValueError:  # a builtin may not say what it takes
+        pass
+    seconds = None if budget is None else _seconds(budget, "budget")
+    cores = None if cores is None else _count(cores, "cores", MOST_CORES)
+    return Rehearsal(call, seconds, cores, trust, allow_network).estimate()

@@ -3,6 +3,8 @@
 METHODS = ("auto", "probe", "model", "fptc")
 VARIABLES = ("rows", "trees", "iterations")
 MOST_ROWS = 10**12
+MOST_CORES = 10**5
+REHEARSAL_LIMIT_SECONDS = 120  # for a call or a script that is given no budget
 COMMON_MODELS = (
     "forest",
     "logreg",

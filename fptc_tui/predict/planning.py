@@ -14,7 +14,7 @@ from fptc_tui.predict.core.estimators import unfitted, variant
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
-from fptc_tui.predict.families.registry import family_of
+from fptc_tui.predict.families.registry import rounds_parameter
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.options import VARIABLES
 from fptc_tui.predict.probing.sampler import Sampler
@@ -109,7 +109,7 @@ class _Planner:
 
     def rounds(self, vary: str) -> Plan:
         spec = self.question.spec
-        parameter, rows = family_of(spec.model).rounds, spec.shape.rows
+        parameter, rows = rounds_parameter(spec.model), spec.shape.rows
         if parameter is None:
             raise InputError(
                 f"{type(spec.model).__name__} has no number of {vary} to choose. Use --vary rows."

@@ -1,12 +1,18 @@
 """The JSON of `predict` and `inspect`, in words, for the command line and the app alike."""
 
+from collections.abc import Iterator
+from pathlib import Path, PurePath
 from typing import Any
 
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.text import counted, duration, plain, size
 
 Document = dict[str, Any]
+_Row = tuple[float, str, str]  # seconds, a place and a name
 _PARTS_SHOWN = 8
+_NESTED_SHOWN = 3
+_DEEPEST = 3
+_LEAST_SHOWN = 0.005  # of the whole
 INCOMPLETE = "The answer is incomplete: part of the work could not be priced, and it may take far longer."
 
 
@@ -22,20 +28,60 @@ def deadline_text(answer: Document) -> str:
     return f"The upper bound {verdict} the deadline of {duration(answer['deadline_seconds'])}."
 
 
+def _breakdown_lines(parts: list[Document]) -> list[str]:
+    lines = [f"The dearest part is {part['name']}:" for part in parts[:1]]
+    lines += [f"  {duration(part['seconds']):>9}  {part['name']}" for part in parts[:_PARTS_SHOWN]]
+    return lines + [f"  and {len(parts) - _PARTS_SHOWN:,} more"] * (len(parts) > _PARTS_SHOWN)
+
+
+def _place(branch: Document) -> str:
+    return f"{PurePath(branch['file']).name}:{branch['line']}" if branch["file"] else ""
+
+
+def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: str = "") -> Iterator[_Row]:
+    """A place is left out where it is that of the line above."""
+    shown = [
+        each for each in branches[: _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN] if each["seconds"] >= least
+    ]
+    for branch in shown:
+        times = f"{round(branch['count']):,} × " if branch["count"] >= 1.5 else ""
+        yield (
+            branch["seconds"],
+            _place(branch) * (_place(branch) != above),
+            "  " * depth + times + branch["name"],
+        )
+        if depth < _DEEPEST:
+            yield from _tree_rows(branch["parts"], least, depth + 1, _place(branch))
+    rest = sum(each["seconds"] for each in branches[len(shown) :])
+    if shown and rest >= least:
+        yield rest, "", "  " * depth + f"{len(branches) - len(shown):,} more"
+
+
+def _rehearsal_lines(answer: Document) -> list[str]:
+    rows, writes = list(_tree_rows(answer["tree"], _LEAST_SHOWN * answer["seconds"])), answer["writes"]
+    width = max((len(place) for _, place, _ in rows), default=0)
+    lines = ["Where the time goes:"] * bool(rows)
+    lines += [f"  {duration(seconds):>7}  {place:<{width}}  {name}" for seconds, place, name in rows]
+    lines += ["It would write or remove these, which were left as they are:"] * bool(writes)
+    lines += [f"  {path.removeprefix(f'{Path.cwd()}/')}" for path in writes[:_PARTS_SHOWN]]
+    return lines + [f"  and {len(writes) - _PARTS_SHOWN:,} more"] * (len(writes) > _PARTS_SHOWN)
+
+
 def answer_lines(answer: Document) -> list[str]:
-    sizes = f"{answer['rows']:,} × {answer['features']:,}"
-    unknown = [f"Unknown for {sizes}; what could be priced takes {duration(answer['seconds'])}.", INCOMPLETE]
+    rehearsed = answer["method"] == "rehearsal"
+    subject = PurePath(answer["model"]).name if rehearsed else f"{answer['rows']:,} × {answer['features']:,}"
+    unknown = [
+        f"Unknown for {subject}; what could be priced takes {duration(answer['seconds'])}.",
+        INCOMPLETE,
+    ]
     lines = [
-        *([f"About {interval_text(answer)} for {sizes}."] if answer["complete"] else unknown),
+        *([f"About {interval_text(answer)} for {subject}."] if answer["complete"] else unknown),
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
-        f"Peak memory beyond the data: {size(answer['peak_bytes'])}.",
+        f"Peak memory{'' if rehearsed else ' beyond the data'}: {size(answer['peak_bytes'])}.",
     ]
     if answer["deadline_seconds"]:
         lines.append(deadline_text(answer))
-    if parts := answer["breakdown"]:
-        lines.append(f"The dearest part is {parts[0]['name']}:")
-        lines += [f"  {duration(part['seconds']):>9}  {part['name']}" for part in parts[:_PARTS_SHOWN]]
-        lines += [f"  and {len(parts) - _PARTS_SHOWN:,} more"] * (len(parts) > _PARTS_SHOWN)
+    lines += _rehearsal_lines(answer) if rehearsed else _breakdown_lines(answer["breakdown"])
     return list(map(plain, lines))
 
 

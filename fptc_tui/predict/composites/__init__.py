@@ -1,1 +1,1 @@
-"""Pipelines and searches, whose Work is a tree of their parts'."""
+"""Pipelines and searches as they are written, which is all that a shape alone can price."""

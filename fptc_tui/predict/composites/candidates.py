@@ -27,6 +27,14 @@ _FOLD_SECONDS = 3e-3  # cloning, splitting and the metric
 _CANDIDATES_SPREAD = 1.0  # how far candidates differ, until a few have been seen
 
 
+def label_of(params: dict[str, Any]) -> str:
+    shown = (
+        f"{key}={f'{value:.4g}' if isinstance(value, float) else str(value)[:40]}"
+        for key, value in sorted(params.items())
+    )
+    return ", ".join(shown) or "defaults"
+
+
 @dataclass(frozen=True)
 class Candidate:
     params: dict[str, Any]
@@ -34,11 +42,7 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        items = sorted(self.params.items())
-        shown = (
-            f"{key}={f'{value:.4g}' if isinstance(value, float) else str(value)[:40]}" for key, value in items
-        )
-        return ", ".join(shown) or "defaults"
+        return label_of(self.params)
 
 
 @dataclass(frozen=True)
@@ -66,19 +70,19 @@ class Search:
         tasks, count, spread = [self._task(fit) for fit in fits], self.folds.count, 0.0
         parts = [Part(each.label, task, count) for each, task in zip(self.candidates, tasks, strict=True)]
         if self.unread:
-            typical, deviation = _typical(tasks, machine)
+            typical, deviation = typical_of(tasks, machine)
             parts.append(Part(f"{self.unread:,} more candidates", typical, count * self.unread))
             spread = 1.645 * max(deviation, _CANDIDATES_SPREAD / len(tasks)) / math.sqrt(len(tasks))
         # Each worker copies its fold's rows.
         steps = [Part("", Tasks(tuple(parts), self.shape.bytes, workers(self.search)))]
         if self.search.refit:
             # Which candidate wins is unknown, so the refit is their mean.
-            winner, _ = _typical([fit for fit in fits if fit], machine)
+            winner, _ = typical_of([fit for fit in fits if fit], machine)
             steps.append(Part("", Tasks((Part("refit", winner.grown(self.shape.rows / self.fold_rows)),))))
         return Steps(tuple(steps), evidence=evidence, spread=spread)
 
 
-def _typical(works: Sequence[Tree], machine: Machine) -> tuple[Tree, float]:
+def typical_of(works: Sequence[Tree], machine: Machine) -> tuple[Tree, float]:
     """The one nearest to their mean, scaled to it; and their deviation, as a share of it."""
     each = [seconds_of(work, machine) for work in works]
     mean = statistics.fmean(each)

@@ -1,13 +1,34 @@
 """The answer."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _START_SECONDS = 30  # Python and its imports, from a shared file system
 _PYTHON_BYTES = 300e6
 _LOADING_COPIES = 3
 _MEMORY_MARGIN = 1.5
 _LOADED_BYTES_PER_SECOND = 20e6  # from a CSV file, for data that we have not seen loaded
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Where some of the time goes. `seconds` covers all `count` runs of it."""
+
+    name: str
+    seconds: float
+    count: float = 1
+    file: str | None = None
+    line: int | None = None
+    parts: "tuple[Branch, ...]" = ()
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a rehearsal ended before the code did."""
+
+    reason: str
+    file: str | None = None
+    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,9 @@ class Estimate:
     rows: int = 0
     features: int = 0
     data_bytes: int = 0
+    tree: list[Branch] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)  # the files that rehearsed code would write or remove
+    stopped: Stop | None = None
 
     @property
     def dearest(self) -> str | None:

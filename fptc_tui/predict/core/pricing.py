@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, field
 
 from fptc_tui.analysis.constants import FITTED
-from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.branches import branches_of
+from fptc_tui.predict.core.estimate import Branch, Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.work import Steps, Tasks, Tree, Work, nodes
 
@@ -24,7 +25,7 @@ class _Bill:
     spread: float
     peak_bytes: float
     cores: int
-    lines: list[tuple[str, float]] = field(default_factory=list)
+    parts: "list[_Bill]" = field(default_factory=list)
 
 
 def _of_fit(work: Work, cores: int) -> _Bill:
@@ -47,17 +48,12 @@ def _sums(group: Steps | Tasks, bills: list[_Bill]) -> tuple[list[float], float,
 def _of_steps(steps: Steps, cores: int, slowness: float) -> _Bill:
     bills = [_bill(part.work, cores, slowness) for part in steps.parts]
     each, risk, spread = _sums(steps, bills)
-    lines = [
-        (": ".join(filter(None, (part.name, name))), part.repeats * seconds)
-        for part, bill in zip(steps.parts, bills, strict=True)
-        for name, seconds in bill.lines or [("", bill.seconds)]
-    ]
     peak = steps.held_bytes + max(bill.peak_bytes for bill in bills)
-    return _Bill(sum(each), risk * sum(each), spread, peak, max(bill.cores for bill in bills), lines)
+    return _Bill(sum(each), risk * sum(each), spread, peak, max(bill.cores for bill in bills), bills)
 
 
 def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Bill:
-    workers = min(tasks.workers, cores)
+    workers = min(tasks.workers or cores, cores)
     bills = [_bill(part.work, cores // workers, slowness) for part in tasks.parts]
     each, risk, spread = _sums(tasks, bills)
     seconds, peak = sum(each), tasks.held_bytes + max(bill.peak_bytes for bill in bills)
@@ -67,11 +63,10 @@ def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Bill:
             bundles = min(math.ceil(part.repeats), _MOST_SCHEDULED * workers)
             for _ in range(bundles):
                 heapq.heapreplace(busy, busy[0] + own / bundles)
-        seconds = max(busy) * _PARALLEL_LOSS + _WORKER_START_SECONDS * slowness
-        peak = workers * (peak + _WORKER_BYTES)
-    scale = seconds / sum(each)
-    lines = [(part.name, own * scale) for part, own in zip(tasks.parts, each, strict=True)]
-    return _Bill(seconds, risk * seconds, spread, peak, workers * max(bill.cores for bill in bills), lines)
+        starting = _WORKER_START_SECONDS * slowness * (tasks.processes and not tasks.started)
+        seconds = max(busy) * _PARALLEL_LOSS + starting
+        peak = workers * (peak + _WORKER_BYTES * tasks.processes)
+    return _Bill(seconds, risk * seconds, spread, peak, workers * max(bill.cores for bill in bills), bills)
 
 
 def _bill(tree: Tree, cores: int, slowness: float) -> _Bill:
@@ -80,12 +75,24 @@ def _bill(tree: Tree, cores: int, slowness: float) -> _Bill:
     return _of_steps(tree, cores, slowness) if isinstance(tree, Steps) else _of_tasks(tree, cores, slowness)
 
 
+def _branches(tree: Tree, bill: _Bill, count: float) -> list[Branch]:
+    if isinstance(tree, Work):
+        return []
+    priced = zip(tree.parts, bill.parts, strict=True)
+    found = [
+        (part, count * part.repeats, own.seconds, _branches(part.work, own, count * part.repeats))
+        for part, own in priced
+    ]
+    return branches_of(found, count * bill.seconds)
+
+
 def seconds_of(tree: Tree, machine: Machine) -> float:
     return _bill(tree, machine.cores, machine.rates.slowness).seconds
 
 
 def price(tree: Tree, machine: Machine) -> Estimate:
     bill, every = _bill(tree, machine.cores, machine.rates.slowness), list(nodes(tree))
+    branches = _branches(tree, bill, 1)
     factor = math.exp(math.hypot(FITTED.width.get(tree.evidence, _UNFITTED_WIDTH), bill.spread))
     return Estimate(
         seconds=float(bill.seconds),
@@ -95,7 +102,8 @@ def price(tree: Tree, machine: Machine) -> Estimate:
         cost_seconds=0.0,
         peak_bytes=int(bill.peak_bytes),
         warnings=list(dict.fromkeys(warning for node in every for warning in node.warnings)),
-        breakdown=sorted(((name, float(seconds)) for name, seconds in bill.lines), key=lambda line: -line[1]),
+        breakdown=[(branch.name, branch.seconds) for branch in branches],
+        tree=branches,
         complete=all(node.complete for node in every),
         measured=tree.evidence == "measured" and not bill.spread,
         cores=bill.cores,

@@ -74,10 +74,16 @@ class Work(_Node, frozen=True):
         )
 
 
-class Part(Struct, frozen=True):
+Place = tuple[str, int]  # a file and a line of the user's code
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    """One with no name is shown as the parts that it holds."""
+
     name: str
     work: "Tree"
     repeats: float = 1
+    place: Place | None = None
 
 
 class _Group(_Node, frozen=True):
@@ -99,9 +105,11 @@ class Steps(_Group, frozen=True):
 
 
 class Tasks(_Group, frozen=True):
-    """Parts that worker processes take in turn. Each worker holds `held_bytes` of its own."""
+    """Parts that workers take in turn. A worker that is a process holds `held_bytes` of its own."""
 
-    workers: int = 1
+    workers: int | None = 1  # None is one for each core
+    processes: bool = True
+    started: bool = False  # earlier tasks have left the processes running
 
 
 Tree = Work | Steps | Tasks

@@ -1,6 +1,5 @@
 """Any other estimator: by its rounds if it counts them in `n_estimators`, else by a ladder of samples."""
 
-import math
 import tracemalloc
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +13,7 @@ from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.measure.memory import PeakMeter
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families import boosters
 from fptc_tui.predict.families.family import NANOSECOND, Family
 from fptc_tui.predict.probing.ladder import Ladder, power
 from fptc_tui.predict.probing.pacing import two_point_pace
@@ -22,16 +22,16 @@ from fptc_tui.predict.probing.trials import Trials
 _GROWTH = 1.15
 _TRACED_ROWS = 384  # at half of this, numpy already reuses temporaries as it does at full size
 _PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
-_DEFAULT_ROUNDS = 100  # XGBoost leaves n_estimators at None for this
-_EARLIEST_STOP = 30  # rounds
-_MAY_STOP = "This fit may stop early, so the interval reaches from an early stop to all its rounds."
+_DEFAULT_ROUNDS = 100
 
 
 def _counts_rounds(model: Any) -> bool:
-    return "n_estimators" in model.get_params(deep=False)
+    return "n_estimators" in model.get_params(deep=False) or bool(boosters.library_of(model))
 
 
 def _rounds(model: Any) -> int:
+    if boosters.library_of(model):
+        return boosters.rounds_of(model)[1]
     return model.get_params(deep=False)["n_estimators"] or _DEFAULT_ROUNDS
 
 
@@ -92,28 +92,18 @@ def _probe(trials: Trials) -> Iterator[Work]:
         yield replace(work, seconds=seconds, growth=growth, peak_bytes=max(pairs, memory or 0))
 
 
-def _may_stop_early(trials: Trials) -> bool:
-    keywords = trials.sampler.sample(1).fit_params
-    settings = trials.model.get_params(deep=False) | keywords
-    validated = any(key.startswith("eval_") for key in keywords)
-    return validated and any(
-        value for key, value in settings.items() if "early_stop" in key or key == "callbacks"
-    )
-
-
 def _probe_ensemble(trials: Trials) -> Iterator[Work]:
+    if boosters.library_of(trials.model):
+        yield from boosters.probe(trials)
+        return
     rounds = _rounds(trials.model)
     trials.warm_up(n_estimators=1)
     pace = two_point_pace(trials, "n_estimators", rounds)
     assert trials.last
     trials.last_scale = rounds / _rounds(trials.last.model)
-    # scikit-learn's members cost alike, whereas a booster's trees shrink once the data is learned.
+    # scikit-learn's members cost alike, whereas another library's may shrink once the data is learned.
     evidence = "rounds" if type(trials.model).__module__.startswith("sklearn.") else "ensemble"
-    work = Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence=evidence)
-    if rounds > _EARLIEST_STOP and _may_stop_early(trials):
-        middle = work.with_rounds(math.sqrt(_EARLIEST_STOP * rounds))
-        work = middle.widened(math.log(work.seconds / middle.seconds)).warned(_MAY_STOP)
-    yield work
+    yield Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence=evidence)
 
 
 GENERAL = Family("general", lambda model: True, _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.families import (
+    boosters,
     boosting,
     fallback,
     forests,
@@ -53,6 +54,13 @@ def added() -> tuple[tuple[Family, ...], tuple[str, ...]]:
 
 def family_of(model: Any) -> Family:
     return next(family for family in (*added()[0], *OURS, *FALLBACKS) if family.covers(model))
+
+
+def rounds_parameter(model: Any) -> str | None:
+    """The one that counts its trees or iterations."""
+    family = family_of(model)
+    booster = family is fallback.ENSEMBLE and boosters.library_of(model)
+    return boosters.rounds_of(model)[0] if booster else family.rounds
 
 
 def has_formula(model: Any) -> bool:

@@ -1,14 +1,11 @@
 """One probe in the helper. When it fails, find out whether the fit is at fault, or how we tried it."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.walk import probe_or_run, run_whole
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
 from fptc_tui.predict.helper.channel import Channel
@@ -17,13 +14,12 @@ from fptc_tui.predict.helper.precautions import Precautions
 from fptc_tui.predict.helper.remote_rows import RemoteRows
 from fptc_tui.predict.helper.shadow import Shadow
 from fptc_tui.predict.probing.budget import Budget
+from fptc_tui.predict.probing.denials import lacks_a_file, may_be_denied
+from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.predict.rehearsal.fitting import probe_or_run
+from fptc_tui.predict.rehearsal.single import run_whole
 
-# Native libraries raise errors of their own, in which only the words tell the cause.
-_REACHES_OUT = re.compile(
-    r"denied|not permitted|read-?only|\b(?:files?|writ\w+|sav\w+|dir|director\w+|folder|connect\w*)\b", re.I
-)
-_NOT_FOUND = re.compile(r"no such file|not found|not exist|could not open", re.I)
 _WITHOUT_HOOKS = (
     "The trials ran without the model's callbacks and cache, so what those add or save is not counted."
 )
@@ -31,16 +27,6 @@ _WITHOUT_HOOKS = (
 
 class CannotTry(Exception):
     """The real fit may be sound."""
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _mentions(error: BaseException, pattern: re.Pattern[str]) -> bool:
-    return any(pattern.search(str(link)) for link in _chain(error))
 
 
 @dataclass
@@ -82,7 +68,7 @@ class Attempts:
         self.shadow.mirror_folders(self.folder)
         self._precautions = Precautions(self.shadow)
         error = self._probe()
-        if error and self.walled and (_mentions(error, _NOT_FOUND) or _mentions(error, _REACHES_OUT)):
+        if error and self.walled and (lacks_a_file(error) or may_be_denied(error)):
             self.shadow.enter(self.folder, for_real=True)
             return self._probe()
         return error
@@ -98,13 +84,14 @@ class Attempts:
             until=0,
         )
         try:
-            self._report(run_whole(trials, before))
+            with in_threads():
+                self._report(run_whole(trials, before))
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
             # Only behind the wall has the real folder been tried, so that a missing file is really missing.
-            missing = _mentions(error, _NOT_FOUND)
-            if (missing or _mentions(error, _REACHES_OUT)) and not (missing and self.walled):
+            missing = lacks_a_file(error)
+            if (missing or may_be_denied(error)) and not (missing and self.walled):
                 raise CannotTry(
                     f"{cause_of(error)}; trials may not write outside a scratch folder, or use the network"
                 ) from error

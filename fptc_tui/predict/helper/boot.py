@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fptc_tui.predict.helper.wall import raise_wall
 
 
 def main() -> None:
+    start = time.monotonic()
     die_with(int(sys.argv[1]))
     channel, scratch = socket.socket(fileno=int(sys.argv[2])), Path(sys.argv[3])
     channel.set_inheritable(False)
@@ -21,11 +23,11 @@ def main() -> None:
             "1000"
         )  # if memory runs out, we go before the user's work
     os.chdir(scratch)
-    walled, shadow = raise_wall(scratch), Shadow(scratch)
+    walled, shadow = raise_wall(scratch, network=sys.argv[4] == "True"), Shadow(scratch)
     shadow.install()
     from fptc_tui.predict.helper.server import serve
 
-    serve(Channel(channel), shadow, walled)
+    serve(Channel(channel), shadow, walled, time.monotonic() - start)
 
 
 if __name__ == "__main__":

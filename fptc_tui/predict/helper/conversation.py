@@ -11,7 +11,7 @@ from typing import Any
 from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.structure import estimators_in
-from fptc_tui.predict.core.estimators import unfitted
+from fptc_tui.predict.core.estimators import is_estimator, unfitted
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.work import Tree
@@ -25,7 +25,7 @@ from fptc_tui.predict.probing.sampler import Sampler
 
 # With no budget, a trial is taken to hang after this long, or after half of the fit that we expect.
 PATIENCE_SECONDS = 60.0
-_CLOCK_SLACK_SECONDS = 0.01
+CLOCK_SLACK_SECONDS = 0.01
 _CONFIRMING_SECONDS = 10  # a real fit that has not failed by then is left
 
 
@@ -39,7 +39,7 @@ class Outcome:
     died: bool = False
 
 
-class _Unsendable(Exception):
+class Unsendable(Exception):
     pass
 
 
@@ -51,40 +51,40 @@ def _sending() -> Iterator[None]:
     except (TimeoutError, ConnectionError):
         raise
     except Exception as error:
-        raise _Unsendable(cause_of(error)) from error
+        raise Unsendable(cause_of(error)) from error
 
 
 @_sending()
 def _packed(model: Any, whole: bool = True) -> tuple[bytes, bool]:
     """The pickle, and whether the user's modules went whole."""
-    model = unfitted(model)
+    model, parts = (unfitted(model), estimators_in(model)) if is_estimator(model) else (model, [])
     # Another package's family would not know a copy of its class.
-    if whole and not any(family.covers(each) for family in added()[0] for each in estimators_in(model)):
+    if whole and not any(family.covers(each) for family in added()[0] for each in parts):
         with suppress(Exception):  # a global that cannot be pickled may still be made by an import
             return pack(model, whole=True), True
     return pack(model, whole=False), False
 
 
 @dataclass
-class _Conversation:
+class Conversation:
     helper: Helper
     deadline: float
     outcome: Outcome
     _whole: bool = False
 
-    def _load(self, packed: bytes) -> Idle | None:
+    def _load(self, pickled: bytes) -> Idle | None:
         if not self.helper.wait_until_idle(self.deadline) or time.monotonic() >= self.deadline:
             return None
-        self.helper.tell(Load(Surroundings.here(), packed), self.deadline)
+        self.helper.tell(Load(Surroundings.here(), pickled), self.deadline)
         return self.helper.wait_until_idle(self.deadline)
 
     def load(self, model: Any) -> Idle | None:
         """None if the deadline comes first. The helper goes on loading, for the next question."""
-        packed, self._whole = _packed(model)
-        idle = self._load(packed)
+        pickled, self._whole = _packed(model)
+        idle = self._load(pickled)
         if idle and idle.failure and self._whole:  # code that cannot be rebuilt may still be imported
-            packed, self._whole = _packed(model, whole=False)
-            return self._load(packed)
+            pickled, self._whole = _packed(model, whole=False)
+            return self._load(pickled)
         return idle
 
     def probe(self, sampler: Sampler, machine: Machine, expected: float) -> Idle:
@@ -127,7 +127,7 @@ def _converse(
     helper: Helper, sampler: Sampler, machine: Machine, deadline: float, expected: float
 ) -> Outcome:
     outcome = Outcome()
-    conversation, idle = _Conversation(helper, deadline, outcome), None
+    conversation, idle = Conversation(helper, deadline, outcome), None
     try:
         idle = conversation.load(sampler.spec.model)
         if idle and not idle.failure and time.monotonic() < deadline:
@@ -135,14 +135,14 @@ def _converse(
         elif not (idle and idle.failure):
             outcome.cut_short = True
     except TimeoutError:
-        if time.monotonic() < helper.channel.deadline - _CLOCK_SLACK_SECONDS:
+        if time.monotonic() < helper.channel.deadline - CLOCK_SLACK_SECONDS:
             raise  # the caller's own alarm
         outcome.cut_short = True
         LINK.replace()
     except (EOFError, ConnectionError):
         outcome.died, outcome.failure = True, f"its process {helper.cause_of_end(deadline)}"
         LINK.replace()
-    except _Unsendable as error:
+    except Unsendable as error:
         outcome.failure = f"the model or the data cannot be sent to another process: {error}"
         if outcome.began:
             LINK.replace()

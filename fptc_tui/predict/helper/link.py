@@ -55,7 +55,8 @@ class CannotStart(Exception):
 
 
 class Helper:
-    def __init__(self) -> None:
+    def __init__(self, network: bool) -> None:
+        self.network = network
         (self._lifeline, its_lifeline), (ours, theirs) = socket.socketpair(), socket.socketpair()
         self.channel, self._affinity = Channel(ours), _affinity()
         self._idle = Idle({})
@@ -63,7 +64,7 @@ class Helper:
         with its_lifeline, theirs:
             ends = its_lifeline.fileno(), theirs.fileno()
             self._warden = subprocess.Popen(
-                python_module("fptc_tui.predict.helper.warden", *map(str, (os.getpid(), *ends))),
+                python_module("fptc_tui.predict.helper.warden", *map(str, (os.getpid(), *ends, network))),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -134,16 +135,16 @@ class _Link:
         self._helper: Helper | None = None
         self._stopping: list[Helper] = []
 
-    def _retire(self) -> None:
+    def retire(self) -> None:
         if self._helper:
             self._helper.stop()
             self._stopping = [self._helper, *(old for old in self._stopping if not old.has_ended())]
             self._helper = None
 
-    def _renew(self) -> None:
-        self._retire()
+    def _renew(self, network: bool = False) -> None:
+        self.retire()
         try:
-            self._helper = Helper()
+            self._helper = Helper(network)
         except OSError as error:
             raise CannotStart(cause_of(error)) from error
 
@@ -153,26 +154,26 @@ class _Link:
             self._renew()
 
     @contextmanager
-    def hold(self, deadline: float = math.inf) -> Iterator[Helper | None]:
+    def hold(self, deadline: float = math.inf, network: bool = False) -> Iterator[Helper | None]:
         """None if other threads keep it until the deadline. They take turns, as trials slow each other."""
         wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         if not self._lock.acquire(timeout=wait):
             yield None
             return
         try:
-            if not (self._helper and self._helper.is_sound()):
-                self._renew()
+            if not (self._helper and self._helper.network == network and self._helper.is_sound()):
+                self._renew(network)
             yield self._helper
         except InputError:
             raise
         except BaseException:  # such as Ctrl-C, which may have come in mid-trial
-            self._retire()
+            self.retire()
             raise
         finally:
             self._lock.release()
 
-    def start(self) -> None:
-        with suppress(CannotStart), self.hold(0):
+    def start(self, network: bool = False) -> None:
+        with suppress(CannotStart), self.hold(0, network):
             pass
 
     def is_warm(self) -> bool:
@@ -183,7 +184,7 @@ class _Link:
         return False
 
     def stop(self) -> None:
-        self._retire()
+        self.retire()
         self._stopping = [helper for helper in self._stopping if not helper.has_ended(_TIDYING_SECONDS)]
 
     def forget(self) -> None:

@@ -1,7 +1,8 @@
 """What the caller and the helper say to each other.
 
 The helper starts with `Idle`. A `Load` is answered by `Idle`. A `Go` is answered by any number of `Want`,
-`Found` and `Trouble`, and then by `Idle`.
+`Found` and `Trouble`, and then by `Idle`. A `Perform` is answered by any number of `At` and `Performed`,
+and then by `Idle`.
 """
 
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fptc_tui.data.shape import Shape
+    from fptc_tui.predict.core.estimate import Stop
     from fptc_tui.predict.core.machine import Machine
-    from fptc_tui.predict.core.work import Tree
+    from fptc_tui.predict.core.work import Place, Tree
     from fptc_tui.predict.helper.surroundings import Surroundings
 
 
@@ -49,7 +51,29 @@ class Trouble:
 
 
 @dataclass(frozen=True)
+class Perform:
+    """Rehearse the call or the script that was loaded."""
+
+    machine: "Machine"
+    deadline: float
+
+
+@dataclass(frozen=True)
+class At:
+    place: "Place"
+
+
+@dataclass(frozen=True)
+class Performed:
+    work: "Tree"
+    writes: list[str]
+    ended: bool  # the code has, and only probes are left
+    stop: "Stop | None" = None
+
+
+@dataclass(frozen=True)
 class Idle:
     sources: dict[str, int]  # the user's own files that it has imported, and when each was last changed
     refusal: str | None = None  # the real fit would fail
     failure: str | None = None  # it cannot be tried here
+    walled: bool = False

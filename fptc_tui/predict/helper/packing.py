@@ -1,30 +1,27 @@
 """Pickling of the user's objects, whose classes the helper may be unable to import."""
 
 import io
+import linecache
+import marshal
 import os
-import site
 import sys
-import sysconfig
 import threading
 from functools import cache
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from fptc_tui.predict.helper.booster_data import reduce_booster_data
+from fptc_tui.predict.rehearsal.places import library_folders
+
 _LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    folders = *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
-    return tuple(f"{folder}/" for folder in folders)
 
 
 def own_source(module: Any) -> str | None:
     """The file of a module that is the user's own work, and no installed library."""
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-    own = isinstance(file, str) and file.endswith(".py") and not file.startswith(_library_folders())
+    own = isinstance(file, str) and file.endswith(".py") and not file.startswith(library_folders())
     return file if own else None
 
 
@@ -49,6 +46,19 @@ def _sink() -> Any:
     return open(os.devnull, "w")  # noqa: PTH123
 
 
+def _code(marshalled: bytes, lines: list[str]) -> CodeType:
+    code = marshal.loads(marshalled)
+    if lines:
+        linecache.cache[code.co_filename] = 0, None, lines, code.co_filename
+    return code
+
+
+def _reduce_code(code: CodeType) -> tuple[Any, ...]:
+    """With its file's name, which cloudpickle drops; and with a notebook cell's text, which is in no file."""
+    in_a_file = os.path.isfile(code.co_filename)  # noqa: PTH113
+    return _code, (marshal.dumps(code), [] if in_a_file else linecache.getlines(code.co_filename))
+
+
 class Packer(cloudpickle.Pickler):
     """With `whole`, the code of the user's lone modules goes along, as that of `__main__` always does."""
 
@@ -62,6 +72,10 @@ class Packer(cloudpickle.Pickler):
             return _new_lock, (_LOCKS[type(obj)] is threading.RLock,)
         if isinstance(obj, io.TextIOBase) and not obj.closed and not obj.readable():
             return _sink, ()
+        if isinstance(obj, CodeType):
+            return _reduce_code(obj)
+        if reduced := reduce_booster_data(obj):
+            return reduced
         if self._whole and isinstance(obj, type | FunctionType):
             module = sys.modules.get(obj.__module__)
             if module and _goes_whole(module):

@@ -39,7 +39,7 @@ class Precautions:
         if not _is_path(value):
             return value
         with suppress(PermissionError):  # too large to copy, and so more likely an input
-            moved = self._shadow.writable(value)
+            moved = self._shadow.in_place_of(value)
             return type(value)(moved) if Path(value).is_absolute() else value
         return type(value)(os.fspath(value))
 

@@ -14,10 +14,12 @@ from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.helper.attempts import Attempts, CannotTry
 from fptc_tui.predict.helper.channel import Channel
-from fptc_tui.predict.helper.messages import Idle, Load
+from fptc_tui.predict.helper.messages import Idle, Load, Perform
 from fptc_tui.predict.helper.packing import own_source
+from fptc_tui.predict.helper.performing import perform
 from fptc_tui.predict.helper.shadow import Shadow
-from fptc_tui.predict.helper.surroundings import Surroundings, in_threads
+from fptc_tui.predict.helper.surroundings import Surroundings
+from fptc_tui.predict.rehearsal import hooks
 
 
 class _Sources(dict[str, int]):
@@ -32,12 +34,14 @@ class _Sources(dict[str, int]):
         return dict(self)
 
 
-def serve(channel: Channel, shadow: Shadow, walled: bool) -> None:
+def serve(channel: Channel, shadow: Shadow, walled: bool, importing: float) -> None:
+    """`importing` is the seconds that this process took to start."""
+    hooks.install()
     sources, surroundings = _Sources(), Surroundings.here()
     model: Any = None
     # A full collection walks every imported object, and would land inside some trial's time.
     gc.freeze()
-    channel.send(Idle(sources.updated()))
+    channel.send(Idle(sources.updated(), walled=walled))
     while True:
         order, refusal, failure = channel.receive(), None, None
         warnings.simplefilter("ignore")
@@ -47,8 +51,12 @@ def serve(channel: Channel, shadow: Shadow, walled: bool) -> None:
                 surroundings.adopt(shadow.temporary)
                 shadow.enter(surroundings.folder)
                 model = pickle.loads(order.model)
+            elif isinstance(order, Perform):
+                shadow.enter(surroundings.folder, for_real=True)
+                with surroundings.joblib():
+                    perform(channel, shadow, model, order, importing)
             else:
-                with in_threads(surroundings.default_jobs):
+                with surroundings.joblib():
                     Attempts(channel, shadow, walled, surroundings.folder, model, order).run()
         except InputError as error:
             refusal = str(error)
@@ -57,7 +65,7 @@ def serve(channel: Channel, shadow: Shadow, walled: bool) -> None:
         except (Exception, SystemExit) as error:
             failure = cause_of(error)
         shadow.enter(surroundings.folder)  # out of the real folder, which the caller may now remove
-        channel.send(Idle(sources.updated(), refusal, failure))
+        channel.send(Idle(sources.updated(), refusal, failure, walled))
         if not isinstance(order, Load):
             model = None
             shadow.clear()

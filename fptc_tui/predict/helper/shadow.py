@@ -10,15 +10,16 @@ import io
 import os
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from types import MethodType, SimpleNamespace
 from typing import Any
 
 _LARGEST_COPY = 64_000_000  # of a file that is opened to be changed
 _MOST_MIRRORED = 300
+_MOST_LISTED = 1000
 _LOOKING = "stat", "lstat", "access", "readlink"
 _CHANGING = "chmod", "chown", "utime", "truncate", "setxattr", "removexattr"
 _OWN = "open", "mkdir", "remove", "unlink", "rmdir", "rename", "replace", "link", "symlink", "chdir"
@@ -79,6 +80,8 @@ class Shadow:
         self.temporary = scratch / "tmp"
         self._root = f"{scratch}/files"
         self._removed: set[str] = set()
+        self._copies: dict[str, int] = {}  # by shadow: its time of change, as it was copied
+        self._for_real = False
         self.temporary.mkdir()
         _make_folder(self._root)
 
@@ -112,6 +115,8 @@ class Shadow:
         if stat.S_ISREG(found.st_mode) and not flags & os.O_TRUNC and found.st_size <= _LARGEST_COPY:
             with _real.file(meant, "rb") as old, _real.file(shadow, "wb") as new:
                 shutil.copyfileobj(old, new)
+            _real.utime(shadow, ns=(found.st_atime_ns, found.st_mtime_ns))
+            self._copies[shadow] = found.st_mtime_ns
         elif flags & (os.O_TRUNC | os.O_APPEND):
             _real.file(shadow, "wb").close()
         else:
@@ -123,9 +128,21 @@ class Shadow:
             return path
         return self._to_write(meant, flags) if flags & _WRITING else self._to_read(meant)
 
-    def writable(self, path: Any) -> str:
-        """Where native code may write in place of this path."""
-        return os.fsdecode(self._opened(path, os.O_RDWR))
+    def in_place_of(self, path: Any, flags: int = os.O_RDWR) -> str:
+        """What native code should open, with these flags, in place of this path."""
+        return os.fsdecode(self._opened(path, flags))
+
+    def _changed(self, folder: str) -> Iterator[str]:
+        for entry in _real.scandir(folder):
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._changed(entry.path)
+            elif entry.stat(follow_symlinks=False).st_mtime_ns != self._copies.get(entry.path):
+                yield entry.path.removeprefix(self._root)
+
+    def writes(self) -> list[str]:
+        """The files that would have been written or removed."""
+        gone = (path for path in list(self._removed) if _status(path))
+        return sorted({*islice(chain(gone, self._changed(self._root)), _MOST_LISTED)})
 
     def _file(self, file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
         if options.get("opener"):  # it goes on to `os.open`
@@ -169,7 +186,10 @@ class Shadow:
         _real.symlink(target, self._opened(dst, os.O_CREAT | os.O_EXCL), *more, **options)
 
     def _chdir(self, path: Any) -> None:
-        _real.chdir(self._opened(path, os.O_RDWR))
+        meant = self._meant(path)
+        _real.chdir(
+            meant if self._for_real and meant and _is_folder(meant) else self._opened(path, os.O_RDWR)
+        )
 
     def _scandir(self, path: Any = ".") -> Any:
         meant = (
@@ -199,6 +219,7 @@ class Shadow:
 
     def enter(self, folder: str, for_real: bool = False) -> None:
         """Work in a folder's shadow, where native code can write; or in the folder, where it can read."""
+        self._for_real = for_real
         if not for_real:
             _make_folder(folder := self._root + folder.rstrip("/"))
         _real.chdir(folder)
@@ -220,4 +241,5 @@ class Shadow:
             _real.rename(self._root, spent)
         _make_folder(self._root)
         self._removed.clear()
+        self._copies.clear()
         shutil.rmtree(spent, ignore_errors=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import sklearn
-from joblib import effective_n_jobs, parallel_config
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from fptc_tui.predict.helper.link import working_folder
@@ -21,11 +22,6 @@ def _thread_pools() -> list[Any]:
     return ThreadpoolController().lib_controllers
 
 
-def in_threads(default_jobs: int) -> Any:
-    """Trials start no worker processes: their start would be timed, and is priced apart."""
-    return parallel_config(backend="threading", n_jobs=default_jobs)
-
-
 @dataclass(frozen=True)
 class Surroundings:
     folder: str
@@ -33,19 +29,25 @@ class Surroundings:
     environment: dict[str, str]
     scikit_learn: dict[str, Any]
     threads: dict[str, int]  # of BLAS and of OpenMP
-    default_jobs: int
+    default_jobs: int | None
+    in_threads: bool  # whether joblib's backend has been set to threads
 
     @classmethod
     def here(cls) -> "Surroundings":
-        folder = working_folder()
+        folder, (backend, jobs) = working_folder(), get_active_backend()
         return cls(
             folder,
             [str(Path(folder, path)) for path in sys.path if isinstance(path, str)],
             dict(os.environ),
             sklearn.get_config(),
             {pool.user_api: pool.get_num_threads() for pool in _thread_pools()},
-            effective_n_jobs(None),
+            jobs,
+            getattr(backend, "uses_threads", False),
         )
+
+    def joblib(self) -> Any:
+        backend = {"backend": "threading"} if self.in_threads else {}
+        return parallel_config(n_jobs=self.default_jobs, **backend)
 
     def adopt(self, temporary: Path) -> None:
         sys.path[:] = self.import_path

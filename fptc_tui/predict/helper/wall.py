@@ -4,13 +4,14 @@ import os
 import sys
 from pathlib import Path
 
+_ABI_WITH_TRUNCATE = 3  # Linux 6.2
 _ABI_WITH_TCP = 4  # Linux 6.7
 _SINKS = "/dev/null", "/dev/zero", "/proc/self"
 _SEMAPHORES = "/dev/shm"
 
 
-def raise_wall(scratch: Path) -> bool:
-    """As much of it as the kernel has. True if that is all of it."""
+def raise_wall(scratch: Path, network: bool) -> bool:
+    """As much of it as the kernel has. True if that is all of it. With `network`, TCP is left open."""
     if sys.platform != "linux":
         return False
     from py_landlock import AccessFs, Landlock, LandlockError, Scope
@@ -25,7 +26,7 @@ def raise_wall(scratch: Path) -> bool:
         ):
             if os.access(path, os.F_OK):
                 rules.add_path_rule(path, access=access)
-        rules.apply()
+        (rules.allow_all_network() if network else rules).apply()
     except (LandlockError, OSError):
         return False
-    return rules.abi_version >= _ABI_WITH_TCP
+    return rules.abi_version >= (_ABI_WITH_TRUNCATE if network else _ABI_WITH_TCP)

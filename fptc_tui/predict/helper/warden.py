@@ -34,7 +34,7 @@ def _kill_descendants(helper: subprocess.Popen[bytes]) -> None:
 
 
 def main() -> None:
-    caller, lifeline, channel = map(int, sys.argv[1:])
+    caller, lifeline, channel = map(int, sys.argv[1:4])
     adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     stopped: list[int] = []
@@ -42,7 +42,9 @@ def main() -> None:
         signal.signal(number, lambda number, _: stopped.append(number))
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="fptc-trials-"))
     try:
-        line = python_module("fptc_tui.predict.helper.boot", str(os.getpid()), str(channel), scratch)
+        line = python_module(
+            "fptc_tui.predict.helper.boot", str(os.getpid()), str(channel), scratch, sys.argv[4]
+        )
         helper = subprocess.Popen(line, pass_fds=[channel], process_group=0)
         os.close(channel)
         poller = select.poll()

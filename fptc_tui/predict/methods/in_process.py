@@ -16,23 +16,21 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from fptc_tui.data.shape import shape_of
 from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.structure import estimators_in, innermost, is_search
-from fptc_tui.predict.composites.walk import probe_or_run
 from fptc_tui.predict.core.estimators import is_estimator, unfitted
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.families import linear, svm
 from fptc_tui.predict.families.registry import OURS, family_of
 from fptc_tui.predict.helper.conversation import Outcome
-from fptc_tui.predict.helper.surroundings import in_threads
 from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
+from fptc_tui.predict.rehearsal.fitting import probe_or_run
 
 _MARGIN = 0.45  # of the time left, that a trial may be planned to take
 _CELLS_PER_SECOND = 10e6  # of budget; larger data is sampled first
@@ -182,7 +180,7 @@ def probe_in_process(sampler: Sampler, machine: Machine, deadline: float) -> Out
     if not _turn.acquire(timeout=max(deadline - time.monotonic(), 0)):
         return Outcome(cut_short=True)
     try:
-        with _quiet(), in_threads(effective_n_jobs(None)):
+        with _quiet():
             return _probe(sampler, machine, deadline)
     finally:
         _turn.release()

@@ -79,9 +79,15 @@ class RoundClock:
         self._sees_starts = True
         self.ended()
 
+    def start(self) -> float:
+        self._start = time.perf_counter()
+        return self._start
+
     def run(self, trials: Trials, model: Any, sample: Sample, **hooks: Any) -> "RoundClock":
         with trials.timing(model, sample) as keywords, suppress(_Enough):
-            self._start = time.perf_counter()
+            self.start()
+            if "callbacks" in hooks:  # beside the user's own
+                hooks["callbacks"] += keywords.get("callbacks") or []
             model.fit(sample.X, sample.y, **keywords | hooks)
             if self._sees_starts:
                 self._marks.append(time.perf_counter())

@@ -12,25 +12,36 @@ from textual.widgets import Static
 from fptc_tui.report.answers import answer_lines, growth_figure
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.predict import PredictForm
+from fptc_tui.ui.forms.script import ScriptForm
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import literal
 from fptc_tui.ui.widgets.figure_view import FigureView
 
 _INVITATION = (
-    "Press n to ask how long a fit will take.",
+    "Press n to ask how long a fit will take, or r for a whole script.",
     "",
     "With your data, a probe spends about 5% of the fit to find out.",
     "From a shape alone the answer is instant, and much less sure.",
 )
 
 
+def _is_script(words: list[str]) -> bool:
+    return words[0].startswith("--script=")
+
+
 def _command_line(words: list[str]) -> str:
-    needed = [word for word in words if word != "--method=auto" and (word != "--" or words[-1][0] == "-")]
+    needed = words
+    if not _is_script(words):
+        needed = [word for word in words if word != "--method=auto" and (word != "--" or words[-1][0] == "-")]
     return shlex.join(["fptc-tui", "predict", *needed])
 
 
 class PredictTab(TabBody):
-    BINDINGS = [Binding("n,enter", "ask", "New question"), Binding("escape", "stop", "Stop")]
+    BINDINGS = [
+        Binding("n,enter", "ask", "New question"),
+        Binding("r", "ask(True)", "Script"),
+        Binding("escape", "stop", "Stop"),
+    ]
     _asking = False
 
     def body(self) -> ComposeResult:
@@ -44,12 +55,12 @@ class PredictTab(TabBody):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "stop" or self._asking
 
-    def action_ask(self) -> None:
+    def action_ask(self, script: bool = False) -> None:
         def asked(words: list[str] | None) -> None:
             if words:
                 self._predict(words)
 
-        self.app.push_screen(PredictForm(self.core), asked)
+        self.app.push_screen((ScriptForm if script else PredictForm)(self.core), asked)
 
     def action_stop(self) -> None:
         self.workers.cancel_group(self, "predict")
@@ -63,7 +74,9 @@ class PredictTab(TabBody):
         try:
             answer = await self.core.json("predict", *words)
         except EXPECTED as error:
-            self.set_notice(str(error), "", "Press n to change the question.")
+            self.set_notice(
+                str(error), "", f"Press {'r' if _is_script(words) else 'n'} to change the question."
+            )
             return
         finally:
             self._asking = False
@@ -76,7 +89,10 @@ class PredictTab(TabBody):
             literal(_command_line(words)).stylize("$text-muted"),
         ]
         self._answer.update(Content("\n").join(lines))
-        self._figure.show(growth_figure(answer))
+        self._figure.display = bool(answer["curve"])
+        self.set_class(not answer["curve"], "no-figure")
+        if answer["curve"]:
+            self._figure.show(growth_figure(answer))
         self.set_notice()
 
 

@@ -1,0 +1,60 @@
+"""Which lines of the user's own code are running."""
+
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import FrameType
+
+import fptc_tui
+from fptc_tui.predict.core.work import Place
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    folders = *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
+    return tuple(f"{folder}/" for folder in folders)
+
+
+@cache
+def is_users(file: str) -> bool:
+    ours = f"{Path(fptc_tui.__file__).parent}/"
+    # Cython gives its frames relative names, and some libraries make functions from text.
+    made = file.endswith((".pyx", ".pxi", ".tp")) or file.startswith(("<frozen", "<decorator", "<attrs"))
+    return not (made or file.startswith((*library_folders(), ours)))
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def places_of(frame: FrameType | None) -> tuple[Place, ...]:
+    """Innermost first."""
+    frames = (each for each in _outwards(frame) if is_users(each.f_code.co_filename))
+    return tuple((each.f_code.co_filename, each.f_lineno or 0) for each in frames)
+
+
+def place_of(error: BaseException) -> Place | None:
+    if isinstance(error, SyntaxError) and error.filename and is_users(error.filename):
+        return error.filename, error.lineno or 0
+    found, trace = None, error.__traceback__
+    while trace:
+        if is_users(file := trace.tb_frame.f_code.co_filename):
+            found = file, trace.tb_lineno
+        trace = trace.tb_next
+    return found
+
+
+def called_function() -> str:
+    """The library's function that the user's code called, such as cross_val_score."""
+    name = ""
+    for frame in _outwards(sys._getframe()):
+        if is_users(frame.f_code.co_filename):
+            break
+        if frame.f_code.co_name not in ("wrapper", "inner_f", "__call__", "hooked"):
+            name = frame.f_code.co_name if "fptc_tui" not in frame.f_globals.get("__name__", "") else ""
+    return name or "Parallel"

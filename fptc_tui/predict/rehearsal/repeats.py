@@ -1,0 +1,167 @@
+"""Tasks of a parallel loop that are like earlier ones are counted, and not run.
+
+A value is understood once two tasks that differ in it have both run, and the second asked for what the first
+foretold: the same fits, or the same with that value as a parameter of their leaves.
+"""
+
+import copy
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fptc_tui.errors import InputError
+from fptc_tui.predict.rehearsal import bill
+from fptc_tui.predict.rehearsal.bill import Block, Setting, Timed
+from fptc_tui.predict.rehearsal.stage import Stage
+from fptc_tui.predict.rehearsal.traits import Traits, is_number, lengths_in, traits_of
+
+Task = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+_ALWAYS_RUN = 12  # novel tasks; more only while the allowance lasts
+_MOST_RUN = 60
+_SHORT_RESULT = 64
+_LEAST_GUESS_SPREAD = 0.3
+_NOISE_SECONDS = 0.05
+_MISSING = object()
+
+
+@dataclass(eq=False)
+class _Run:
+    traits: Traits
+    block: Block
+    result: Any
+
+    @cached_property
+    def fits_its_rows(self) -> bool:
+        """Whether its result has one value for each row that it was given."""
+        return not set(lengths_in(self.result)).isdisjoint(self.traits.lengths)
+
+    @cached_property
+    def rough(self) -> float:
+        return bill.rough_seconds(self.block)
+
+    def differences(self, traits: Traits) -> list[str]:
+        ours, theirs = self.traits.values, traits.values
+        return [path for path in ours | theirs if ours.get(path, _MISSING) != theirs.get(path, _MISSING)]
+
+
+@dataclass(frozen=True)
+class Counted:
+    result: Any
+
+
+def _is_reusable(run: _Run) -> bool:
+    """Data that later code works on is not: only a model, its scores or its predictions."""
+    trained = any(not isinstance(item, Timed) or item.trains for item, _ in bill.leaves(run.block))
+    foreign = (rows > _SHORT_RESULT and rows not in run.traits.lengths for rows in lengths_in(run.result))
+    return trained and run.result is not None and not any(foreign)
+
+
+def _distance(old: Any, new: Any) -> float:
+    if is_number(old) and is_number(new):
+        return abs(old - new) / (abs(old) + abs(new))
+    return 1.0
+
+
+class Repeats:
+    def __init__(self, stage: Stage, may_count: bool) -> None:
+        self._stage, self._may_count = stage, may_count
+        self._runs: dict[Hashable, list[_Run]] = defaultdict(list)
+        self._understood: set[str] = set()
+        self._foretold: dict[Hashable, tuple[Block, float]] = {}
+        self._seen = self._novel = self._audits = self._failures = 0
+        self._traits = Traits()
+
+    def _unknown(self, run: _Run) -> list[str]:
+        """Only a number can be understood. A new word may select other code, or be refused."""
+        old, new = run.traits.values, self._traits.values
+        return [
+            path
+            for path in run.differences(self._traits)
+            if not (path in self._understood and is_number(old.get(path)) and is_number(new.get(path)))
+        ]
+
+    def _nearest(self) -> tuple[_Run, list[str]] | None:
+        traits, found, least = self._traits, None, math.inf
+        for run in reversed(self._runs[tuple(traits.form)]):
+            if run.fits_its_rows and run.traits.lengths != traits.lengths:
+                continue
+            if not (unknown := self._unknown(run)):
+                return run, unknown
+            distance = sum(_distance(run.traits.values.get(p), traits.values.get(p)) for p in unknown)
+            if distance < least:
+                found, least = (run, unknown), distance
+        return found
+
+    def _changes(self, run: _Run) -> list[tuple[str, Any, Any]]:
+        old, new = run.traits.values, self._traits.values
+        paths = (path for path in run.differences(self._traits) if path in old and path in new)
+        return [(path.rpartition("__")[2], old[path], new[path]) for path in paths]
+
+    def _foretell(self, run: _Run, label: str) -> tuple[Block, float]:
+        """The run's block for the task in hand, and its rough seconds. InputError if a leaf would refuse."""
+        changes = [change for change in self._changes(run) if not change[0].isdecimal()]
+
+        def changed(setting: Setting) -> Setting:
+            own = {name: new for name, old, new in changes if setting.params.get(name, _MISSING) == old}
+            return self._stage.settings.changed(setting, own)
+
+        if (key := (run, label, *changes)) not in self._foretold:
+            block = bill.with_settings(run.block, changed)
+            block.name = label
+            self._foretold[key] = block, bill.rough_seconds(block)
+        return self._foretold[key]
+
+    def _should_run(self, unknown: list[str]) -> bool:
+        if unknown:
+            return self._novel < _ALWAYS_RUN or (self._novel < _MOST_RUN and self._stage.can_afford_more())
+        # The first run also paid for first calls, which must not be multiplied.
+        due = self._seen > 8**self._audits and self._stage.can_afford_more()
+        self._audits += due
+        return due
+
+    def count(self, task: Task, label: str) -> Counted | None:
+        """None if it has to run. `learn` must then follow."""
+        if not self._may_count:
+            return None
+        self._seen, self._traits, self._failures = self._seen + 1, traits_of(*task), self._stage.failures
+        nearest = self._nearest()
+        if nearest is None or self._should_run(nearest[1]):
+            return None
+        run, unknown = nearest
+        try:
+            block, rough = self._foretell(run, label)
+        except InputError:
+            return None
+        if unknown:
+            logs = [math.log(each.rough) for runs in self._runs.values() for each in runs]
+            block.spread = max(1.645 * statistics.pstdev(logs), _LEAST_GUESS_SPREAD)
+        self._stage.add(block, rough)
+        return Counted(copy.copy(run.result) if isinstance(run.result, dict | list) else run.result)
+
+    def _agrees(self, earlier: _Run, run: _Run) -> bool:
+        try:
+            foretold, _ = self._foretell(earlier, "")
+        except InputError:
+            return False
+        apart = abs(bill.timed_seconds(earlier.block) - bill.timed_seconds(run.block))
+        same_fits = bill.outline_of(foretold) == bill.outline_of(run.block)
+        return same_fits and apart < max(0.25 * run.rough, _NOISE_SECONDS)
+
+    def learn(self, block: Block, result: Any) -> None:
+        run = _Run(self._traits, block, copy.copy(result) if isinstance(result, dict | list) else result)
+        if not self._may_count or self._stage.failures > self._failures or not _is_reusable(run):
+            return
+        if nearest := self._nearest():
+            earlier, unknown = nearest
+            self._novel += bool(unknown)
+            if self._agrees(earlier, run):
+                self._understood.update(earlier.differences(run.traits))
+            else:
+                self._understood.difference_update(
+                    path for path in earlier.differences(run.traits) if not unknown
+                )
+        self._runs[tuple(run.traits.form)].append(run)

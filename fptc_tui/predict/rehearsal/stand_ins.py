@@ -1,0 +1,179 @@
+"""A leaf's fit goes on the bill, and a fit on a few rows takes its place, so that the code can go on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fptc_tui.data.rows import row_count, take
+from fptc_tui.measure.process import cause_of
+from fptc_tui.predict.core.estimators import scikit_learn_class, variant
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.families import boosters
+from fptc_tui.predict.families.registry import rounds_parameter
+from fptc_tui.predict.probing.denials import was_denied
+from fptc_tui.predict.probing.sampler import Sample, Sampler
+from fptc_tui.predict.probing.threads import in_threads
+from fptc_tui.predict.rehearsal.bill import Fit, Prediction, Setting
+from fptc_tui.predict.rehearsal.call import Call
+from fptc_tui.predict.rehearsal.settings import fresh
+from fptc_tui.predict.rehearsal.stage import Stage
+
+ROWS = 251
+ROUNDS = 2
+_ITERATIONS = 5
+_MARK = "_fptc_stands_for"
+_BY_ROW = "labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"
+BORROWED_SPREAD = 1.0
+_FAILED = "A fit of {} failed ({}), and is priced as failing at once."
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """On a stand-in, and on its copies. A number, since the code may pickle it."""
+
+    setting: int
+    rounds: int | None
+
+
+def cheapened(model: Any) -> dict[str, Any]:
+    """The changes that make a fit short."""
+    params = model.get_params(deep=False)
+    if library := boosters.library_of(model):
+        quiet = {"allow_writing_files": False} if library == "catboost" else {"n_jobs": 1}
+        return {boosters.rounds_of(model)[0]: ROUNDS} | quiet
+    most = {"n_estimators": ROUNDS, "max_iter": _ITERATIONS, "n_init": 1, "n_jobs": 1}
+    changes = {key: limit for key, limit in most.items() if isinstance(params.get(key), int)}
+    if hasattr(model, "cache_size"):  # libsvm counts single steps, and has no limit of its own
+        changes["max_iter"] = 20 * ROWS
+    return changes | {"warm_start": False} if params.get("warm_start") else changes
+
+
+def _store(model: Any, params: dict[str, Any], absent: Any = ()) -> None:
+    """Not by `set_params`, which CatBoost refuses once fitted, and which LightGBM would remember."""
+    if boosters.library_of(model) == "catboost":
+        kept = {key: value for key, value in model._init_params.items() if key not in absent}
+        model._init_params, model._canonized_params = kept | params, None
+        return
+    vars(model).update(params)
+    others = getattr(model, "_other_params", {})  # LightGBM's
+    others.update({key: params[key] for key in params.keys() & others.keys()})
+
+
+@contextmanager
+def _changed(model: Any, changes: dict[str, Any]) -> Iterator[None]:
+    given = model.get_params(deep=False)
+    _store(model, changes)
+    try:
+        yield
+    finally:
+        _store(model, {key: given[key] for key in changes if key in given}, absent=changes)
+
+
+def stretched(result: Any, rows: int) -> Any:
+    """Its rows over and over, until there are as many as the code expects."""
+    return take(result, np.arange(rows) % row_count(result))
+
+
+def _with_weight(spec: FitSpec) -> FitSpec:
+    """Bagging hands a leaf all rows, and gives most of them no weight. A sample must not be all of those."""
+    weights = spec.fit_params.get("sample_weight")
+    if not isinstance(weights, np.ndarray) or weights.shape != (spec.shape.rows,) or weights.all():
+        return spec
+    return replace(spec, fit_params=spec.fit_params | {"sample_weight": np.ones(len(weights))})
+
+
+def _fit_small(call: Call, spec: FitSpec) -> tuple[Any, Sample]:
+    """The error of the fit on all rows is the one that the real code would meet."""
+    sampler, rows, changes = Sampler(_with_weight(spec)), ROWS, cheapened(call.model)
+    while True:
+        sample = sampler.sample(rows)
+        try:
+            with _changed(call.model, changes), in_threads():
+                return call.run_on(sample), sample
+        except Exception as error:
+            if any(key in str(error) for key in changes) and not was_denied(error):
+                changes = {}
+            elif sample.rows >= spec.shape.rows:
+                raise
+            else:
+                rows = 8 * sample.rows
+
+
+def rounds_meant(stage: Stage, count: int) -> int | None:
+    """A count that the code took from a booster that we cut short stands for where it would have ended."""
+    if stage.shortened and count <= 1.3 * stage.shortened[0] + 1 < stage.shortened[1]:
+        return round(stage.shortened[1])
+    return None
+
+
+def _as_meant(stage: Stage, spec: FitSpec) -> tuple[FitSpec, float]:
+    """The fit that the real code would ask for, and the spread of not knowing that."""
+    if not (library := boosters.library_of(spec.model)):
+        return spec, 0.0
+    parameter, count = boosters.rounds_of(spec.model)
+    if meant := rounds_meant(stage, count):
+        return replace(spec, model=variant(fresh(spec.model), **{parameter: meant})), BORROWED_SPREAD
+    settings = spec.model.get_params(deep=False) | spec.fit_params
+    if usual := boosters.usual_rounds(library, settings, count, spec.shape.rows):
+        stage.shortened = ROUNDS, usual
+    return spec, 0.0
+
+
+def _trees(model: Any) -> int | None:
+    return getattr(model, "n_estimators", None) if rounds_parameter(model) == "n_estimators" else None
+
+
+def _share_left(model: Any) -> float:
+    """A warm start grows only the trees that it lacks."""
+    mark, trees = vars(model).get(_MARK), _trees(model)
+    if getattr(model, "warm_start", False) and mark and mark.rounds and trees:
+        return max(1 - mark.rounds / trees, 1 / trees)
+    return 1.0
+
+
+def _bill(stage: Stage, spec: FitSpec, name: str, share: float) -> Setting:
+    spec, spread = _as_meant(stage, spec)
+    setting, places, scopes = stage.settings.of(spec, stage.scope.threads), stage.places(), stage.scopes
+    site = places, tuple(scope.site for scope in scopes)
+    competes = any(scope.rival for scope in scopes) or not any(scope.ensemble for scope in scopes)
+    stage.add(Fit(name, next(iter(places), None), setting, site, competes, share, spread))
+    return setting
+
+
+def fit(stage: Stage, call: Call, name: str) -> Any:
+    model, spec, share = call.model, call.spec(), _share_left(call.model)
+    try:
+        if scikit_learn_class(model) and hasattr(model, "_parameter_constraints"):
+            model._validate_params()  # as it was given, and not as we shorten it
+        result, sample = _fit_small(call, spec)
+    except Exception as error:
+        stage.failures += 1
+        stage.complete &= not was_denied(error)
+        if stage.failures == 1 or was_denied(error):
+            stage.warn(_FAILED.format(type(model).__name__, cause_of(error)[:200]))
+        raise
+    setting = _bill(stage, spec, name, share)
+    vars(model)[_MARK] = _Mark(id(setting), _trees(model))
+    rows = spec.shape.rows
+    for attribute in _BY_ROW:
+        if row_count(vars(model).get(attribute)) == sample.rows < rows:
+            vars(model)[attribute] = stretched(vars(model)[attribute], rows)
+    return stretched(result, rows) if call.method != "fit" and sample.rows < rows else result
+
+
+def stands_in(stage: Stage, model: Any) -> bool:
+    return _MARK in vars(model) and vars(model)[_MARK].setting in stage.settings.by_id
+
+
+def predict(stage: Stage, call: Call, name: str) -> Any:
+    with in_threads():
+        result, stage.scored = call.run(), True
+    stage.add(
+        Prediction(
+            name, stage.place(), stage.settings.by_id[vars(call.model)[_MARK].setting], call.given.rows
+        )
+    )
+    return result

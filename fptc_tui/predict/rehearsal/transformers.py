@@ -1,0 +1,156 @@
+"""A transformer makes the data of what follows, so it really runs unless a stand-in can make its like."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from fptc_tui.predict.core.spec import FitSpec
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.rehearsal.bill import Timed, size_class
+from fptc_tui.predict.rehearsal.call import Call
+from fptc_tui.predict.rehearsal.settings import fresh, token
+from fptc_tui.predict.rehearsal.stage import Stage
+from fptc_tui.predict.rehearsal.stand_ins import stretched
+
+_FIRST_ROWS = 150
+_STEP = 4
+_CLEAR_SECONDS = 0.04  # a rung that takes this long shows a curve
+_CHEAP_SECONDS = 0.4  # a shorter call simply runs
+_SHARE = 0.03
+_STEEPEST = 2.5
+_WORTHWHILE = 3  # times cheaper, that a stand-in must be
+_LONGEST_RUN_SECONDS = 4
+_MARK = "_fptc_transforms_at"
+
+
+class TooDear(BaseException):
+    """The rehearsal should start again on this share of the rows."""
+
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+
+@dataclass(frozen=True)
+class _Rung:
+    rows: int
+    fitting: float  # the called method's seconds
+    transforming: float
+    width: int
+    model: Any
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """With `rows`, a stand-in is fitted on that many."""
+
+    growth: float = 1.0
+    rows: int = 0
+    fitting: float = 0.0
+    transforming: float = 0.0  # all rows
+
+
+def _width(made: Any) -> int:
+    return math.prod(getattr(made, "shape", (1,))[1:])
+
+
+def _transform_seconds(model: Any, X: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return model.transform(X), time.perf_counter() - start
+
+
+def _rung(call: Call, sampler: Sampler, rows: int) -> _Rung:
+    sample, model = sampler.sample(rows), fresh(call.model)
+    start = time.perf_counter()
+    made = call.run_on(sample, model)
+    fitting, transforming = time.perf_counter() - start, 0.0
+    if hasattr(model, "transform"):
+        made, transforming = _transform_seconds(model, sample.X)
+    return _Rung(sample.rows, fitting, transforming, _width(made), model)
+
+
+def _grown(rungs: list[_Rung], what: str, rows: int) -> tuple[float, float]:
+    """The seconds on all rows, and their growth."""
+    lower, upper = (max(getattr(rung, what), 1e-9) for rung in rungs[-2:])
+    growth = min(max(math.log(upper / lower) / math.log(rungs[-1].rows / rungs[-2].rows), 1), _STEEPEST)
+    return upper * (rows / rungs[-1].rows) ** growth, growth
+
+
+def _whole_seconds(call: Call, rungs: list[_Rung], rows: int) -> float:
+    """A `fit` may leave all the work to the `transform` that follows it."""
+    return _grown(rungs, "fitting", rows)[0] + _grown(rungs, "transforming", rows)[0] * (call.method == "fit")
+
+
+def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
+    """Empty if the call is cheap."""
+    sampler, rungs, rows, total = Sampler(spec), [], _FIRST_ROWS, spec.shape.rows
+    while 2 * rows < total:
+        try:
+            rungs.append(top := _rung(call, sampler, rows))
+        except Exception:  # too few rows for it, as for a min_df
+            rows *= _STEP
+            continue
+        rows, took = _STEP * top.rows, top.fitting + top.transforming
+        if len(rungs) > 1:
+            whole = _whole_seconds(call, rungs, total)
+            if took * (total / top.rows) ** 2 < 2 * _CHEAP_SECONDS:  # even were it square
+                return []
+            spare = min(_SHARE * whole, (stage.until - time.monotonic()) / 4)
+            if took > _CLEAR_SECONDS and (reach := math.sqrt(spare / took)) < _STEP:
+                if reach < 1.5:
+                    break
+                rows = int(reach * top.rows)
+    return rungs if len(rungs) > 1 and _whole_seconds(call, rungs, total) > _CHEAP_SECONDS else []
+
+
+def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
+    if not (rungs := _climb(stage, call, spec)):
+        return _Plan()
+    top, rows = rungs[-1], spec.shape.rows
+    (fitting, growth), whole = _grown(rungs, "fitting", rows), _whole_seconds(call, rungs, rows)
+    # An encoder or a vectoriser makes more columns from more rows, which no stand-in would.
+    small = next(rung for rung in rungs if rung.width == top.width)
+    if small is not top:
+        try:
+            X = Sampler(spec).sample(top.rows).X
+            cheaply = _transform_seconds(small.model, X)[1] * rows / top.rows if top.transforming else 0
+        except Exception:  # such as for a category that it has not seen
+            cheaply = math.inf
+        if _WORTHWHILE * cheaply < whole:
+            return _Plan(growth, small.rows, fitting, _grown(rungs, "transforming", rows)[0])
+    longest = min(_LONGEST_RUN_SECONDS, (stage.until - time.monotonic()) / 2)
+    if stage.asked is not None and whole > longest:
+        raise TooDear(longest / 2 / whole)
+    return _Plan(growth)
+
+
+def _stand_in(call: Call, spec: FitSpec, plan: _Plan) -> Any:
+    model, rows = call.model, spec.shape.rows
+    result = call.run_on(Sampler(spec).sample(plan.rows))
+    vars(model)[_MARK] = plan.transforming / rows
+    if hasattr(model, "embedding_") and not hasattr(model, "transform"):
+        model.embedding_ = stretched(model.embedding_, rows)
+    if call.method == "fit":
+        return result
+    return model.transform(spec.X) if hasattr(model, "transform") else stretched(result, rows)
+
+
+def run(stage: Stage, call: Call, name: str) -> Any:
+    model, rows, plan = call.model, call.given.rows, _Plan()
+    if call.method != "transform":
+        vars(model).pop(_MARK, None)
+        if rows > 2 * _STEP * _FIRST_ROWS:
+            key = token(model), call.method, size_class(rows) // 4, _width(call.given.X)
+            plans = stage.transformer_plans
+            plan = plans[key] = plans.get(key) or _plan(stage, call, call.spec())
+    if plan.rows:
+        result = _stand_in(call, call.spec(), plan)
+        work = Work(plan.fitting, plan.growth, evidence="ladder")
+    else:
+        result, seconds = call.timed()
+        per_row = vars(model).get(_MARK) if call.method == "transform" else None
+        seconds, evidence = (max(per_row * rows, seconds), "ladder") if per_row else (seconds, "measured")
+        work = Work(seconds, plan.growth, evidence=evidence)
+    stage.add(Timed(name, stage.place(), work))
+    return result

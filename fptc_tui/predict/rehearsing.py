@@ -1,0 +1,134 @@
+"""The caller's side of rehearsing a call or a script, and the answer that comes of it."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from fptc_tui.errors import InputError
+from fptc_tui.predict.core.estimate import Estimate, Stop
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.work import Place, Work
+from fptc_tui.predict.helper.conversation import CLOCK_SLACK_SECONDS, Conversation, Outcome, Unsendable
+from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
+from fptc_tui.predict.helper.messages import At, Idle, Perform, Performed
+from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
+from fptc_tui.predict.rehearsal.code import OUT_OF_TIME
+from fptc_tui.predict.script import Script
+from fptc_tui.text import size
+
+_WINDING_UP_SHARE = 0.03
+_SPREAD_PER_CORES = 0.25  # for each factor of e between the cores that were timed and those asked about
+_CUT_SHORT_SPREAD = 0.4
+_NO_WALL = (
+    "This system cannot confine a rehearsal: that takes Landlock, from Linux 6.7 on, or 6.2 if the network is"
+    " allowed. The code's native writes and child processes could replace good models with worthless ones."
+    " To go on regardless, pass {}."
+)
+_PROBES_CUT_SHORT = "The probes were cut short ({}), so this answer is rough."
+
+
+@dataclass
+class _Heard:
+    latest: Performed | None = None
+    place: Place | tuple[()] = ()
+    began: float = field(default_factory=time.monotonic)
+    trouble: str | None = None  # why the helper did not finish
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    code: Callable[[], object]
+    budget: float | None = None
+    cores: int | None = None
+    trust: bool = False
+    network: bool = False
+    start: float = field(default_factory=time.monotonic)
+
+    @property
+    def _deadline(self) -> float:
+        return self.start + (1 - _WINDING_UP_SHARE) * (self.budget or REHEARSAL_LIMIT_SECONDS)
+
+    def _converse(self, helper: Helper, machine: Machine, heard: _Heard) -> None:
+        idle = helper.wait_until_idle(self._deadline)
+        # Before it is loaded, since even that runs the user's imports.
+        if idle and not (idle.walled or self.trust):
+            raise InputError(_NO_WALL.format("--trust" if isinstance(self.code, Script) else "trust=True"))
+        if not (idle := idle and Conversation(helper, self._deadline, Outcome()).load(self.code)):
+            raise TimeoutError
+        if idle.failure:
+            raise Unsendable(idle.failure)
+        helper.tell(Perform(machine, self._deadline), self._deadline)
+        heard.began = time.monotonic()
+        while not isinstance(message := helper.channel.receive(), Idle):
+            if isinstance(message, At):
+                heard.place = message.place
+            else:
+                heard.latest = message
+        heard.trouble = message.failure or message.refusal
+
+    def _hear(self, machine: Machine) -> _Heard:
+        heard = _Heard()
+        with LINK.hold(self._deadline, self.network) as helper:
+            if helper is None:
+                return _Heard(trouble=OUT_OF_TIME)
+            try:
+                self._converse(helper, machine, heard)
+            except TimeoutError:
+                if time.monotonic() < self._deadline - CLOCK_SLACK_SECONDS:
+                    raise  # the caller's own alarm
+                heard.trouble = OUT_OF_TIME
+            except (EOFError, ConnectionError):
+                heard.trouble = f"its process {helper.cause_of_end(self._deadline)}"
+            except Unsendable as error:
+                raise InputError(
+                    f"The call cannot be sent to another process ({error}). "
+                    "Make what cannot be pickled inside it."
+                ) from error
+            # The code has left its stand-ins and its settings there. Only Python may well ask again.
+            LINK.retire() if isinstance(self.code, Script) else LINK.replace()
+        return heard
+
+    def estimate(self) -> Estimate:
+        here = Machine.here()
+        try:
+            heard = self._hear(here)
+        except CannotStart as error:
+            heard = _Heard(trouble=f"its process could not start: {error}")
+        found = heard.latest or Performed(
+            Work(time.monotonic() - heard.began + 1e-6, evidence="measured"), [], False
+        )
+        work, stop = found.work, found.stop
+        if not found.ended:
+            work, stop = (
+                structs.replace(work, complete=False),
+                Stop(heard.trouble or OUT_OF_TIME, *heard.place),
+            )
+        elif heard.trouble:
+            work = work.widened(_CUT_SHORT_SPREAD).warned(
+                _PROBES_CUT_SHORT.format(heard.trouble.partition(".")[0])
+            )
+            work = structs.replace(work, complete=work.complete and heard.trouble == OUT_OF_TIME)
+        machine = replace(here, cores=self.cores or here.cores)
+        priced = price(work.widened(_SPREAD_PER_CORES * abs(math.log(machine.cores / here.cores))), machine)
+        if stop:
+            where = f" at {Path(stop.file).name}:{stop.line}" if stop.file else ""
+            priced.warnings.insert(0, f"The rehearsal stopped{where}: {stop.reason}.")
+        if priced.peak_bytes > here.free_bytes:
+            priced.warnings.append(
+                f"This needs about {size(priced.peak_bytes)} of memory, and the host or its cgroup has "
+                f"{size(here.free_bytes)} free."
+            )
+        name = (
+            Path(self.code.path).name
+            if isinstance(self.code, Script)
+            else getattr(self.code, "__name__", "call")
+        )
+        cost = time.monotonic() - self.start
+        return replace(
+            priced, method="rehearsal", cost_seconds=cost, model=name, writes=found.writes, stopped=stop
+        )

@@ -1,0 +1,46 @@
+"""A Python script with its arguments, as something to call."""
+
+import runpy
+import sys
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from fptc_tui.errors import InputError
+
+_LARGEST_BYTES = 5_000_000
+_OTHER_KINDS = {
+    ".ipynb": "Export it with `jupyter nbconvert --to script`.",
+    ".sh": "Name the one that it runs.",
+}
+
+
+@dataclass(frozen=True)
+class Script:
+    path: str
+    arguments: tuple[str, ...]
+
+    @classmethod
+    def checked(cls, name: str, arguments: tuple[str, ...]) -> "Script":
+        path = Path(name).expanduser()
+        if remedy := _OTHER_KINDS.get(path.suffix.lower()):
+            raise InputError(f"{name} is no Python script. {remedy}")
+        try:
+            if not path.is_file():
+                raise InputError(f"There is no script {name!r}.")
+            if path.stat().st_size > _LARGEST_BYTES:
+                raise InputError(f"{name} is too large for a script: the limit is {_LARGEST_BYTES:,} bytes.")
+            with warnings.catch_warnings(action="ignore"):
+                compile(path.read_bytes(), name, "exec", dont_inherit=True)
+        except InputError:
+            raise
+        except OSError as error:
+            raise InputError(f"{name} cannot be read: {error.strerror}.") from error
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise InputError(f"{name} is not valid Python: {error}.") from error
+        return cls(str(path.absolute()), arguments)
+
+    def __call__(self) -> None:
+        sys.argv[:] = [self.path, *self.arguments]
+        sys.path.insert(0, str(Path(self.path).resolve().parent))
+        runpy.run_path(self.path, run_name="__main__")

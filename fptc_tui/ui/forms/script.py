@@ -1,0 +1,41 @@
+"""Ask how long a script will take. The form gives the words of a `predict` command."""
+
+from fptc_tui.errors import InputError
+from fptc_tui.predict.script import Script
+from fptc_tui.text import parse_duration
+from fptc_tui.ui.forms.base import Field, Form, words
+
+_NETWORK = "allowed"
+_TRUSTING = "go on regardless"
+
+
+class ScriptForm(Form[list[str]]):
+    HEADING = "Rehearse a script"
+    FIELDS = (
+        Field("script", "Script", "such as train.py", browse=True),
+        Field("arguments", "Arguments", "as you would type them after it"),
+        Field("deadline", "Deadline", "such as 2h"),
+        Field("budget", "Budget", "the most that rehearsing may take; 2m if empty"),
+        Field("network", "Network", choices=("denied", _NETWORK)),
+        Field("trust", "No Landlock", choices=("refuse", _TRUSTING)),
+    )
+
+    def _words(self) -> list[str]:
+        if not self.value("script", lambda name: Script.checked(name, ())):
+            raise InputError("Name a Python script.")
+        times = (key for key in ("deadline", "budget") if self.value(key, parse_duration))
+        arguments = self.value("arguments", words)
+        return [
+            f"--script={self.text('script')}",
+            *(f"--{key}={self.text(key)}" for key in times),
+            *["--allow-network"] * (self.text("network") == _NETWORK),
+            *["--trust"] * (self.text("trust") == _TRUSTING),
+            *(["--", *arguments] if arguments else []),
+        ]
+
+    def check(self) -> str:
+        self._words()
+        return "Enter runs it with stand-ins for its fits. Its writes go to a scratch folder."
+
+    async def submit(self) -> list[str]:
+        return self._words()
