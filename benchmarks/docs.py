@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
-from benchmarks import overhead, planning, predict_tables
+from benchmarks import overhead, planning, predict_tables, rehearsal
 from benchmarks.common import ROOT
 
 _MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- end -->)", re.S)
 
 
 def pages() -> dict[Path, str]:
-    tables = predict_tables.tables() | overhead.tables() | planning.tables()
+    tables = predict_tables.tables() | overhead.tables() | planning.tables() | rehearsal.tables()
     return {
         path: _MARKED.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", path.read_text())
         for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from fptc_tui import estimate
+from fptc_tui import estimate, plan
 from tests.helpers import branches, count_of, report
 
 X, y = make_classification(3000, 8, n_informative=5, n_classes=3, random_state=0)
@@ -73,6 +73,11 @@ def test_a_wrapper_has_the_narrow_interval_of_what_it_wraps():
 def test_boosting_is_no_composite_since_a_stand_ins_errors_would_end_it():
     guess = estimate(ensemble.AdaBoostClassifier(n_estimators=5000), X, y)
     assert guess.complete and not guess.tree
+
+
+def test_a_plan_still_counts_a_bagging_ensembles_members():
+    chosen = plan(ensemble.BaggingClassifier(n_estimators=50), X, y, deadline=3, vary="trees")
+    assert chosen.params["n_estimators"] > 1 and chosen.high <= 3
 
 
 class Witness(LogisticRegression):
@@ -150,6 +155,21 @@ def test_a_dear_transformer_is_priced_by_its_curve_and_never_fitted_on_all_rows(
     many = np.tile(X, (10, 1)), np.tile(y, 10)
     guess = estimate(make_pipeline(AllPairs(), FOREST), *many)
     assert max(reports()) < 10_000 and dict(guess.breakdown)["allpairs"] > 20
+
+
+class Stalling(AllPairs):
+    seen = set()
+
+    def transform(self, X):
+        if len(X) < 1000 and len(X) not in self.seen:
+            self.seen.add(len(X))
+            time.sleep(len(X) ** 2 / 2e6)
+        return X
+
+
+def test_a_stall_on_a_small_sample_is_not_taken_for_a_curve(reports):
+    estimate(make_pipeline(Stalling(), FOREST), np.tile(X, (2, 1)), np.tile(y, 2))
+    assert max(reports()) == 2 * len(X)
 
 
 class Widening(AllPairs):

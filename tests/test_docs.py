@@ -1,6 +1,6 @@
 import re
 
-from benchmarks import docs
+from benchmarks import docs, rehearsal_cases
 from benchmarks.common import Results
 from benchmarks.predict_cases import CASES
 from tests.helpers import ROOT
@@ -8,6 +8,7 @@ from tests.helpers import ROOT
 
 def test_the_tables_are_those_of_the_stored_results():
     assert Results("predict").cases.keys() == {case.key for case in CASES}
+    assert Results("rehearsal").cases.keys() >= {case.key for case in rehearsal_cases.CASES}
     for path, text in docs.pages().items():
         assert path.read_text() == text, "Run python -m benchmarks.docs"
 

@@ -20,7 +20,7 @@ from sklearn.ensemble import RandomForestClassifier as Forest
 from sklearn.inspection import permutation_importance
 from sklearn.tree import DecisionTreeClassifier
 
-from fptc_tui import rehearse
+from fptc_tui import rehearse, track
 from tests.helpers import branches, count_of, report
 from tests.test_confinement import needs_wall
 
@@ -104,6 +104,26 @@ def test_a_study_runs_its_first_trials_and_counts_the_rest(reports):
     assert guess.complete and "scores" in guess.warnings[0] and guess.writes[0].endswith("study.db")
 
 
+def test_a_trial_is_never_pruned_by_a_stand_in_and_the_interval_covers_no_pruning():
+    def objective(trial):
+        for step in range(4):
+            trial.report(-trial.number * Forest(300).fit(X, y).score(X, y), step)
+            assert not trial.should_prune()
+        return 0
+
+    guess = rehearse(lambda: optuna.create_study(direction="maximize").optimize(objective, 100))
+    assert guess.complete and count_of(guess, FIT) < 400 < count_of(guess, FIT) * guess.high / guess.seconds
+
+
+def test_a_tracked_stand_in_stays_out_of_the_history(store):
+    def call():
+        with track(model := Forest(), X, y):
+            model.fit(X, y)
+
+    guess = rehearse(call)
+    assert guess.complete and not guess.writes and not store.path.exists()
+
+
 def test_the_boosters_own_functions_run_a_few_rounds_on_data_that_the_caller_made(reports):
     matrix, binned = xgboost.DMatrix(X, y), lightgbm.Dataset(X, y, params={"verbose": -1}).construct()
     light = {"objective": "binary", "verbose": -1, "num_threads": 1}
@@ -127,7 +147,7 @@ def test_rounds_that_come_from_a_stand_ins_early_stop_stand_for_the_real_ones():
         first = lightgbm.LGBMClassifier(n_estimators=5000, **options)
         first.fit(X, y, eval_set=[(X, y)], callbacks=[lightgbm.early_stopping(50)])
         lightgbm.LGBMClassifier(n_estimators=first.best_iteration_, **options).fit(X, y)
-        assert catboost.CatBoostClassifier(3000, thread_count=1).fit(X, y).tree_count_ < 10
+        assert catboost.CatBoostClassifier(3000, thread_count=1).fit(catboost.Pool(X, y)).tree_count_ < 10
 
     guess = rehearse(call)
     fits = sorted((each for each in guess.tree if each.name == "LGBMClassifier.fit"), key=lambda b: b.line)

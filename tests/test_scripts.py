@@ -60,7 +60,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
         with sqlite3.connect("runs.db") as database:
             database.execute("INSERT INTO runs VALUES (2)")
             assert len(database.execute("SELECT * FROM runs").fetchall()) == 2
-        os.remove("stale.txt")
+        os.replace("stale.txt", "new/stale.txt"); os.remove("new/stale.txt")
         time.sleep(0.5)
         sys.exit(0)
         """,
@@ -169,6 +169,7 @@ def test_bad_questions_name_the_cause(cli, words, cause):
         ("while score < goal:\n    model.fit()  # ran", [(2, False)]),
         ("for n in sizes:\n    model.fit()  # ran\n    if score < best:\n        break", [(2, False)]),
         ("for n in sizes:\n    model.fit()  # ran\n    if score > best:\n        best = score", []),
+        ("if rate > 0.5:\n    exit()\nmodel.fit()  # ran\nif args.tune:\n    search.fit()", []),
         ("if args.tune:\n    search.fit()", []),
         ("if len(rows) > limit or args.trials > 0:\n    search.fit()", []),
         ("def unused():\n    if score > best:\n        final.fit()", []),

@@ -1,4 +1,4 @@
-"""Rows of whatever holds them: numpy, scipy, pandas, polars, Arrow or a list."""
+"""Rows of whatever holds them: numpy, scipy, pandas, polars, Arrow, CatBoost's Pool or a list."""
 
 import math
 from collections.abc import Mapping, Sized
@@ -40,6 +40,8 @@ def take(X: Any, rows: Any) -> Any:
         return X[rows] if X.format in ("csr", "csc") else X.tocsr()[rows]
     if library_of(X) == "pyarrow":
         return X.take(rows)
+    if library_of(X) == "catboost":
+        return X.slice(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
 
 

@@ -1,5 +1,6 @@
 """The most rows, trees or iterations whose upper bound meets a deadline."""
 
+import math
 import time
 from bisect import bisect_left
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from fptc_tui.analysis.constants import FITTED
 from fptc_tui.errors import InputError, suggest
 from fptc_tui.predict.answering import Answer, answer
 from fptc_tui.predict.core.estimate import Estimate
@@ -52,6 +54,19 @@ class Plan:
     @property
     def warnings(self) -> list[str]:
         return self.estimate.warnings
+
+
+def _as_rounds(found: Answer, members: int | None) -> Tree:
+    """A rehearsed ensemble, such as bagging, as one fit whose rounds are its members."""
+    work = found.work
+    if isinstance(work, Work) or not members or work.evidence != "workflow":
+        return work
+    priced = price(work, found.machine)
+    spread = math.sqrt(max(math.log(priced.high / priced.seconds) ** 2 - FITTED.width[work.evidence] ** 2, 0))
+    whole = Work(priced.seconds, rounds=members, peak_bytes=priced.peak_bytes, workers=priced.cores)
+    return structs.replace(whole, evidence=work.evidence, spread=spread, complete=priced.complete).warned(
+        *priced.warnings
+    )
 
 
 @dataclass(frozen=True)
@@ -114,8 +129,8 @@ class _Planner:
             raise InputError(
                 f"{type(spec.model).__name__} has no number of {vary} to choose. Use --vary rows."
             )
-        found = self._ask(spec)
-        work, limit = found.work, getattr(spec.model, parameter, None)
+        found, limit = self._ask(spec), getattr(spec.model, parameter, None)
+        work = _as_rounds(found, limit)
         if not work.complete:
             return Plan(0, {}, found.estimate())
         if not isinstance(work, Work) or not work.rounds:

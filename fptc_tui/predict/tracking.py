@@ -16,6 +16,7 @@ from fptc_tui.predict.composites.structure import innermost
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families.registry import family_of
 from fptc_tui.predict.methods.history import describe, job_of
+from fptc_tui.predict.rehearsal.stage import Stage
 
 _MOST_LABELS = 20_000
 # This process's latest estimate of each job, with its rows, so that the fit that follows is stored beside it.
@@ -62,6 +63,8 @@ def track(
     start = time.perf_counter()
     yield
     seconds = time.perf_counter() - start
+    if Stage.running:  # a rehearsal, whose fit was a stand-in
+        return
     try:
         Store(store).journal.append(this_host(), [_record(model, X, y, name, seconds)])
     except Exception as error:

@@ -40,9 +40,8 @@ def _place(branch: Document) -> str:
 
 def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: str = "") -> Iterator[_Row]:
     """A place is left out where it is that of the line above."""
-    shown = [
-        each for each in branches[: _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN] if each["seconds"] >= least
-    ]
+    most = _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN
+    shown = [each for each in branches[: most + (len(branches) == most + 1)] if each["seconds"] >= least]
     for branch in shown:
         times = f"{round(branch['count']):,} × " if branch["count"] >= 1.5 else ""
         yield (

@@ -28,8 +28,8 @@ _PATIENCE = "early_stopping_rounds", "early_stopping_round", "early_stopping", "
 _BINNING_SECONDS = 1e-7  # for each cell
 _FLAT_AFTER = 20  # over the learning rate: the rounds after which a loss on 20,000 rows stops falling
 _STOP_SPREAD = 1.0
-# Once the easy splits are taken, trees grow lopsided, and LightGBM and XGBoost scan only the smaller side.
-_LATE_ROUND = 0.58  # of an early round's time
+# Once the easy splits are taken, trees grow lopsided, and only a split's smaller side is scanned.
+_LATE_ROUND = 0.7  # of an early round's time
 _LEARNED_AFTER = 7  # rounds times the learning rate
 FEWEST_ROUNDS = 5
 MAY_STOP = "A booster may stop early, so the interval reaches from an early stop to all its rounds."
@@ -63,15 +63,20 @@ def _rate(library: str, settings: Mapping[str, Any]) -> float:
     return next((float(settings[name]) for name in _RATE if settings.get(name)), _USUAL_RATE[library])
 
 
-def mean_pace(library: str, settings: Mapping[str, Any], clock: RoundClock, rounds: float) -> Pace:
-    """Over that many rounds, from the first few."""
+def cheapening(rate: float, seen: int, rounds: float) -> float:
+    """The mean time of that many rounds by histograms, over that of the first `seen`."""
 
     def mean_round(count: float) -> float:
-        learned = count * _rate(library, settings) / _LEARNED_AFTER
+        learned = max(count * rate / _LEARNED_AFTER, 1e-9)
         return _LATE_ROUND + (1 - _LATE_ROUND) * -math.expm1(-learned) / learned
 
-    pace, cheapening = clock.pace(), mean_round(rounds) / mean_round(clock.rounds)
-    return pace if library == "catboost" else Pace(pace.setup, pace.per_round * cheapening)
+    return mean_round(rounds) / mean_round(seen)
+
+
+def mean_pace(library: str, settings: Mapping[str, Any], clock: RoundClock, rounds: float) -> Pace:
+    """Over that many rounds, from the first few. CatBoost's trees are symmetric, and never grow lopsided."""
+    pace, factor = clock.pace(), cheapening(_rate(library, settings), clock.rounds, rounds)
+    return pace if library == "catboost" else Pace(pace.setup, pace.per_round * factor)
 
 
 def usual_rounds(library: str, settings: Mapping[str, Any], limit: int, rows: int) -> float | None:

@@ -9,6 +9,7 @@ from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters import cheapening
 from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
 from fptc_tui.predict.families.trees import depth_limit, split_features
 from fptc_tui.predict.probing.pacing import affordable_rows
@@ -135,7 +136,8 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
     def found(rounds: float, evidence: str, rounds_seen: int) -> Work:
         trials.last_scale = rounds / rounds_seen
-        return Work(pace.seconds(rounds), growth, pace.setup, rounds, evidence=evidence)
+        later = cheapening(model.learning_rate, timed.rounds, rounds) if _is_histogram(model) else 1
+        return Work(pace.seconds(rounds * later), growth, pace.setup, rounds, evidence=evidence)
 
     yield found(rounds, "converging" if stop_matters else "rounds", timed.rounds)
     if stop_matters:

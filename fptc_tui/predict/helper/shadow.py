@@ -171,7 +171,11 @@ class Shadow:
         self._forget(_real.rmdir, path, dir_fd)
 
     def _rename(self, src: Any, dst: Any, *, src_dir_fd: Any = None, dst_dir_fd: Any = None) -> None:
-        paths = self._opened(src, os.O_RDWR, src_dir_fd), self._opened(dst, os.O_TRUNC, dst_dir_fd)
+        try:
+            source = self._opened(src, os.O_RDWR, src_dir_fd)
+        except PermissionError:  # too large to copy, as last night's model may be; it moves empty
+            source = self._opened(src, os.O_TRUNC, src_dir_fd)
+        paths = source, self._opened(dst, os.O_TRUNC, dst_dir_fd)
         _real.rename(*paths, src_dir_fd=src_dir_fd, dst_dir_fd=dst_dir_fd)
         self._removed.update(filter(None, [self._meant(src, src_dir_fd)]))
 

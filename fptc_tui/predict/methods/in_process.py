@@ -31,6 +31,7 @@ from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
 from fptc_tui.predict.rehearsal.fitting import probe_or_run
+from fptc_tui.predict.rehearsal.stage import Stage
 
 _MARGIN = 0.45  # of the time left, that a trial may be planned to take
 _CELLS_PER_SECOND = 10e6  # of budget; larger data is sampled first
@@ -103,7 +104,8 @@ def suits(spec: FitSpec) -> bool:
     model = spec.model.estimator if is_search(spec.model) else spec.model
     keywords = {key.rpartition("__")[2] for key in spec.fit_params}
     return (
-        keywords <= {"sample_weight", "groups"}
+        not Stage.running  # a rehearsed script may ask, and its trials would be stand-ins
+        and keywords <= {"sample_weight", "groups"}
         and _is_harmless(model)
         and family_of(innermost(model)) in OURS
     )

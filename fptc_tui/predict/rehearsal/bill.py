@@ -114,6 +114,11 @@ def leaves(block: Block, times: float = 1) -> Iterator[tuple[Fit | Prediction | 
             yield item, times * count
 
 
+def trains(item: Fit | Prediction | Timed) -> bool:
+    """Or predicts; as against making data."""
+    return not isinstance(item, Timed) or item.trains
+
+
 def timed_seconds(item: Item) -> float:
     if isinstance(item, Block):
         return item.own + sum(count * timed_seconds(each) for each, count in item.items.items())

@@ -1,6 +1,5 @@
 """The rehearsal of a call or a script, to its end or to whatever stops it."""
 
-import math
 import os
 import sys
 import threading
@@ -17,6 +16,7 @@ from fptc_tui.predict.core.estimate import Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.work import Part, Place, Steps, Work
 from fptc_tui.predict.probing.denials import was_denied
+from fptc_tui.predict.rehearsal.bill import leaves, trains
 from fptc_tui.predict.rehearsal.conditions import doubts
 from fptc_tui.predict.rehearsal.places import place_of
 from fptc_tui.predict.rehearsal.settling import settle
@@ -26,11 +26,10 @@ from fptc_tui.predict.script import Script
 
 OUT_OF_TIME = "the rehearsal reached its time limit. If the code does end, allow a larger budget"
 _DENIED = ". A rehearsal may not write outside its scratch folder, nor use the network unless that is allowed"
-_BY_SCORE = ". The models of a rehearsal are stand-ins, which score badly"
+_BY_STAND_IN = ". That may be for its models being stand-ins, which are small and score badly"
 _SKIPPED = "its training did not run, behind a comparison that may be of a stand-in's score"
 _LOOP = "The loop at {}:{} ends by a comparison that may be of a stand-in's score, so the interval is wide."
 _LOOP_SPREAD = 1.5
-_EXPLAINERS = "shap"
 _EXPLAINED = "SHAP was timed on stand-ins, and takes far longer on the real models."
 _RUNNING_SHARE = 0.8  # of the time limit; probes have the rest
 _REPORTING_SHARE = 0.01
@@ -43,15 +42,15 @@ def _exit_reason(leaving: SystemExit) -> str:
     return f"it exited, saying: {str(said).strip()}" if said else f"it exited with status {leaving.code}"
 
 
-def _reason(error: BaseException, scored: bool) -> str | None:
+def _reason(error: BaseException, stood_in: bool) -> str | None:
     """None for a good end."""
     if isinstance(error, OutOfTime):
         return OUT_OF_TIME
     if isinstance(error, SystemExit):
-        return _exit_reason(error)[:300].rstrip(".") + _BY_SCORE * scored if error.code else None
+        return _exit_reason(error)[:300].rstrip(".") + _BY_STAND_IN * stood_in if error.code else None
     if isinstance(error, EOFError) and "reading a line" in str(error):
         return "it waits for input, and a rehearsal has none"
-    hint = _DENIED if was_denied(error) else _BY_SCORE * (scored and isinstance(error, AssertionError))
+    hint = _DENIED if was_denied(error) else _BY_STAND_IN * stood_in
     return cause_of(error).rstrip(".: ") + hint
 
 
@@ -79,6 +78,10 @@ class Performance:
         self._watcher, self._meter, self._report_at = Watcher(self._stage, tell), PeakMeter(), now
         self.stop: Stop | None = None
 
+    @property
+    def _stood_in(self) -> bool:
+        return any(trains(item) for item, _ in leaves(self._stage.root))
+
     def _own(self, seconds: float) -> list[Part]:
         if isinstance(self._code, Script) and self._stage.root.items:
             start = Part(
@@ -99,7 +102,7 @@ class Performance:
 
     def _run(self) -> None:
         _end_by_raising()
-        before = set(threading.enumerate())
+        before, ours = set(threading.enumerate()), os.getpid()
         try:
             with self._watcher.watching(), self._stage.open():
                 self._code()
@@ -107,18 +110,20 @@ class Performance:
                     if not thread.daemon and "Executor" not in type(thread).__name__ + thread.name:
                         thread.join()
         except BaseException as error:
-            if reason := _reason(error, self._stage.scored):
+            if reason := _reason(error, self._stood_in):
                 self.stop = Stop(reason, *place_of(error) or ())
+        if os.getpid() != ours:  # a child that the code forked has reached its end too
+            os._exit(bool(self.stop))
 
     def _weigh_conditions(self) -> None:
         stage = self._stage
-        for doubt in doubts(stage.lines_run) if stage.scored and not self.stop else ():
+        for doubt in doubts(stage.lines_run) if self._stood_in and not self.stop else ():
             if doubt.skipped:
                 self.stop = self.stop or Stop(_SKIPPED, *doubt.place)
             else:
                 stage.root.spread = _LOOP_SPREAD
                 stage.warn(_LOOP.format(Path(doubt.place[0]).name, doubt.place[1]))
-        if _EXPLAINERS in sys.modules and stage.settings.held:
+        if "shap" in sys.modules and stage.settings.held:
             stage.complete = False
             stage.warn(_EXPLAINED)
 
@@ -127,5 +132,4 @@ class Performance:
         self._run()
         self._weigh_conditions()
         self._stage.complete &= self.stop is None
-        self._stage.until = math.inf
         return self._settled()

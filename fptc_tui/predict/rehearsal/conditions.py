@@ -62,7 +62,7 @@ class _Source:
         return any(line in self._lines_run for line in range(node.lineno, (node.end_lineno or 0) + 1))
 
     def doubts(self, body: list[ast.stmt], guarded: bool = False) -> Iterator[tuple[int, bool]]:
-        for node in body:
+        for position, node in enumerate(body, 1):
             inner = [
                 each for each in ast.iter_child_nodes(node) if isinstance(each, ast.stmt | ast.ExceptHandler)
             ]
@@ -79,7 +79,8 @@ class _Source:
                 yield from self.doubts(inner, guarded or _compares(node))  # type: ignore[arg-type]
             elif guarded:
                 yield from ((call.lineno, True) for call in self._fits(node) if not self._ran(call))
-            guarded = guarded or (_compares(node) and _leaves(node))
+            left_here = _compares(node) and _leaves(node) and not any(map(self._ran, body[position:]))
+            guarded = guarded or left_here
 
 
 def doubts(lines_run: set[Place]) -> Iterator[Doubt]:

@@ -45,9 +45,9 @@ def _step_name(scope: Scope, model: Any) -> str | None:
 def _name(stage: Stage, call: Call) -> str:
     if call.method in _FITS and getattr(stage.scope.model, "refit", False):
         return "refit"
-    owner = next((scope for scope in reversed(stage.scopes) if scope.model is not None), None)
     if call.model is stage.asked:
         return ""
+    owner = next((scope for scope in reversed(stage.scopes) if scope.model is not None), None)
     return (owner and _step_name(owner, call.model)) or call.title
 
 

@@ -1,5 +1,6 @@
 """The probe of any model: by its family, or by a rehearsal of its own `fit` if it is a composite."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,10 +20,11 @@ from fptc_tui.predict.rehearsal.sketch import can_sketch, sketch
 from fptc_tui.predict.rehearsal.stage import OutOfTime, Stage
 from fptc_tui.predict.rehearsal.transformers import TooDear
 
-HURRIED_SECONDS = 5
+_HURRIED_SECONDS = 5
 _SHORT_FIT_SECONDS = 0.4
 _RUNNING_SHARE = 0.8  # of the time left; probes have the rest
 _LONGEST_RUN_SECONDS = 50
+_COPIES = 4  # of the data, that must fit in memory for all rows to be used
 _SKETCHING_SHARE = 0.4
 _CUT_SHORT = "The rehearsal ran out of time before the fit's own code ended. Allow a larger budget."
 
@@ -61,11 +63,12 @@ def _sketched(trials: Trials, share: float) -> Iterator[Tree]:
 
 def _rehearsed(trials: Trials) -> Iterator[Tree]:
     budget, rough = trials.budget, None
-    if can_sketch(trials.model) and budget.time_left() < HURRIED_SECONDS:
+    if can_sketch(trials.model) and budget.time_left() < _HURRIED_SECONDS:
         for rough in _sketched(trials, _SKETCHING_SHARE):
             yield rough
-    limit = _LONGEST_RUN_SECONDS if budget.deadline == float("inf") else _RUNNING_SHARE * budget.time_left()
-    stage, held, ratio = _run(trials, trials.rows, time.monotonic() + limit)
+    limit = _LONGEST_RUN_SECONDS if budget.deadline == math.inf else _RUNNING_SHARE * budget.time_left()
+    rows = trials.rows * min(trials.machine.free_bytes / (_COPIES * trials.shape.bytes), 1)
+    stage, held, ratio = _run(trials, rows, time.monotonic() + limit)
     if _CUT_SHORT in stage.warnings and can_sketch(trials.model):
         if not rough:
             for rough in _sketched(trials, 1):

@@ -1,7 +1,6 @@
 """Where a rehearsal gets hold of the libraries. They stay in place, and do nothing while no stage is open."""
 
 import functools
-import importlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -61,8 +60,10 @@ def _replace(owner: Any, name: str, instead: Callable[..., Any]) -> None:
     original = getattr(owner, name)
     hooked = _on_stage(original, instead)
     setattr(owner, name, hooked)
-    if inspect.ismodule(owner):  # pickle finds a function in the module that defines it
-        setattr(importlib.import_module(original.__module__), name, hooked)
+    if inspect.ismodule(owner):  # its submodules have their own names for it, which pickle goes by
+        for module in list(vars(owner).values()):
+            if inspect.ismodule(module) and vars(module).get(name) is original:
+                setattr(module, name, hooked)
 
 
 def _hook_booster(library: Any) -> None:
@@ -78,7 +79,7 @@ def _hook_catboost(library: Any) -> None:
 
 def _hook_optuna(library: Any) -> None:
     _replace(library.Study, "optimize", studies.optimize)
-    _replace(library.Trial, "should_prune", studies.should_prune)
+    library.Trial.should_prune = studies.never_pruning(library.Trial.should_prune)
 
 
 @functools.cache

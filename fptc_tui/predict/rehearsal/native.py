@@ -68,7 +68,6 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
                 vars(result)[_MARK] = clock.rounds, usual or limit
         work = replace(shared_by(work, threads), workers=None)
         stage.add(Timed(f"{library}.{original.__name__}", stage.place(), work, trains=True))
-        stage.scored |= bool(validated)
         return result
 
 
@@ -86,10 +85,6 @@ def predict(
             # XGBoost keeps its latest predictions, so the call with one tree comes second.
             first = {"num_iteration": 1} if hasattr(booster, "num_trees") else {"iteration_range": (0, 1)}
             base = min(timed(**first)[1], seconds)
-            seconds, evidence, stage.scored = (
-                base + (seconds - base) * (meant - 1) / (run - 1),
-                "ensemble",
-                True,
-            )
+            seconds, evidence = base + (seconds - base) * (meant - 1) / (run - 1), "ensemble"
         stage.add(Timed("Booster.predict", stage.place(), Work(seconds, evidence=evidence), trains=True))
         return result

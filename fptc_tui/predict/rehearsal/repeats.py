@@ -15,13 +15,14 @@ from typing import Any
 
 from fptc_tui.errors import InputError
 from fptc_tui.predict.rehearsal import bill
-from fptc_tui.predict.rehearsal.bill import Block, Setting, Timed
+from fptc_tui.predict.rehearsal.bill import Block, Setting
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.traits import Traits, is_number, lengths_in, traits_of
 
 Task = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 _ALWAYS_RUN = 12  # novel tasks; more only while the allowance lasts
 _MOST_RUN = 60
+_TWINS = 3
 _SHORT_RESULT = 64
 _LEAST_GUESS_SPREAD = 0.3
 _NOISE_SECONDS = 0.05
@@ -43,9 +44,17 @@ class _Run:
     def rough(self) -> float:
         return bill.rough_seconds(self.block)
 
+    @cached_property
+    def timed(self) -> float:
+        return bill.timed_seconds(self.block)
+
     def differences(self, traits: Traits) -> list[str]:
         ours, theirs = self.traits.values, traits.values
         return [path for path in ours | theirs if ours.get(path, _MISSING) != theirs.get(path, _MISSING)]
+
+    def distance(self, traits: Traits, paths: list[str]) -> float:
+        pairs = ((self.traits.values.get(path), traits.values.get(path)) for path in paths)
+        return sum(abs(a - b) / (abs(a) + abs(b)) if is_number(a) and is_number(b) else 1 for a, b in pairs)
 
 
 @dataclass(frozen=True)
@@ -55,15 +64,9 @@ class Counted:
 
 def _is_reusable(run: _Run) -> bool:
     """Data that later code works on is not: only a model, its scores or its predictions."""
-    trained = any(not isinstance(item, Timed) or item.trains for item, _ in bill.leaves(run.block))
+    trained = any(bill.trains(item) for item, _ in bill.leaves(run.block))
     foreign = (rows > _SHORT_RESULT and rows not in run.traits.lengths for rows in lengths_in(run.result))
     return trained and run.result is not None and not any(foreign)
-
-
-def _distance(old: Any, new: Any) -> float:
-    if is_number(old) and is_number(new):
-        return abs(old - new) / (abs(old) + abs(new))
-    return 1.0
 
 
 class Repeats:
@@ -85,16 +88,19 @@ class Repeats:
         ]
 
     def _nearest(self) -> tuple[_Run, list[str]] | None:
-        traits, found, least = self._traits, None, math.inf
+        """And the values in which it differs, as far as they are not understood."""
+        traits, others = self._traits, []
+        twins: list[_Run] = []
         for run in reversed(self._runs[tuple(traits.form)]):
-            if run.fits_its_rows and run.traits.lengths != traits.lengths:
+            if len(twins) == _TWINS or (run.fits_its_rows and run.traits.lengths != traits.lengths):
                 continue
-            if not (unknown := self._unknown(run)):
-                return run, unknown
-            distance = sum(_distance(run.traits.values.get(p), traits.values.get(p)) for p in unknown)
-            if distance < least:
-                found, least = (run, unknown), distance
-        return found
+            if unknown := self._unknown(run):
+                others.append((run, unknown))
+            else:
+                twins.append(run)
+        if twins:  # the middle one, since a stall in it would be multiplied
+            return sorted(twins, key=lambda run: run.timed)[(len(twins) - 1) // 2], []
+        return min(others, key=lambda other: other[0].distance(traits, other[1]), default=None)
 
     def _changes(self, run: _Run) -> list[tuple[str, Any, Any]]:
         old, new = run.traits.values, self._traits.values
@@ -147,7 +153,7 @@ class Repeats:
             foretold, _ = self._foretell(earlier, "")
         except InputError:
             return False
-        apart = abs(bill.timed_seconds(earlier.block) - bill.timed_seconds(run.block))
+        apart = abs(earlier.timed - run.timed)
         same_fits = bill.outline_of(foretold) == bill.outline_of(run.block)
         return same_fits and apart < max(0.25 * run.rough, _NOISE_SECONDS)
 

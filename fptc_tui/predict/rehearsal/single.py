@@ -20,6 +20,7 @@ from fptc_tui.predict.rehearsal import stand_ins
 _SCORED_ROWS = 300, 3000, 30_000
 _CLEAR_SECONDS = 0.003
 _STALL_SECONDS = 0.04
+_SMALL_TREE = 0.3  # of a real tree's time to predict, that one grown on a few rows takes
 Found = TypeVar("Found", bound=Tree)
 
 
@@ -51,13 +52,14 @@ def predicting(trials: Trials, work: Work) -> tuple[float, float]:
     if not trials.last:
         return 0.0, 0.0
     model, scale, least = trials.last.model, trials.last_scale, None
-    if work.efficiency and getattr(model, "n_jobs", None):
+    if hasattr(model, "estimators_") and getattr(model, "n_jobs", None):
         model.n_jobs = 1  # joblib's wait for its threads would swamp a few trees
     with suppress(AttributeError, ValueError):
         # Checking and converting X does not grow with the trees, so a model with hardly any shows its cost.
-        if work.rounds and 1 < scale < work.rounds / stand_ins.ROUNDS:
-            least = trials.fit(stand_ins.ROWS, **stand_ins.cheapened(trials.model)).model
-            scale = (work.rounds - stand_ins.ROUNDS) / (work.rounds / scale - stand_ins.ROUNDS)
+        if work.rounds and 1 < scale < work.rounds:
+            changes = stand_ins.cheapened(trials.model, rounds=1)
+            least = trials.fit(stand_ins.ROWS, **changes).model
+            scale = (work.rounds - _SMALL_TREE) / (work.rounds / scale - _SMALL_TREE)
 
         def seconds(rows: int) -> tuple[int, float, float]:
             sample = trials.sampler.sample(rows)

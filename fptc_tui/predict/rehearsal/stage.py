@@ -17,7 +17,7 @@ from fptc_tui.predict.rehearsal.places import places_of
 from fptc_tui.predict.rehearsal.settings import Settings
 
 _RUNNING_SHARE = 0.015  # of the work, that optional repeats may take
-_RUNNING_FLOOR = 0.2
+_RUNNING_FLOOR = 0.4
 _IN_A_THREAD = "Fits in the code's own threads ran for real. Use joblib to have them rehearsed."
 
 
@@ -49,7 +49,6 @@ class Stage:
     warnings: dict[str, None] = field(default_factory=dict)
     complete: bool = True
     failures: int = 0  # of leaves' fits
-    scored: bool = False  # a stand-in has predicted
     workers_started: bool = False
     shortened: tuple[int, float] | None = None  # the latest early-stopping booster's rounds: run, and meant
     lines_run: set[Place] = field(default_factory=set)

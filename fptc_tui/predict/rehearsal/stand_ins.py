@@ -1,5 +1,6 @@
 """A leaf's fit goes on the bill, and a fit on a few rows takes its place, so that the code can go on."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -38,13 +39,14 @@ class _Mark:
     rounds: int | None
 
 
-def cheapened(model: Any) -> dict[str, Any]:
+def cheapened(model: Any, rounds: int = ROUNDS) -> dict[str, Any]:
     """The changes that make a fit short."""
     params = model.get_params(deep=False)
     if library := boosters.library_of(model):
         quiet = {"allow_writing_files": False} if library == "catboost" else {"n_jobs": 1}
-        return {boosters.rounds_of(model)[0]: ROUNDS} | quiet
-    most = {"n_estimators": ROUNDS, "max_iter": _ITERATIONS, "n_init": 1, "n_jobs": 1}
+        return {boosters.rounds_of(model)[0]: rounds} | quiet
+    iterations = rounds if hasattr(model, "max_bins") else _ITERATIONS  # histogram boosting's are trees
+    most = {"n_estimators": rounds, "max_iter": iterations, "n_init": 1, "n_jobs": 1}
     changes = {key: limit for key, limit in most.items() if isinstance(params.get(key), int)}
     if hasattr(model, "cache_size"):  # libsvm counts single steps, and has no limit of its own
         changes["max_iter"] = 20 * ROWS
@@ -91,7 +93,7 @@ def _fit_small(call: Call, spec: FitSpec) -> tuple[Any, Sample]:
     while True:
         sample = sampler.sample(rows)
         try:
-            with _changed(call.model, changes), in_threads():
+            with _changed(call.model, changes), in_threads(), warnings.catch_warnings(action="ignore"):
                 return call.run_on(sample), sample
         except Exception as error:
             if any(key in str(error) for key in changes) and not was_denied(error):
@@ -170,10 +172,7 @@ def stands_in(stage: Stage, model: Any) -> bool:
 
 def predict(stage: Stage, call: Call, name: str) -> Any:
     with in_threads():
-        result, stage.scored = call.run(), True
-    stage.add(
-        Prediction(
-            name, stage.place(), stage.settings.by_id[vars(call.model)[_MARK].setting], call.given.rows
-        )
-    )
+        result = call.run()
+    setting = stage.settings.by_id[vars(call.model)[_MARK].setting]
+    stage.add(Prediction(name, stage.place(), setting, call.given.rows))
     return result

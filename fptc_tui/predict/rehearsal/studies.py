@@ -14,20 +14,27 @@ _FEWEST_RUN = 4
 _MOST_RUN = 25
 _EXHAUSTIVE = "GridSampler", "BruteForceSampler"
 _BLIND = *_EXHAUSTIVE, "RandomSampler", "QMCSampler"
-_CALLBACK_SPREAD = 0.5
+_OWN_RULE_SPREAD = 0.8
 _DEAR_SECONDS = 0.3  # of rehearsing one trial
-_BY_CALLBACK = "The study has callbacks, which may end it by its scores, so the interval is wide."
+_BY_OWN_RULE = "The study's own code may end it or its trials by their scores, so the interval is wide."
 
 
-def should_prune(stage: Stage, _: Any, trial: Any) -> bool:
+def never_pruning(original: Callable[[Any], bool]) -> Callable[[Any], bool]:
     """A stand-in's score says nothing, so each trial runs whole, and the interval covers the pruning."""
-    for scope in stage.scopes:
-        if scope.block.trials and type(trial.study.pruner).__name__ != "NopPruner":
-            scope.block.trials = replace(scope.block.trials, pruned=True)
-    return False
+
+    def should_prune(trial: Any) -> bool:
+        if not Stage.running:  # not `here`, since a booster's callback asks from inside its stand-in
+            return original(trial)
+        for scope in Stage.running.scopes:
+            if scope.block.trials and type(trial.study.pruner).__name__ != "NopPruner":
+                scope.block.trials = replace(scope.block.trials, pruned=True)
+        return False
+
+    return should_prune
 
 
 def optimize(stage: Stage, original: Callable[..., None], *arguments: Any, **keywords: Any) -> None:
+    from optuna import TrialPruned
     from optuna.samplers import RandomSampler
 
     given = inspect.signature(original).bind(*arguments, **keywords).arguments
@@ -39,12 +46,16 @@ def optimize(stage: Stage, original: Callable[..., None], *arguments: Any, **key
     block = Block("optimize", stage.place(), workers=Workers(None if jobs < 0 else jobs, False, True))
     block.trials = Trials(count, seconds, adaptive=kind not in _BLIND, pruned=False)
     if given.get("callbacks"):
-        block.spread, block.warnings = _CALLBACK_SPREAD, (_BY_CALLBACK,)
+        block.spread, block.warnings = _OWN_RULE_SPREAD, (_BY_OWN_RULE,)
     start = stage.spent()
 
     def one_trial(trial: Any) -> Any:
         with stage.inside(Block("trial", block.place), rival=True):
-            return objective(trial)
+            try:
+                return objective(trial)
+            except TrialPruned:
+                block.spread, block.warnings = _OWN_RULE_SPREAD, (_BY_OWN_RULE,)
+                raise
 
     def after_trial(*_: Any) -> None:
         run = block.items.total()

@@ -14,6 +14,7 @@ from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_s
 from fptc_tui.predict.rehearsal.bill import Block, Fit, Item, Prediction, Setting, Trials, leaves
 from fptc_tui.predict.rehearsal.choices import choices
 from fptc_tui.predict.rehearsal.studies import RANDOM_TRIALS
+from fptc_tui.predict.rehearsal.threads import EFFICIENCY
 
 _INSTANT = 1e-6
 _MOST_PARTS = 300
@@ -21,7 +22,7 @@ _MOST_ALIKE = 30
 _NAMED_OWN_SHARE = 0.2  # a block's own code is shown as a part from here on
 _NAMED_OWN_SECONDS = 0.1
 # A repeated leaf earns a longer probe than one fit does, and the whole has a width of its own.
-_LEAF_WIDTH_SHARE = 0.5
+_LEAF_WIDTH_SHARE = 0.4
 _WIDE = 1.5  # evidence this poor may decide the total even from a small part
 _UNPRUNED_SHARE = 0.55
 _PRUNING_SPREAD = 0.6
@@ -34,6 +35,13 @@ def _with_its_width(work: Work) -> Work:
     if width < _WIDE:
         return work.widened(_LEAF_WIDTH_SHARE * width)
     return structs.replace(work, worst=max(work.worst, work.seconds * math.exp(width))).widened(width)
+
+
+def _prediction(fitted: Work, rows: int) -> Work:
+    seconds, efficiency = max(predict_seconds(fitted, rows), _INSTANT), EFFICIENCY * bool(fitted.efficiency)
+    return Work(
+        seconds, setup=fitted.predicting[0], workers=fitted.workers, efficiency=efficiency, evidence="ladder"
+    )
 
 
 @dataclass
@@ -59,12 +67,7 @@ class Tally:
         if isinstance(item, Block):
             return self.of(item)
         if isinstance(item, Prediction):
-            fitted = self.works[item.setting]
-            seconds = max(predict_seconds(fitted, item.rows), _INSTANT)
-            shared = Work(
-                seconds, setup=fitted.predicting[0], workers=fitted.workers, efficiency=fitted.efficiency
-            )
-            return _with_its_width(structs.replace(shared, evidence="ladder"))
+            return _with_its_width(_prediction(self.works[item.setting], item.rows))
         return self._fit(item) if isinstance(item, Fit) else _with_its_width(item.work)
 
     def _as_one(self, parts: list[Part], name: str) -> Part:
@@ -98,8 +101,8 @@ class Tally:
             return [Part("trial", Work(mean, growth=0, evidence="measured"), in_time, run[0].place)], 0.0
         count = len(run) if trials.count == math.inf else trials.count
         chosen = trials.adaptive * max(1 - RANDOM_TRIALS / count, 0)
-        roots = sum(map(math.sqrt, each))
-        shares = [(1 - chosen) / len(run) + chosen * math.sqrt(seconds) / roots for seconds in each]
+        # A sampler drifts towards the larger models, so the trials that it chooses are weighed by their cost.
+        shares = [((1 - chosen) + chosen * seconds / mean) / len(run) for seconds in each]
         drawn = 1.645 * statistics.pstdev(each) / mean * math.sqrt(max(1 / len(run) - 1 / count, 0))
         spread = math.hypot(drawn, chosen * math.log(max(each) / mean), _PRUNING_SPREAD * trials.pruned)
         count *= _UNPRUNED_SHARE if trials.pruned else 1

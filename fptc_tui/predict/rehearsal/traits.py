@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from fptc_tui.data.rows import row_count
 from fptc_tui.predict.rehearsal.bill import size_class
@@ -16,7 +16,7 @@ _DEEPEST = 9
 _WIDEST = 64
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 

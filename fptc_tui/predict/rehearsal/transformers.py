@@ -2,12 +2,12 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.rehearsal.bill import Timed, size_class
 from fptc_tui.predict.rehearsal.call import Call
 from fptc_tui.predict.rehearsal.settings import fresh, token
@@ -20,6 +20,7 @@ _CLEAR_SECONDS = 0.04  # a rung that takes this long shows a curve
 _CHEAP_SECONDS = 0.4  # a shorter call simply runs
 _SHARE = 0.03
 _STEEPEST = 2.5
+_SPREAD_PER_GROWTH = 0.25  # for each factor of e in the rows
 _WORTHWHILE = 3  # times cheaper, that a stand-in must be
 _LONGEST_RUN_SECONDS = 4
 _MARK = "_fptc_transforms_at"
@@ -40,6 +41,10 @@ class _Rung:
     width: int
     model: Any
 
+    @property
+    def seconds(self) -> float:
+        return self.fitting + self.transforming
+
 
 @dataclass(frozen=True)
 class _Plan:
@@ -49,6 +54,7 @@ class _Plan:
     rows: int = 0
     fitting: float = 0.0
     transforming: float = 0.0  # all rows
+    spread: float = 0.0
 
 
 def _width(made: Any) -> int:
@@ -60,14 +66,23 @@ def _transform_seconds(model: Any, X: Any) -> tuple[Any, float]:
     return model.transform(X), time.perf_counter() - start
 
 
-def _rung(call: Call, sampler: Sampler, rows: int) -> _Rung:
-    sample, model = sampler.sample(rows), fresh(call.model)
-    start = time.perf_counter()
+def _once(call: Call, sample: Sample) -> _Rung:
+    model, start = fresh(call.model), time.perf_counter()
     made = call.run_on(sample, model)
     fitting, transforming = time.perf_counter() - start, 0.0
     if hasattr(model, "transform"):
         made, transforming = _transform_seconds(model, sample.X)
     return _Rung(sample.rows, fitting, transforming, _width(made), model)
+
+
+def _rung(call: Call, sample: Sample) -> _Rung:
+    """BLAS can take a tenth of a second to wake its threads, which would pass for a steep curve."""
+    first = _once(call, sample)
+    if not _CLEAR_SECONDS / 4 < first.seconds < _CHEAP_SECONDS:
+        return first
+    second = _once(call, sample)
+    fitting, transforming = min(first.fitting, second.fitting), min(first.transforming, second.transforming)
+    return replace(first, fitting=fitting, transforming=transforming)
 
 
 def _grown(rungs: list[_Rung], what: str, rows: int) -> tuple[float, float]:
@@ -83,25 +98,27 @@ def _whole_seconds(call: Call, rungs: list[_Rung], rows: int) -> float:
 
 
 def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
-    """Empty if the call is cheap."""
+    """Empty if the call is cheap, or so nearly run by now that it may as well be."""
     sampler, rungs, rows, total = Sampler(spec), [], _FIRST_ROWS, spec.shape.rows
     while 2 * rows < total:
         try:
-            rungs.append(top := _rung(call, sampler, rows))
+            rungs.append(top := _rung(call, sampler.sample(rows)))
         except Exception:  # too few rows for it, as for a min_df
             rows *= _STEP
             continue
-        rows, took = _STEP * top.rows, top.fitting + top.transforming
-        if len(rungs) > 1:
+        if top.seconds * (total / top.rows) ** 2 < 2 * _CHEAP_SECONDS:  # even were it square
+            return []
+        step = float(_STEP)
+        # While fixed costs keep the curve flat, it says nothing of more rows.
+        rising = len(rungs) > 1 and top.seconds / rungs[-2].seconds > 0.6 * top.rows / rungs[-2].rows
+        if rising and top.seconds > (_CLEAR_SECONDS if len(rungs) > 2 else _CHEAP_SECONDS):
             whole = _whole_seconds(call, rungs, total)
-            if took * (total / top.rows) ** 2 < 2 * _CHEAP_SECONDS:  # even were it square
-                return []
             spare = min(_SHARE * whole, (stage.until - time.monotonic()) / 4)
-            if took > _CLEAR_SECONDS and (reach := math.sqrt(spare / took)) < _STEP:
-                if reach < 1.5:
-                    break
-                rows = int(reach * top.rows)
-    return rungs if len(rungs) > 1 and _whole_seconds(call, rungs, total) > _CHEAP_SECONDS else []
+            step = min(math.sqrt(max(spare, 0) / top.seconds), step)
+            if step < 1.5 or 2 * step * top.rows >= total:
+                return rungs if whole > _CHEAP_SECONDS else []
+        rows = int(step * top.rows)
+    return []
 
 
 def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
@@ -118,7 +135,8 @@ def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
         except Exception:  # such as for a category that it has not seen
             cheaply = math.inf
         if _WORTHWHILE * cheaply < whole:
-            return _Plan(growth, small.rows, fitting, _grown(rungs, "transforming", rows)[0])
+            spread = _SPREAD_PER_GROWTH * math.log(rows / top.rows)
+            return _Plan(growth, small.rows, fitting, _grown(rungs, "transforming", rows)[0], spread)
     longest = min(_LONGEST_RUN_SECONDS, (stage.until - time.monotonic()) / 2)
     if stage.asked is not None and whole > longest:
         raise TooDear(longest / 2 / whole)
@@ -128,7 +146,7 @@ def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
 def _stand_in(call: Call, spec: FitSpec, plan: _Plan) -> Any:
     model, rows = call.model, spec.shape.rows
     result = call.run_on(Sampler(spec).sample(plan.rows))
-    vars(model)[_MARK] = plan.transforming / rows
+    vars(model)[_MARK] = plan.transforming / rows, plan.spread
     if hasattr(model, "embedding_") and not hasattr(model, "transform"):
         model.embedding_ = stretched(model.embedding_, rows)
     if call.method == "fit":
@@ -146,11 +164,12 @@ def run(stage: Stage, call: Call, name: str) -> Any:
             plan = plans[key] = plans.get(key) or _plan(stage, call, call.spec())
     if plan.rows:
         result = _stand_in(call, call.spec(), plan)
-        work = Work(plan.fitting, plan.growth, evidence="ladder")
+        work = Work(plan.fitting, plan.growth, evidence="ladder", spread=plan.spread)
     else:
         result, seconds = call.timed()
-        per_row = vars(model).get(_MARK) if call.method == "transform" else None
-        seconds, evidence = (max(per_row * rows, seconds), "ladder") if per_row else (seconds, "measured")
-        work = Work(seconds, plan.growth, evidence=evidence)
+        work = Work(seconds, plan.growth, evidence="measured")
+        if call.method == "transform" and _MARK in vars(model):
+            per_row, spread = vars(model)[_MARK]
+            work = Work(max(per_row * rows, seconds), evidence="ladder", spread=spread)
     stage.add(Timed(name, stage.place(), work))
     return result
