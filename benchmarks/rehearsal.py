@@ -5,17 +5,18 @@ Run it again to carry on.
 
 import argparse
 import json
-import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 from joblib.externals.loky import get_reusable_executor
 from sklearn.dummy import DummyRegressor
 
@@ -29,6 +30,7 @@ from fptc_tui.text import duration, size
 LONG_SECONDS = 60
 CANDIDATES = 40, 400, 4000
 _KEYS = "seconds", "low", "high", "complete", "peak_bytes"
+_LOOKING_SECONDS = 0.5
 _MODEL = "models/delays.joblib"
 _TRAINING = re.compile(r"\w+\.\w+")
 
@@ -54,18 +56,22 @@ def _in_python(case: Case) -> dict[str, Any]:
     return found | {"real": _timed(whole), "tenth": _timed(work(*case.data(0.1)))}
 
 
+def _resident(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+    return 0
+
+
 def _run(line: list[Any], folder: str) -> tuple[float, int, bytes]:
-    """Its seconds, its own peak memory, and its output."""
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *line], cwd=folder, stdout=output, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
-        output.seek(0)
-        assert not status, line
-        return seconds, usage.ru_maxrss * 1024, output.read()
+    """Its seconds, its peak memory with its workers', and its output."""
+    start, peak, streams = time.perf_counter(), 0, {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with psutil.Popen([sys.executable, *line], cwd=folder, **streams) as process:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                output = process.communicate(timeout=_LOOKING_SECONDS)[0]
+                assert not process.returncode, line
+                return time.perf_counter() - start, peak, output
+            peak = max(peak, _resident(process))
 
 
 def _as_a_script(case: Script) -> dict[str, Any]:
@@ -138,7 +144,7 @@ def tables() -> dict[str, str]:
             ([case["key"], duration(case["seconds"]), duration(case["cost"])] for case in searches),
         ),
         "script_memory": table(
-            ("script", "predicted peak", "real peak of its main process"),
+            ("script", "predicted peak", "real peak, sampled twice a second"),
             ([case["key"], size(case["peak_bytes"]), size(case["real_bytes"])] for case in scripts),
         ),
         "example": "".join(

@@ -70,6 +70,14 @@ def test_a_wrapper_has_the_narrow_interval_of_what_it_wraps():
     assert guess.high / guess.low < 4
 
 
+def test_memory_counts_the_models_that_are_kept_and_not_those_that_are_dropped():
+    large = clone(TREES).set_params(n_estimators=2000)
+    one = estimate(large, X, X[:, 0]).peak_bytes
+    kept = estimate(multioutput.MultiOutputRegressor(large), X, X[:, :6]).peak_bytes
+    dropped = estimate(GridSearchCV(large, {}, cv=6), X, X[:, 0]).peak_bytes
+    assert kept == pytest.approx(6 * one, rel=0.15) and dropped == pytest.approx(one, rel=0.15)
+
+
 def test_boosting_is_no_composite_since_a_stand_ins_errors_would_end_it():
     guess = estimate(ensemble.AdaBoostClassifier(n_estimators=5000), X, y)
     assert guess.complete and not guess.tree

@@ -14,6 +14,7 @@ import optuna
 import pytest
 import xgboost
 from sklearn import model_selection
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier as Forest
@@ -154,6 +155,14 @@ def test_rounds_that_come_from_a_stand_ins_early_stop_stand_for_the_real_ones():
     assert guess.complete and fits[2].seconds > 5 * fits[0].seconds and guess.high > 2 * guess.low
 
 
+class Unconventional(BaseEstimator):
+    def __init__(self, trees):
+        self.forest = Forest(trees)
+
+    def fit(self, X, y):
+        self.forest.fit(X, y)
+
+
 def fit_a_tree(_):
     return int(DecisionTreeClassifier().fit(X, y).tree_.n_node_samples[0])
 
@@ -166,10 +175,12 @@ def test_fits_that_we_cannot_follow_run_for_real_and_are_timed():
         child.start()
         child.join()
         assert child.exitcode == 0 and fit_a_tree(0) < len(X)
+        Unconventional(5000).fit(X, y)
         threading.Thread(target=time.sleep, args=[0.5]).start()
 
     guess = rehearse(call)
     assert guess.complete and guess.seconds > 0.5 and "own threads" in guess.warnings[0]
+    assert count_of(guess, FIT) == 1
 
 
 @pytest.mark.parametrize(

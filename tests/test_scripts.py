@@ -60,7 +60,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
         with sqlite3.connect("runs.db") as database:
             database.execute("INSERT INTO runs VALUES (2)")
             assert len(database.execute("SELECT * FROM runs").fetchall()) == 2
-        os.replace("stale.txt", "new/stale.txt"); os.remove("new/stale.txt")
+        os.remove("stale.txt")
         time.sleep(0.5)
         sys.exit(0)
         """,
@@ -105,6 +105,14 @@ def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatc
     monkeypatch.setattr(rehearsing, "REHEARSAL_LIMIT_SECONDS", 3)
     answer = rehearsed(endless)
     assert not answer["complete"] and "time limit" in answer["warnings"][0] and answer["stopped"]["line"] >= 5
+
+
+@needs_wall
+def test_a_model_too_large_to_copy_can_be_moved_aside(rehearsed):
+    with Path("model.joblib").open("wb") as large:
+        large.truncate(70_000_000)
+    answer = rehearsed("os.replace('model.joblib', 'backup'); open('model.joblib', 'x')")
+    assert answer["complete"] and [Path(path).name for path in answer["writes"]] == ["backup", "model.joblib"]
 
 
 @needs_wall

@@ -26,7 +26,7 @@ _USUAL_RATE = {"lightgbm": 0.1, "xgboost": 0.3, "catboost": 0.06}
 _RATE = "learning_rate", "eta", "shrinkage_rate"
 _PATIENCE = "early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change", "od_wait"
 _BINNING_SECONDS = 1e-7  # for each cell
-_FLAT_AFTER = 20  # over the learning rate: the rounds after which a loss on 20,000 rows stops falling
+_FLAT_AFTER = 30  # over the learning rate: the rounds after which a loss on 20,000 rows stops falling
 _STOP_SPREAD = 1.0
 # Once the easy splits are taken, trees grow lopsided, and only a split's smaller side is scanned.
 _LATE_ROUND = 0.7  # of an early round's time

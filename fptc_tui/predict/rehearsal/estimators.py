@@ -90,8 +90,19 @@ def _leaf(stage: Stage, call: Call, name: str) -> Any:
     return result
 
 
+def _has_params(stage: Stage, model: Any) -> bool:
+    """A class that is never cloned may ignore scikit-learn's conventions. Its code simply runs."""
+    if type(model) not in stage.conventional_classes:
+        try:
+            model.get_params(deep=False)
+        except (AttributeError, RuntimeError, TypeError):
+            return False
+        stage.conventional_classes.add(type(model))
+    return True
+
+
 def intercept(stage: Stage, call: Call) -> Any:
-    if call.model is stage.scope.model or call.takes_only_labels or not hasattr(call.model, "get_params"):
+    if call.model is stage.scope.model or call.takes_only_labels or not _has_params(stage, call.model):
         return call.run()
     with stage.offstage():
         name = _name(stage, call)

@@ -33,7 +33,6 @@ from fptc_tui.predict.rehearsal.surface import Surface
 from fptc_tui.predict.rehearsal.threads import shared_by
 
 _PROBING_SHARE = 0.028
-LEAST_SECONDS = 0.6  # for the probes of one class, however short the work
 _WHOLE_FROM = 0.6  # a probe that may take this share of a fit had better be the fit
 _QUICK_SHARE = 0.03  # of a fit, to see that it is short enough to run whole
 # However often a fit repeats, a probe of it learns little past the greater of these.
@@ -72,7 +71,11 @@ def _with_workers(work: Work, setting: Setting) -> Work:
 
 
 class Leaves:
-    def __init__(self, stage: Stage, fits: dict[Setting, float], predicted: Counter[Setting]) -> None:
+    def __init__(
+        self, stage: Stage, fits: dict[Setting, float], predicted: Counter[Setting], least: float
+    ) -> None:
+        """`least` is the seconds that its probes may take in any case."""
+        self._least, self.latest_probe_seconds = least, 0.0
         self._stage, self.settings = stage, list(fits)
         self._counts, self._predicted = np.array(list(fits.values())), np.array([predicted[s] for s in fits])
         self._rough = np.array([setting.rough for setting in fits])
@@ -112,7 +115,7 @@ class Leaves:
 
     def _share(self, index: int) -> float:
         """Of one fit of that setting, that its probe may take."""
-        allowance = max(_PROBING_SHARE * (self._counts @ self._expected), LEAST_SECONDS) / self.wanted
+        allowance = max(_PROBING_SHARE * (self._counts @ self._expected), self._least) / self.wanted
         seconds = self._expected[index]
         return min(allowance / seconds, max(_AMPLE_SHARE, _AMPLE_SECONDS / seconds))
 
@@ -144,6 +147,7 @@ class Leaves:
     def probe(self, index: int, deadline: float) -> Iterator[None]:
         """Yields whenever a first price has got better, for a budget that may end at any moment."""
         self._waiting.remove(index)
+        start = time.monotonic()
         try:
             for work in self._probed(index, deadline):
                 self._learn(index, work)
@@ -153,6 +157,7 @@ class Leaves:
             raise
         except Exception as error:
             self.failures.append(cause_of(error))
+        self.latest_probe_seconds = time.monotonic() - start
 
     def _by_formula(self, index: int) -> Work:
         setting = self.settings[index]

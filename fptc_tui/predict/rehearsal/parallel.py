@@ -63,9 +63,10 @@ def run(stage: Stage, _: Any, loop: Any, tasks: Iterable[Task]) -> Any:
                     results.append(counted.result)
                     continue
                 sending = sending or (_sending_seconds(task) if processes else 0.0)
+                alive = stage.kept.alive()
             block = Block(label, whole.place, own=sending)
             with _as_in_a_worker(loop, jobs), stage.inside(block, rival=bool(label)):
                 results.append(task[0](*task[1], **task[2]))
             with stage.offstage():
-                repeats.learn(block, results[-1])
+                repeats.learn(block, results[-1], alive)
     return iter(results) if loop.return_generator else results

@@ -23,7 +23,9 @@ def is_users(file: str) -> bool:
     ours = f"{Path(fptc_tui.__file__).parent}/"
     # Cython gives its frames relative names, and some libraries make functions from text.
     made = file.endswith((".pyx", ".pxi", ".tp")) or file.startswith(("<frozen", "<decorator", "<attrs"))
-    return not (made or file.startswith((*library_folders(), ours)))
+    # A cluster's modules put installed packages on PYTHONPATH.
+    installed = file.startswith((*library_folders(), ours)) or "-packages/" in file
+    return not (made or installed)
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:

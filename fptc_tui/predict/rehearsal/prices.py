@@ -1,15 +1,17 @@
 """The price of each setting on a bill, as the probes are shared out between its classes of leaves."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.rehearsal.bill import Fit, Prediction, Setting, leaves
-from fptc_tui.predict.rehearsal.leaves import LEAST_SECONDS, Leaves
+from fptc_tui.predict.rehearsal.leaves import Leaves
 from fptc_tui.predict.rehearsal.stage import Stage
 
 _SHARE = 0.04  # of the work, for running and probing together
+_LEAST_SECONDS = 0.6  # for the probes of a class that is alone, however short the work
 _MAIN_PART = 0.15  # of the work; a class of leaves with more gets a second probe whatever it costs
 _TELLING_REST = 10
 
@@ -22,7 +24,7 @@ def _classes(stage: Stage) -> list[Leaves]:
             fits[type(item.setting.model)][item.setting] += count * item.share if isinstance(item, Fit) else 0
         if isinstance(item, Prediction):
             predicted[item.setting] += round(count * item.rows)
-    return [Leaves(stage, each, predicted) for each in fits.values()]
+    return [Leaves(stage, each, predicted, _LEAST_SECONDS / math.sqrt(len(fits))) for each in fits.values()]
 
 
 def prices(stage: Stage, timed_seconds: float, deadline: float) -> Iterator[dict[Setting, Work]]:
@@ -42,11 +44,14 @@ def prices(stage: Stage, timed_seconds: float, deadline: float) -> Iterator[dict
     yield from worth_telling()
     while (now := time.monotonic()) < deadline:
         total = timed_seconds + sum(each.seconds for each in classes)
-        spare = max(_SHARE * total, 2 * LEAST_SECONDS) > now - start
+        spare = max(_SHARE * total, 2 * _LEAST_SECONDS) - (now - start)
         offers = [
             (offer, each)
             for each in classes
-            if (spare or len(each.probed) < 1 + (each.seconds > _MAIN_PART * total))
+            if (
+                spare > each.latest_probe_seconds
+                or len(each.probed) < 1 + (each.seconds > _MAIN_PART * total)
+            )
             and (offer := each.next_probe())
         ]
         if not offers:

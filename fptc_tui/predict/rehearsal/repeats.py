@@ -16,6 +16,7 @@ from typing import Any
 from fptc_tui.errors import InputError
 from fptc_tui.predict.rehearsal import bill
 from fptc_tui.predict.rehearsal.bill import Block, Setting
+from fptc_tui.predict.rehearsal.kept import Copies
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.traits import Traits, is_number, lengths_in, traits_of
 
@@ -34,6 +35,7 @@ class _Run:
     traits: Traits
     block: Block
     result: Any
+    models: dict[Copies, int]  # that outlived it
 
     @cached_property
     def fits_its_rows(self) -> bool:
@@ -60,6 +62,11 @@ class _Run:
 @dataclass(frozen=True)
 class Counted:
     result: Any
+
+
+def _own_copy(result: Any) -> Any:
+    """Whoever gets a result may change it."""
+    return copy.copy(result) if isinstance(result, dict | list) else result
 
 
 def _is_reusable(run: _Run) -> bool:
@@ -146,7 +153,8 @@ class Repeats:
             logs = [math.log(each.rough) for runs in self._runs.values() for each in runs]
             block.spread = max(1.645 * statistics.pstdev(logs), _LEAST_GUESS_SPREAD)
         self._stage.add(block, rough)
-        return Counted(copy.copy(run.result) if isinstance(run.result, dict | list) else run.result)
+        self._stage.kept.again(run.models)
+        return Counted(_own_copy(run.result))
 
     def _agrees(self, earlier: _Run, run: _Run) -> bool:
         try:
@@ -157,8 +165,9 @@ class Repeats:
         same_fits = bill.outline_of(foretold) == bill.outline_of(run.block)
         return same_fits and apart < max(0.25 * run.rough, _NOISE_SECONDS)
 
-    def learn(self, block: Block, result: Any) -> None:
-        run = _Run(self._traits, block, copy.copy(result) if isinstance(result, dict | list) else result)
+    def learn(self, block: Block, result: Any, alive_before: dict[Copies, int]) -> None:
+        models = {each: count for each, count in self._stage.kept.alive().items() if each not in alive_before}
+        run = _Run(self._traits, block, _own_copy(result), models)
         if not self._may_count or self._stage.failures > self._failures or not _is_reusable(run):
             return
         if nearest := self._nearest():

@@ -28,6 +28,10 @@ def settle(
         parts = *Tally(root, works, stage.machine).parts(root), *own(root.own)
         complete = stage.complete and all(work.complete for work in works.values())
         whole = Steps(
-            parts, held_bytes, evidence="workflow", complete=complete, warnings=tuple(stage.warnings)
+            parts,
+            held_bytes + stage.kept.bytes_beside(works),
+            evidence="workflow",
+            complete=complete,
+            warnings=tuple(stage.warnings),
         )
         yield replace(whole, spread=root.spread)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.work import Place
 from fptc_tui.predict.rehearsal.bill import Block, Fit, Item, Timed, rough_seconds
+from fptc_tui.predict.rehearsal.kept import Kept
 from fptc_tui.predict.rehearsal.places import places_of
 from fptc_tui.predict.rehearsal.settings import Settings
 
@@ -53,12 +54,13 @@ class Stage:
     shortened: tuple[int, float] | None = None  # the latest early-stopping booster's rounds: run, and meant
     lines_run: set[Place] = field(default_factory=set)
     composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
+    conventional_classes: set[type] = field(default_factory=set)
     transformer_plans: dict[object, Any] = field(default_factory=dict)
     billed: float = 0.0  # seconds, roughly
     running: ClassVar["Stage | None"] = None
 
     def __post_init__(self) -> None:
-        self.settings = Settings(self.machine)
+        self.settings, self.kept = Settings(self.machine), Kept()
         self.scopes = [Scope(self.root, threads=self.machine.cores)]
         self.thread, self.is_off = threading.get_ident(), False
         self._start = self._mark = time.perf_counter()

@@ -159,6 +159,7 @@ def fit(stage: Stage, call: Call, name: str) -> Any:
         raise
     setting = _bill(stage, spec, name, share)
     vars(model)[_MARK] = _Mark(id(setting), _trees(model))
+    stage.kept.add(model, setting)
     rows = spec.shape.rows
     for attribute in _BY_ROW:
         if row_count(vars(model).get(attribute)) == sample.rows < rows:
