@@ -144,6 +144,7 @@ def test_a_search_in_workers_counts_each_core_once():
 
     every = cores(-1, None)
     assert (cores(None, None), cores(None, -1), cores(-1, -1)) == (1, every, every)
+    assert cores(-2, None) == cores(None, -2) == max(every - 1, 1)
     with parallel_config(n_jobs=-1):
         assert cores(None, None) == every
 

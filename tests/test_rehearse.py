@@ -136,9 +136,10 @@ def test_the_boosters_own_functions_run_a_few_rounds_on_data_that_the_caller_mad
         report((booster := xgboost.train({"nthread": 1}, matrix, 2000)).num_boosted_rounds())
         booster.predict(matrix)
 
-    found, rounds = top(rehearse(call)), reports()
+    guess = rehearse(call, cores=8)
+    found, rounds = top(guess), reports()
     assert found.keys() >= {"lightgbm.train", "lightgbm.cv", "xgboost.train", "xgboost.cv", "Booster.predict"}
-    assert len(rounds) == 4 and max(rounds) <= 100
+    assert len(rounds) == 4 and max(rounds) <= 100 and guess.cores == 1
 
 
 def test_rounds_that_come_from_a_stand_ins_early_stop_stand_for_the_real_ones():

@@ -12,7 +12,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.predict.core.estimate import Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
-from fptc_tui.predict.core.work import Place, Work
+from fptc_tui.predict.core.work import Place, Tree, Work
 from fptc_tui.predict.helper.conversation import CLOCK_SLACK_SECONDS, Conversation, Outcome, Unsendable
 from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
 from fptc_tui.predict.helper.messages import At, Idle, Perform, Performed
@@ -30,6 +30,7 @@ _NO_WALL = (
     " To go on regardless, pass {}."
 )
 _PROBES_CUT_SHORT = "The probes were cut short ({}), so this answer is rough."
+_TOO_LARGE = "This needs about {} of memory, and the host or its cgroup has {} free."
 
 
 @dataclass
@@ -38,6 +39,18 @@ class _Heard:
     place: Place | tuple[()] = ()
     began: float = field(default_factory=time.monotonic)
     trouble: str | None = None  # why the helper did not finish
+
+    def judged(self) -> tuple[Tree, Stop | None]:
+        found, trouble = self.latest, self.trouble
+        if not (found and found.ended):
+            work = found.work if found else Work(time.monotonic() - self.began + 1e-6, evidence="measured")
+            return structs.replace(work, complete=False), Stop(trouble or OUT_OF_TIME, *self.place)
+        if not trouble:
+            return found.work, found.stop
+        work = found.work.widened(_CUT_SHORT_SPREAD).warned(
+            _PROBES_CUT_SHORT.format(trouble.partition(".")[0])
+        )
+        return structs.replace(work, complete=work.complete and trouble == OUT_OF_TIME), found.stop
 
 
 @dataclass(frozen=True)
@@ -99,36 +112,19 @@ class Rehearsal:
             heard = self._hear(here)
         except CannotStart as error:
             heard = _Heard(trouble=f"its process could not start: {error}")
-        found = heard.latest or Performed(
-            Work(time.monotonic() - heard.began + 1e-6, evidence="measured"), [], False
-        )
-        work, stop = found.work, found.stop
-        if not found.ended:
-            work, stop = (
-                structs.replace(work, complete=False),
-                Stop(heard.trouble or OUT_OF_TIME, *heard.place),
-            )
-        elif heard.trouble:
-            work = work.widened(_CUT_SHORT_SPREAD).warned(
-                _PROBES_CUT_SHORT.format(heard.trouble.partition(".")[0])
-            )
-            work = structs.replace(work, complete=work.complete and heard.trouble == OUT_OF_TIME)
-        machine = replace(here, cores=self.cores or here.cores)
+        (work, stop), machine = heard.judged(), replace(here, cores=self.cores or here.cores)
         priced = price(work.widened(_SPREAD_PER_CORES * abs(math.log(machine.cores / here.cores))), machine)
         if stop:
             where = f" at {Path(stop.file).name}:{stop.line}" if stop.file else ""
             priced.warnings.insert(0, f"The rehearsal stopped{where}: {stop.reason}.")
         if priced.peak_bytes > here.free_bytes:
-            priced.warnings.append(
-                f"This needs about {size(priced.peak_bytes)} of memory, and the host or its cgroup has "
-                f"{size(here.free_bytes)} free."
-            )
-        name = (
-            Path(self.code.path).name
-            if isinstance(self.code, Script)
-            else getattr(self.code, "__name__", "call")
-        )
-        cost = time.monotonic() - self.start
+            priced.warnings.append(_TOO_LARGE.format(size(priced.peak_bytes), size(here.free_bytes)))
+        code = self.code
         return replace(
-            priced, method="rehearsal", cost_seconds=cost, model=name, writes=found.writes, stopped=stop
+            priced,
+            method="rehearsal",
+            cost_seconds=time.monotonic() - self.start,
+            model=Path(code.path).name if isinstance(code, Script) else getattr(code, "__name__", "call"),
+            writes=heard.latest.writes if heard.latest else [],
+            stopped=stop,
         )

@@ -64,7 +64,7 @@ def _with_workers(work: Work, setting: Setting) -> Work:
     """As the model asks for them, whatever the probe was given."""
     model, jobs = setting.model, getattr(setting.model, "n_jobs", None)
     threaded = family_of(model).threaded and (has_formula(model) or library_of(model))
-    count = None if (jobs or 0) < 0 or (threaded and not jobs) else workers(model)
+    count = None if jobs == -1 or (threaded and not jobs) else workers(model)
     if threaded:
         work = shared_by(work, min(count or setting.threads, setting.threads))
     return structs.replace(work, workers=count)

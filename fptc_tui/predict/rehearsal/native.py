@@ -19,13 +19,16 @@ from fptc_tui.predict.rehearsal.threads import shared_by
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
 _MARK = "_fptc_rounds"
+_THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
 
 
-def _limited(params: dict[str, Any], library: str, threads: int) -> dict[str, Any]:
-    names = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
-    return {key: value for key, value in params.items() if key not in names} | {
-        "nthread" if library == "xgboost" else "num_threads": threads
-    }
+def _stated_threads(params: dict[str, Any]) -> int | None:
+    return next((int(params[name]) for name in _THREADS if int(params.get(name) or 0) > 0), None)
+
+
+def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
+    """Both libraries know the name `nthread`."""
+    return {key: value for key, value in params.items() if key not in _THREADS} | {"nthread": threads}
 
 
 def _rows(data: Any) -> int:
@@ -38,7 +41,7 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
     with stage.offstage():
         bound = inspect.signature(original).bind(*arguments, **keywords)
         bound.apply_defaults()
-        given, threads = bound.arguments, stage.scope.threads
+        given = bound.arguments
         params, data = dict(given["params"]), given.get("train_set") or given.get("dtrain")
         counts = {"n_estimators": given["num_boost_round"]} | (params if library == "lightgbm" else {})
         asked = boosters.rounds_in(library, counts)[1]
@@ -53,8 +56,9 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
 
         clock = RoundClock(enough)
         given["callbacks"] = [*(given["callbacks"] or ()), boosters.stopper(library, clock.should_stop)]
-        if threads < stage.machine.cores:
-            given["params"] = _limited(params, library, threads)
+        stated = _stated_threads(params)
+        if (threads := min(stated or stage.scope.threads, stage.scope.threads)) < stage.machine.cores:
+            given["params"] = _limited(params, threads)
         start = clock.start()
         result = original(*bound.args, **bound.kwargs)
         seconds = time.perf_counter() - start
@@ -66,7 +70,7 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
                 stage.shortened = clock.rounds, usual or limit
             if not is_cv:
                 vars(result)[_MARK] = clock.rounds, usual or limit
-        work = replace(shared_by(work, threads), workers=None)
+        work = replace(shared_by(work, threads), workers=stated)
         stage.add(Timed(f"{library}.{original.__name__}", stage.place(), work, trains=True))
         return result
 
