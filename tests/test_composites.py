@@ -101,7 +101,7 @@ def test_ten_times_the_candidates_take_hardly_more_fits(reports):
         assert count_of(guess, "Witness.fit") == pytest.approx(5 * candidates)
         return len(reports())
 
-    assert fits(600) < 3 * fits(60) < 3 * 150
+    assert fits(400) < 3 * fits(40) < 3 * 150
 
 
 def test_a_value_that_changes_the_code_and_not_a_leaf_is_run():
@@ -156,14 +156,14 @@ class AllPairs(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X):
-        time.sleep(1e-7 * self.rows_ * len(X))
+        time.sleep(5e-8 * self.rows_ * len(X))
         return X
 
 
 def test_a_dear_transformer_is_priced_by_its_curve_and_never_fitted_on_all_rows(reports):
     many = np.tile(X, (10, 1)), np.tile(y, 10)
     guess = estimate(make_pipeline(AllPairs(), FOREST), *many)
-    assert max(reports()) < 10_000 and dict(guess.breakdown)["allpairs"] > 20
+    assert max(reports()) < 10_000 and dict(guess.breakdown)["allpairs"] > 10
 
 
 class Stalling(AllPairs):

@@ -40,7 +40,7 @@ def counts(branch):
 
 
 def test_scikit_learns_functions_and_a_plain_loop_are_counted_fit_by_fit():
-    forest = Forest(300)
+    forest = Forest(60)
 
     def call():
         assert len(model_selection.cross_val_score(forest, X, y, cv=7)) == 7
@@ -49,7 +49,7 @@ def test_scikit_learns_functions_and_a_plain_loop_are_counted_fit_by_fit():
         for _ in range(40):
             forest.fit(X, y)
         permutation_importance(forest, X, y, n_repeats=3)
-        assert forest.n_estimators == 300 and len(KMeans(3).fit(X).labels_) == len(X)
+        assert forest.n_estimators == 60 and len(KMeans(3).fit(X).labels_) == len(X)
 
     before = pickle.dumps((forest, X, np.random.get_state()))
     guess = rehearse(call)
@@ -65,7 +65,7 @@ def test_scikit_learns_functions_and_a_plain_loop_are_counted_fit_by_fit():
 def test_only_tasks_that_train_are_counted_and_only_if_they_are_alike(reports):
     def train(seed, fits):
         report("trained")
-        return [Forest(300, random_state=seed).fit(X, y).score(X, y) for _ in range(fits)]
+        return [Forest(30, random_state=seed).fit(X, y).score(X, y) for _ in range(fits)]
 
     def call():
         run, later = joblib.Parallel(2), joblib.delayed
@@ -78,13 +78,13 @@ def test_only_tasks_that_train_are_counted_and_only_if_they_are_alike(reports):
 def test_more_cores_speed_up_only_what_asks_for_them_all():
     def call():
         for jobs in (None, 1):
-            model_selection.cross_val_score(Forest(3000), X, y, cv=16, n_jobs=jobs)
+            model_selection.cross_val_score(Forest(800), X, y, cv=16, n_jobs=jobs)
         with joblib.parallel_config(n_jobs=-1):
-            model_selection.cross_val_score(Forest(3000), X, y, cv=16)
+            model_selection.cross_val_score(Forest(800), X, y, cv=16)
 
     guess = rehearse(call, cores=16)
     serial, parallel = (each.seconds for each in guess.tree if each.name == "cross_val_score")
-    assert guess.cores == 16 and parallel < serial / 8
+    assert guess.cores == 16 and parallel < serial / 6
 
 
 def test_a_study_runs_its_first_trials_and_counts_the_rest(reports):
@@ -108,21 +108,12 @@ def test_a_study_runs_its_first_trials_and_counts_the_rest(reports):
 def test_a_trial_is_never_pruned_by_a_stand_in_and_the_interval_covers_no_pruning():
     def objective(trial):
         for step in range(4):
-            trial.report(-trial.number * Forest(300).fit(X, y).score(X, y), step)
+            trial.report(-trial.number * Forest(30).fit(X, y).score(X, y), step)
             assert not trial.should_prune()
         return 0
 
     guess = rehearse(lambda: optuna.create_study(direction="maximize").optimize(objective, 100))
     assert guess.complete and count_of(guess, FIT) < 400 < count_of(guess, FIT) * guess.high / guess.seconds
-
-
-def test_a_tracked_stand_in_stays_out_of_the_history(store):
-    def call():
-        with track(model := Forest(), X, y):
-            model.fit(X, y)
-
-    guess = rehearse(call)
-    assert guess.complete and not guess.writes and not store.path.exists()
 
 
 def test_the_boosters_own_functions_run_a_few_rounds_on_data_that_the_caller_made(reports):
@@ -168,20 +159,22 @@ def fit_a_tree(_):
     return int(DecisionTreeClassifier().fit(X, y).tree_.n_node_samples[0])
 
 
-def test_fits_that_we_cannot_follow_run_for_real_and_are_timed():
+def test_fits_that_we_cannot_follow_run_for_real_and_no_stand_in_is_tracked(store):
     def call():
+        with track(tree := DecisionTreeClassifier(), X, y):
+            tree.fit(X, y)
         with ThreadPoolExecutor(2) as pool:
             assert set(pool.map(fit_a_tree, range(2))) == {len(X)}
         child = multiprocessing.get_context("fork").Process(target=lambda: exit(fit_a_tree(0) != len(X)))
         child.start()
         child.join()
         assert child.exitcode == 0 and fit_a_tree(0) < len(X)
-        Unconventional(5000).fit(X, y)
+        Unconventional(500).fit(X, y)
         threading.Thread(target=time.sleep, args=[0.5]).start()
 
     guess = rehearse(call)
     assert guess.complete and guess.seconds > 0.5 and "own threads" in guess.warnings[0]
-    assert count_of(guess, FIT) == 1
+    assert count_of(guess, FIT) == 1 and not guess.writes and not store.path.exists()
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ START = """\
 import os, subprocess, sys, time
 from sklearn import datasets, ensemble
 X, y = datasets.load_digits(return_X_y=True)
-model = ensemble.RandomForestClassifier(2000).fit(X, y)
+model = ensemble.RandomForestClassifier(30).fit(X, y)
 """
 OLD = "model.joblib", "booster.txt", "booster.json", "table.parquet", "stale.txt"
 
@@ -43,6 +43,8 @@ def rehearsed(cli):
 
 @needs_wall
 def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
+    with Path("stale.txt").open("wb") as too_large_to_copy:
+        too_large_to_copy.truncate(70_000_000)
     answer = rehearsed(
         """
         import joblib, lightgbm, pandas, polars, sqlite3, xgboost
@@ -60,7 +62,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
         with sqlite3.connect("runs.db") as database:
             database.execute("INSERT INTO runs VALUES (2)")
             assert len(database.execute("SELECT * FROM runs").fetchall()) == 2
-        os.remove("stale.txt")
+        os.rename("stale.txt", "aside"), os.remove("aside")
         time.sleep(0.5)
         sys.exit(0)
         """,
@@ -108,14 +110,6 @@ def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatc
 
 
 @needs_wall
-def test_a_model_too_large_to_copy_can_be_moved_aside(rehearsed):
-    with Path("model.joblib").open("wb") as large:
-        large.truncate(70_000_000)
-    answer = rehearsed("os.replace('model.joblib', 'backup'); open('model.joblib', 'x')")
-    assert answer["complete"] and [Path(path).name for path in answer["writes"]] == ["backup", "model.joblib"]
-
-
-@needs_wall
 def test_tcp_is_denied_unless_it_is_allowed_and_files_even_then(rehearsed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
@@ -132,19 +126,16 @@ def test_without_landlock_code_is_refused_unless_it_is_trusted():
     said = run_python(
         NO_LANDLOCK
         + """
-import subprocess, sys
-from fptc_tui import rehearse
-try:
-    rehearse(dict)
-except ValueError as error:
-    print("trust=True" in str(error))
-line = [sys.executable, "-m", "fptc_tui", "predict", "--script", "train.py"]
-refused = subprocess.run(line, capture_output=True, text=True)
-print(refused.returncode, "Landlock" in refused.stderr, flush=True)
-subprocess.run([*line, "--trust"])
+from fptc_tui import cli, rehearse
+for ask in (lambda: rehearse(dict), lambda: cli.cli(["predict", "--script=train.py"], standalone_mode=False)):
+    try:
+        ask()
+    except ValueError as error:
+        print("Landlock" in str(error), str(error).split()[-1])
+cli.cli(["predict", "--script=train.py", "--trust"])
 """
     )
-    assert said.startswith("True\n2 True\nAbout ") and said.endswith("  model.bin\n")
+    assert said.startswith("True trust=True.\nTrue --trust.\nAbout ") and said.endswith("  model.bin\n")
     assert not Path("model.bin").exists()
 
 
