@@ -67,6 +67,11 @@ class Results:
 
     def add(self, key: str, **case: Any) -> None:
         self.cases[key] = {**case, "key": key}
+        self.keep(self.cases)
+
+    def keep(self, keys: Iterable[str]) -> None:
+        """Write these cases, and no others."""
+        self.cases = {key: self.cases[key] for key in keys}
         RESULTS.mkdir(exist_ok=True)
         self._path.write_text("".join(json.dumps(case) + "\n" for case in self.cases.values()))
 

@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.base import clone
 
 from benchmarks import planning_cases as cases
+from benchmarks.cases import Case
 from benchmarks.common import Results, error, median, share, show, table, timed_fit
-from benchmarks.predict_cases import Case
 from fptc_tui import estimate, plan, track
 from fptc_tui.measure.memory import PeakMeter
 

@@ -1,6 +1,6 @@
 """The fits that the planning benchmark measures."""
 
-from benchmarks.predict_cases import listed
+from benchmarks.cases import listed
 
 REPLAYED = listed(
     "planning",

@@ -1,7 +1,6 @@
 """The fits that the prediction benchmark measures: a fixed list, chosen to span the families and the data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,55 +12,10 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.cases import UNKNOWN, Case, listed
 from benchmarks.common import dataset
-from fptc_tui.data.rows import take
+from benchmarks.kinds import COMPOSITES
 from fptc_tui.predict.naming import build_model
-
-
-@dataclass(frozen=True)
-class Case:
-    group: str
-    dataset: str
-    title: str
-    model: Callable[[], Any]
-    form: str = "dense"
-    rows: int | None = None  # a random sample of so many
-    fit_params: dict[str, Any] = field(default_factory=dict)
-    made: Callable[[], tuple[Any, Any]] | None = None  # data that is no shared file
-    ends: bool = True
-
-    @property
-    def key(self) -> str:
-        about = [
-            self.dataset,
-            *[self.form] * (self.form != "dense"),
-            *[f"{self.rows} rows"] * bool(self.rows),
-        ]
-        return f"{self.title} on {', '.join(about)}"
-
-    def data(self) -> tuple[Any, Any]:
-        X, y = self.made() if self.made else dataset(self.dataset, self.form)
-        if self.rows is None:
-            return X, y
-        chosen = np.random.default_rng(0).permutation(len(y))[: self.rows]
-        return take(X, chosen), take(y, chosen)
-
-
-def listed(group: str, text: str) -> list[Case]:
-    """Each line is `dataset[/form][:rows] model [KEY=VALUE ...]`."""
-
-    def case(data: str, name: str, *params: str) -> Case:
-        data, _, rows = data.partition(":")
-        data, _, form = data.partition("/")
-        title = " ".join([name.rpartition(".")[2], *params])
-        quiet = {"verbose": -1} if name.startswith("lightgbm") else {}
-
-        def model() -> Any:
-            return build_model(name, params).set_params(**quiet)
-
-        return Case(group, data, title, model, form or "dense", int(rows) if rows else None)
-
-    return [case(*line.split()) for line in text.strip().splitlines()]
 
 
 def _flights_pipeline(trees: int) -> Any:
@@ -118,8 +72,10 @@ FORESTS = """
     california_housing/float32 RandomForestRegressor max_depth=10 n_estimators=200 n_jobs=2
     casp ExtraTreesRegressor n_estimators=50
     bank_marketing ExtraTreesClassifier
+    flights forest n_estimators=70
+    casp RandomForestRegressor n_estimators=130
 """
-SAG = """
+LOGISTIC = """
     adult logreg
     antivirus logreg
     aps logreg max_iter=500
@@ -131,14 +87,16 @@ SAG = """
     mushroom logreg
     sick logreg
     connect4 logreg
+    sms_spam logreg max_iter=350
     sms_spam/sparse LogisticRegression solver=saga max_iter=2000
+    connect4 LogisticRegression max_iter=2000 C=100 tol=1e-6
+    pendigits:400000 LogisticRegression max_iter=500
 """
 OTHER_FAMILIES = """
     flights DecisionTreeClassifier
     aps DecisionTreeClassifier
     magic GradientBoostingClassifier
     california_housing GradientBoostingRegressor
-    adult/sparse GradientBoostingClassifier n_estimators=999 n_iter_no_change=5
     pendigits HistGradientBoostingClassifier max_iter=300
     optdigits HistGradientBoostingClassifier
     flights HistGradientBoostingClassifier
@@ -148,38 +106,62 @@ OTHER_FAMILIES = """
     california_housing:12000 SVR
     aps LinearSVC
     connect4 LinearSVC
-    connect4 LogisticRegression max_iter=2000 C=100 tol=1e-6
+    optdigits:15000 SVC probability=true
     magic MLPClassifier
     optdigits MLPClassifier
     wine_quality MLPRegressor
     casp KMeans n_clusters=60 n_init=10
     bank_marketing KMeans n_clusters=60 n_init=10
     flights:100000 KNeighborsClassifier algorithm=kd_tree
+    flights GradientBoostingClassifier n_estimators=30
+    connect4:30000 SVC
 """
-NO_FAMILY = """
-    magic AdaBoostClassifier n_estimators=100
-    casp AdaBoostRegressor
-    abalone GaussianProcessRegressor
-    bank_marketing SGDClassifier
-    flights SGDClassifier
-    flights LinearDiscriminantAnalysis
-    sms_spam PCA n_components=200
-    aps ElasticNet alpha=0.0001
-    connect4 FactorAnalysis n_components=10
-    adult HuberRegressor
-    connect4 lightgbm.LGBMClassifier n_estimators=300
-    flights lightgbm.LGBMClassifier n_estimators=300
-    pendigits lightgbm.LGBMClassifier n_estimators=600
-    casp xgboost.XGBRegressor n_estimators=600
-    bank_marketing xgboost.XGBClassifier n_estimators=600
+BOOSTERS = """
+    connect4 lightgbm.LGBMClassifier n_estimators=500
+    flights lightgbm.LGBMClassifier num_boost_round=400 eta=0.05 num_leaves=63
+    pendigits lightgbm.LGBMClassifier n_estimators=600 learning_rate=0.02
+    aps lightgbm.LGBMClassifier n_estimators=400 learning_rate=0.03 num_threads=1
+    flights/categories lightgbm.LGBMClassifier n_estimators=400
+    sms_spam/sparse lightgbm.LGBMClassifier n_estimators=1000 min_child_samples=3
+    casp lightgbm.LGBMRegressor n_estimators=500 boosting_type=dart
+    casp lightgbm.LGBMRanker n_estimators=1000
+    casp:1000000 lightgbm.LGBMRegressor n_estimators=1500 num_leaves=127 learning_rate=0.03
+    casp xgboost.XGBRegressor n_estimators=1000 max_depth=8 learning_rate=0.05
+    bank_marketing xgboost.XGBClassifier n_estimators=1000 n_jobs=1
+    optdigits xgboost.XGBClassifier n_estimators=1000 learning_rate=0.02
+    sms_spam/sparse xgboost.XGBClassifier n_estimators=1000
+    magic xgboost.XGBClassifier n_estimators=150 booster=dart rate_drop=0.1
+    california_housing xgboost.XGBRanker n_estimators=600
+    flights/categories xgboost.XGBClassifier n_estimators=300 enable_categorical=true
+    connect4 xgboost.XGBClassifier n_estimators=3000 max_depth=8 learning_rate=0.03
+    magic catboost.CatBoostClassifier
+    california_housing catboost.CatBoostRegressor n_estimators=800 depth=8
+    pendigits catboost.CatBoostClassifier iterations=600
+    aps catboost.CatBoostClassifier iterations=300 auto_class_weights=Balanced
+    abalone catboost.CatBoostRegressor boosting_type=Ordered thread_count=1
+    casp catboost.CatBoostRanker iterations=200
+    flights/categories:100000 catboost.CatBoostClassifier iterations=600
 """
-LONG = """
-    flights forest n_estimators=120
-    casp RandomForestRegressor n_estimators=250
-    flights GradientBoostingClassifier n_estimators=150
-    connect4:45000 SVC
-    sms_spam logreg max_iter=700
+EARLY_STOPPING = """
+    flights lightgbm.LGBMClassifier n_estimators=5000 learning_rate=0.2 early_stopping_rounds=20
+    optdigits lightgbm.LGBMClassifier n_estimators=5000 learning_rate=0.02 early_stopping_rounds=50
+    aps lightgbm.LGBMClassifier n_estimators=5000 learning_rate=0.01 early_stopping_rounds=100
+    casp lightgbm.LGBMRegressor n_estimators=20000 learning_rate=0.03 early_stopping_rounds=50
+    compas lightgbm.LGBMClassifier n_estimators=9000 learning_rate=0.003 early_stopping_rounds=200
+    adult xgboost.XGBClassifier n_estimators=9000 learning_rate=0.01 early_stopping_rounds=50
+    sms_spam/sparse xgboost.XGBClassifier n_estimators=5000 learning_rate=0.03 early_stopping_rounds=50
+    california_housing xgboost.XGBRegressor n_estimators=9000 learning_rate=0.01 early_stopping_rounds=100
+    connect4 xgboost.XGBClassifier n_estimators=9000 learning_rate=0.05 early_stopping_rounds=30
+    bank_marketing catboost.CatBoostClassifier iterations=5000 early_stopping_rounds=100
+    optdigits catboost.CatBoostClassifier iterations=500 early_stopping_rounds=20
+    wine_quality catboost.CatBoostRegressor iterations=9000 learning_rate=0.02 early_stopping_rounds=100
+    flights/categories:100000 catboost.CatBoostClassifier iterations=3000 early_stopping_rounds=50
+    adult/sparse GradientBoostingClassifier n_estimators=999 n_iter_no_change=5 random_state=0
+    california_housing GradientBoostingRegressor n_estimators=2000 n_iter_no_change=10 random_state=0
+    bank_marketing HistGradientBoostingClassifier max_iter=5000 learning_rate=0.01 random_state=0
+    casp HistGradientBoostingRegressor max_iter=9000 learning_rate=0.03 random_state=0
 """
+CATALOGUE = Path(__file__).with_name("catalogue.txt").read_text()
 HARD = """
     pendigits:4000 TSNE
     casp GaussianMixture n_components=30 random_state=0
@@ -236,9 +218,13 @@ _hard = {
 _categories = {"cat_features": ["carrier", "tailnum", "origin", "dest", "time_hour"]}
 CASES = [
     *listed("forests", FORESTS),
-    *listed("sag", SAG),
+    *listed("logistic regression", LOGISTIC),
     *listed("other families", OTHER_FAMILIES),
-    *listed("no family", NO_FAMILY),
+    *listed("boosters", BOOSTERS),
+    *listed("early stopping", EARLY_STOPPING),
+    *listed("catalogue", CATALOGUE),
+    *COMPOSITES,
+    *listed(UNKNOWN, "\n".join(CATALOGUE.splitlines()[::7])),
     *(Case("workflows", data, title, model, *more) for (data, title, *more), model in _workflows.items()),
     *(Case("hard", data, title, model, *more) for (data, title, *more), model in _hard.items()),
     *listed("hard", HARD),
@@ -258,6 +244,5 @@ CASES = [
         made=_sepals,
         ends=False,
     ),
-    *listed("long", LONG),
-    Case("long", "flights", "columns, forest", lambda: _flights_pipeline(200), "table"),
+    Case("workflows", "flights", "columns, forest", lambda: _flights_pipeline(100), "table"),
 ]

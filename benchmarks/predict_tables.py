@@ -1,23 +1,28 @@
 """The tables of the prediction benchmark, from its stored results alone."""
 
+import math
 import statistics
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from benchmarks.common import Results, error, median, table
+from benchmarks.common import Results, error, median, share, table
 from fptc_tui.text import duration
 
 Case = dict[str, Any]
 Answer = dict[str, Any]
 _COSTED_SECONDS = 5  # below this, a probe's least allowance is most of its cost
+_LONG_SECONDS = 30
+_CLEAR_BYTES = 20e6  # a smaller peak is mostly the allocator's doing
 _HEADLINES = {
     "forests": "random forests",
-    "sag": "logistic regression by sag",
-    "other families": "boosting, SVMs, MLPs, k-means",
-    "no family": "LightGBM, XGBoost, others with no family",
+    "logistic regression": "logistic regression",
+    "boosters": "LightGBM, XGBoost and CatBoost",
+    "early stopping": "boosting that stops early",
+    "other families": "scikit-learn's boosting, SVMs, MLPs, k-means",
     "workflows": "pipelines and searches",
-    "long": "fits of about a minute or more",
+    "catalogue": "the rest of scikit-learn",
+    "unknown classes": "classes that it does not know",
 }
 
 
@@ -44,21 +49,44 @@ def _scores(cases: list[Case], method: str) -> dict[str, object]:
         usable = ((real, found) for real, found in scored if needs in found[0] and real >= least)
         return [statistics.median(of(real, each) for each in found) for real, found in usable]
 
-    def share(of: Callable[[float, Answer], bool], needs: str = "seconds") -> str:
+    def holding(of: Callable[[float, Answer], bool], needs: str = "seconds") -> str:
         shares = [
             statistics.fmean(of(real, each) for each in found) for real, found in scored if needs in found[0]
         ]
         return f"{statistics.fmean(shares):.0%}" if shares else "–"
 
+    costs = middle(lambda real, each: each["cost"] / real, "cost", _COSTED_SECONDS)
     return {
         "fits": len(scored),
         "median error": median(middle(lambda real, each: error(each["seconds"], real))),
         "noise": _noise([case for case in cases if method in answers(case)]),
-        "within 2×": share(lambda real, each: 0.5 <= each["seconds"] / real <= 2),
-        "cost": median(middle(lambda real, each: each["cost"] / real, "cost", _COSTED_SECONDS)),
-        "interval holds": share(lambda real, each: each["low"] <= real <= each["high"], "low"),
+        "within 2×": holding(lambda real, each: 0.5 <= each["seconds"] / real <= 2),
+        "cost": median(costs),
+        "cost from 30 s": median(middle(lambda real, each: each["cost"] / real, "cost", _LONG_SECONDS)),
+        "dearest": format(max(costs), ".0%") if costs else "–",
+        "interval holds": holding(lambda real, each: each["low"] <= real <= each["high"], "low"),
         "high/low": median(middle(lambda _, each: each["high"] / each["low"], "low"), ".1f"),
     }
+
+
+def _memory(name: str, cases: list[Case]) -> list[object]:
+    peaks = [(case["answers"]["probe"][0]["peak_bytes"], max(case["peaks"])) for case in cases]
+    errors = [error(said, real) for said, real in peaks if real >= _CLEAR_BYTES]
+    return [name, len(errors), median(errors), share(each <= 0.3 for each in errors)]
+
+
+def _miss(case: Case) -> float:
+    return statistics.median(
+        abs(math.log(each["seconds"] / truth(case))) for each in case["answers"]["probe"]
+    )
+
+
+def _by_estimator(cases: list[Case]) -> str:
+    rows = []
+    for name, kind in Results("kinds").cases["kinds"]["of"].items():
+        own = [case for case in cases if case["estimator"] == name]
+        rows.append([name, kind, len(own) or "–", _scores(own, "**probe**")["median error"]])
+    return table(["estimator", "kind", "fits", "median error"], rows)
 
 
 def _one_by_one(cases: list[Case]) -> str:
@@ -101,6 +129,11 @@ def tables() -> dict[str, str]:
             ["fits", "median error", "noise between repeats", "within 2×", "cost of predicting"], headlines
         ),
         "accuracy": table(list(scores[0]), [list(row.values()) for row in scores]),
-        "long": _one_by_one([case for case in cases if case["group"] == "long"]),
+        "memory": table(
+            ["group", "fits", "median error", "within 30%"],
+            [_memory(name, groups[name]) for name in _HEADLINES],
+        ),
+        "estimators": _by_estimator(timed),
+        "worst": _one_by_one(sorted(groups["catalogue"], key=_miss)[::-1][: len(groups["catalogue"]) // 10]),
         "hard": _one_by_one([case for case in cases if case["group"] == "hard"]),
     }

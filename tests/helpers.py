@@ -20,6 +20,7 @@ from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec, measure
+from fptc_tui.predict.families.registry import family_of
 from fptc_tui.predict.naming import build_model
 from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Sampler
@@ -70,9 +71,16 @@ def by_shape(estimator, shape):
     return price(outline(FitSpec(estimator, shape), Machine(2)), Machine(2))
 
 
-def trials_of(estimator, X, y):
-    spec = measure(estimator, X, y)
-    return Trials(estimator, spec.shape, Sampler(spec), Budget(), Machine(2))
+def trials_of(estimator, X, y, fit_params=None, seconds=float("inf"), **allowance):
+    spec, budget = measure(estimator, X, y, fit_params), Budget(time.monotonic() + seconds, **allowance)
+    return Trials(estimator, spec.shape, Sampler(spec), budget, Machine(2))
+
+
+def probed(trials):
+    """The last Work of its family's probe, in this process."""
+    trials.prior = by_shape(trials.model, trials.shape).seconds
+    *_, work = family_of(trials.model).probe(trials)
+    return work
 
 
 def start(*words, **options):

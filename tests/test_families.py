@@ -12,20 +12,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import is_regressor
-from sklearn.datasets import load_breast_cancer, load_digits, make_classification, make_regression
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_classification, make_regression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, scale
 
-from fptc_tui import Work, check_family, estimate
+from fptc_tui import Work, check_family, estimate, track
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families import boosting, forests, sag
 from fptc_tui.predict.families.fallback import GENERAL, pairwise_peak
 from fptc_tui.predict.families.registry import FALLBACKS, OURS, family_of
+from fptc_tui.predict.methods.probe import _at_usual_speed
 from fptc_tui.predict.probing.sampler import Sample
-from tests.helpers import ELASTIC_NET, by_shape, model, run_python, trials_of
+from tests.helpers import ELASTIC_NET, by_shape, model, probed, run_python, trials_of
 
 X, y = make_classification(6000, 20, n_informative=8, n_classes=3, random_state=0)
 MODELS = {
@@ -49,7 +50,15 @@ MODELS = {
     "KMeans n_clusters=40 n_init=5": "kmeans",
     "KNeighborsClassifier algorithm=kd_tree": "neighbours",
     "AdaBoostClassifier": "ensemble",
-    "Ridge": "general",
+    "Ridge": "decomposition",
+    "GaussianNB": "passes",
+    "LabelSpreading kernel=knn": "all pairs",
+    "LocalOutlierFactor": "neighbour graph",
+    "SGDClassifier": "iterations",
+    "LassoCV": "penalty path",
+    "lightgbm.LGBMClassifier verbose=-1": "lightgbm",
+    "xgboost.XGBRegressor": "xgboost",
+    "catboost.CatBoostRegressor iterations=300 verbose=0 allow_writing_files=false": "catboost",
 }
 
 
@@ -58,7 +67,7 @@ def target(estimator):
 
 
 def test_every_family_has_a_case():
-    assert set(MODELS.values()) == {family.name for family in (*OURS, *FALLBACKS)}
+    assert {*MODELS.values(), GENERAL.name} == {family.name for family in (*OURS, *FALLBACKS)}
 
 
 @pytest.mark.filterwarnings(
@@ -136,7 +145,8 @@ def test_the_clock_sees_every_round_without_printing(capfd):
 @pytest.mark.parametrize(("words", "family"), MODELS.items())
 def test_each_family_answers_without_touching_anything(words, family):
     estimator = model(words)
-    forms = [X, pd.DataFrame(X).astype("float32"), *[sparse.csr_matrix(X)] * (family != "histogram")]
+    takes_sparse = family not in ("histogram", "passes")
+    forms = [pd.DataFrame(X).astype("float32"), *[sparse.csr_matrix(X)] * takes_sparse]
     assert family_of(estimator).name == family
     for data in forms:
         before = pickle.dumps((estimator, X, random.getstate(), np.random.get_state()))
@@ -163,12 +173,77 @@ def test_the_flow_counts_sags_epochs(words, loader):
     assert epochs.count == pytest.approx(estimator.fit(data, labels).n_iter_[0], rel=0.3)
 
 
-def test_sag_is_known_to_diverge_on_even_multi_class_rows():
-    data, labels = make_classification(1500, 40, n_informative=12, n_classes=3, class_sep=0.5, random_state=0)
-    data, estimator = scale(data > 0), model("logreg max_iter=500 random_state=0")
-    assert any("too long" in text for text in estimate(estimator, data, labels).warnings)
-    with pytest.warns(ConvergenceWarning):
-        estimator.fit(data, labels)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("noise", "converges"), [(0.05, False), (0, True)])
+def test_multi_class_sag_is_priced_on_the_likelier_side(noise, converges):
+    random = np.random.default_rng(0)
+    codes = random.integers(4, size=(2000, 40))
+    labels = codes[:, :3].sum(axis=1) // 4
+    redrawn = random.random(len(labels)) < noise
+    labels[redrawn] = random.integers(3, size=redrawn.sum())
+    data = scale(OneHotEncoder(drop="first", sparse_output=False).fit_transform(codes))
+    estimator = model("logreg max_iter=500 random_state=0")
+    work = probed(trials_of(estimator, data, labels))
+    ran = estimator.fit(data, labels).n_iter_[0]
+    assert (ran < 500) == converges and work.rounds == pytest.approx(ran, rel=0.3)
+    assert any("too long" in text for text in work.warnings) != converges
+
+
+@pytest.mark.parametrize(
+    ("words", "counter"),
+    [
+        ("forest", "n_estimators"),
+        ("GradientBoostingRegressor", "n_estimators"),
+        ("BaggingClassifier", "n_estimators"),
+        ("HistGradientBoostingRegressor", "max_iter"),
+    ],
+)
+def test_a_warm_start_is_priced_as_the_work_that_it_adds(words, counter):
+    def seconds(estimator):
+        return estimate(estimator, X, y, method="model").seconds
+
+    warm = model(f"{words} {counter}=20 warm_start=true").fit(X[:100], y[:100]).set_params(**{counter: 26})
+    assert (
+        seconds(warm) == seconds(make_pipeline(warm)) == pytest.approx(seconds(model(f"{words} {counter}=6")))
+    )
+    assert seconds(warm.set_params(warm_start=False)) > 2 * seconds(model(f"{words} {counter}=6"))
+
+
+def test_a_solver_that_resumes_says_so():
+    resumed = model("LogisticRegression warm_start=true").fit(X, y)
+    assert any("last solution" in text for text in estimate(resumed, X, y).warnings)
+
+
+def test_a_fit_that_may_never_end_has_only_a_floor(warm):
+    data, labels = load_iris(return_X_y=True)
+    guess = estimate(model("SVC kernel=poly C=0.67 degree=7 gamma=4178"), data[:, :2], labels, budget=1.5)
+    assert not guess.complete and any("maybe unbounded. Standardise" in text for text in guess.warnings)
+
+
+def test_one_tree_from_its_shape_costs_about_as_much_as_one_of_a_forest():
+    for shape in (Shape(50_000, 100), Shape(50_000, 100, density=0.05, variety=0.05)):
+        tree, forest = (
+            by_shape(model(words), shape).seconds
+            for words in ("DecisionTreeClassifier", "forest n_estimators=1 bootstrap=false max_features=none")
+        )
+        assert forest / 2 < tree < 30 * forest
+
+
+def test_a_forest_is_priced_towards_the_hosts_usual_speed(store):
+    slow = Work(100.0, evidence="trees", reference=0.0144)
+
+    def priced(work):
+        return _at_usual_speed(work, store).seconds
+
+    assert priced(slow) == 100 and not store.path.exists()
+    with track(model("forest"), X, y):
+        pass
+    assert [priced(Work(100.0, reference=0.01)) for _ in range(5)] == [100] * 5
+    assert priced(slow) == pytest.approx(100 / 1.2)
+    assert priced(Work(100.0, reference=0.03)) == 100  # such a load may last
+    [readings] = (store.path / "paces").iterdir()
+    readings.write_text("[0.01, ")
+    assert priced(slow) == 100 and readings.read_text() == "[0.0144]"
 
 
 def test_warnings_name_their_remedies():

@@ -82,7 +82,7 @@ def epoch_seconds(rates: Rates, shape: Shape) -> float:
 
 def column_terms(family: str, shape: Shape) -> tuple[float, float, float] | None:
     """Columns with few values sort quickly, and nearly constant ones split lopsidedly, into deep trees."""
-    if family not in ("forest", "tree") or shape.variety is None:
+    if family != "forest" or shape.variety is None:
         return None
     return 1, shape.variety, math.log(max(shape.density, _LEAST_DENSITY))
 

@@ -1,22 +1,37 @@
 """How far this process's resident memory has risen."""
 
+import ctypes
 import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakSet
 
 import psutil
 
 
 class PeakMeter:
+    _living: "WeakSet[PeakMeter]" = WeakSet()
+    _highest: int
+
     def __init__(self) -> None:
+        for other in self._living:  # they share one mark
+            other._highest = max(other._highest, high_water())
+        self._highest = 0
+        self._living.add(self)
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
         self._start = psutil.Process().memory_info().rss
 
     def peak(self) -> int:
         """Bytes above the level at which the meter was made."""
-        return max(high_water() - self._start, 0)
+        return max(max(high_water(), self._highest) - self._start, 0)
+
+
+def release_free_memory() -> None:
+    """What glibc keeps for reuse would hide that much of the next peak."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def high_water() -> int:

@@ -1,15 +1,17 @@
 """From a question to its answer. Python, the command line and the app all come through here."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.composites.structure import estimators_in, innermost
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.catalogue.family import pair_bytes
 from fptc_tui.predict.methods.choice import Question, find_work
 from fptc_tui.text import size
 
@@ -41,7 +43,15 @@ class Answer:
             work = work.grown(shape.rows / spec.shape.rows, self._memory_ratio(shape.rows))
         priced = price(work, self.machine)
         unloaded = shape.bytes - (0 if spec.X is None else spec.shape.bytes)
-        if priced.peak_bytes > (free := max(self.machine.free_bytes - max(unloaded, 0), 0)):
+        free = max(self.machine.free_bytes - max(unloaded, 0), 0)
+        pairs = max(pair_bytes(each, shape) for each in (innermost(spec.model), *estimators_in(spec.model)))
+        if pairs > free and not hasattr(spec.model, "max_samples"):  # bagging may draw few rows
+            priced.warnings.append(
+                f"This fit holds a matrix of all pairs of rows, for which it needs about {size(pairs)} of "
+                f"memory, and the host or its cgroup has {size(free)} free. Use at most "
+                f"{int(shape.rows * math.sqrt(free / pairs)):,} rows, or a method that approximates it."
+            )
+        elif priced.peak_bytes > free:
             priced.warnings.append(
                 f"This fit needs about {size(priced.peak_bytes)} of memory beyond its data, and the host "
                 f"or its cgroup has {size(free)} free. "

@@ -14,6 +14,7 @@ from fptc_tui.errors import InputError, suggest
 from fptc_tui.measure.paper_models import paper_model
 from fptc_tui.predict.composites.structure import check_model
 from fptc_tui.predict.core.estimators import unfitted, variant
+from fptc_tui.predict.families.boosters.settings import other_parameters
 from fptc_tui.predict.options import is_own_model
 from fptc_tui.predict.own_model import own_model
 
@@ -65,9 +66,11 @@ def _setting(model: Any, text: str, option: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not value.strip():
         raise InputError(f"{option} takes KEY=VALUE, not {text!r}.")
-    key, known = key.strip(), model.get_params()
+    key, known = key.strip(), set(params := model.get_params())
+    owner, nesting, _ = key.rpartition("__")
+    known |= {owner + nesting + name for name in other_parameters(params.get(owner, model))}
     if key not in known:
-        raise InputError(f"{type(model).__name__} has no parameter {key!r}. {suggest(key, known)}")
+        raise InputError(f"{type(model).__name__} has no parameter {key!r}. {suggest(key, sorted(known))}")
     return key, value
 
 

@@ -16,7 +16,9 @@ from fptc_tui.predict.core.estimators import unfitted, variant
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
+from fptc_tui.predict.families.boosters.settings import Settings, library_of
 from fptc_tui.predict.families.registry import rounds_parameter
+from fptc_tui.predict.families.warm_start import remainder, rounds_done
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.options import VARIABLES
 from fptc_tui.predict.probing.sampler import Sampler
@@ -129,7 +131,10 @@ class _Planner:
             raise InputError(
                 f"{type(spec.model).__name__} has no number of {vary} to choose. Use --vary rows."
             )
-        found, limit = self._ask(spec), getattr(spec.model, parameter, None)
+        found = self._ask(spec)
+        limit = (
+            Settings.of(spec.model).rounds if library_of(spec.model) else getattr(spec.model, parameter, None)
+        )
         work = _as_rounds(found, limit)
         if not work.complete:
             return Plan(0, {}, found.estimate())
@@ -157,5 +162,11 @@ class _Planner:
 def make_plan(question: Question, deadline: float, vary: str) -> Plan:
     if vary not in VARIABLES:
         raise InputError(f"A plan cannot vary {vary!r}. {suggest(str(vary), VARIABLES)}")
-    planner = _Planner(question, deadline)
-    return planner.rows() if vary == "rows" else planner.rounds(vary)
+    if vary == "rows":
+        return _Planner(question, deadline).rows()
+    spec = question.spec
+    found = _Planner(replace(question, spec=replace(spec, model=remainder(spec.model))), deadline).rounds(
+        vary
+    )
+    done = rounds_done(spec.model)
+    return replace(found, params={name: done + count for name, count in found.params.items()})

@@ -2,6 +2,7 @@
 
 from fptc_store.errors import StoreError
 from fptc_store.folder import FORMAT
+from fptc_store.paces import note_pace
 from fptc_store.records import (
     Calibration,
     Dataset,
@@ -30,4 +31,5 @@ __all__ = [
     "Timing",
     "TrackedFit",
     "digest",
+    "note_pace",
 ]

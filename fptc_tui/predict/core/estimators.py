@@ -46,11 +46,18 @@ def workers(model: Any) -> int:
     return effective_n_jobs(jobs) if jobs != 0 else effective_n_jobs(-1)  # the boosters read 0 as all
 
 
+def fresh(model: Any) -> Any:
+    with suppress(Exception):  # CatBoost changes its arguments, which `clone` refuses
+        return clone(model)
+    return type(model)(**model.get_params(deep=False))
+
+
 def unfitted(model: Any) -> Any:
     """The model without what an earlier fit left in it. Parts that it needs fitted beforehand stay so."""
     with suppress(Exception):  # it is not fitted, or does not follow the conventions that would tell
-        check_is_fitted(model)
-        return clone(model)
+        if not (hasattr(model, "is_fitted") and model.is_fitted()):  # CatBoost's own way
+            check_is_fitted(model)
+        return fresh(model)
     return model
 
 

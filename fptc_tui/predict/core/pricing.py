@@ -14,6 +14,7 @@ _UNFITTED_WIDTH = 0.7
 _WORKER_BYTES = 150e6  # a Python process with scikit-learn loaded
 _WORKER_START_SECONDS = 2.5  # to import it, on the reference core
 _PARALLEL_LOSS = 1.08
+_MOST_PACE_SPREAD = 0.5  # more than this is doubt about the number of rounds
 _MOST_SCHEDULED = 20  # repeats of one task; more are scheduled in bundles
 _METHODS = {"guess": "model", "model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
 
@@ -90,14 +91,20 @@ def seconds_of(tree: Tree, machine: Machine) -> float:
     return _bill(tree, machine.cores, machine.rates.slowness).seconds
 
 
+def _factor(evidence: str, spread: float) -> float:
+    return math.exp(math.hypot(FITTED.width.get(evidence, _UNFITTED_WIDTH), spread))
+
+
 def price(tree: Tree, machine: Machine) -> Estimate:
     bill, every = _bill(tree, machine.cores, machine.rates.slowness), list(nodes(tree))
     branches = _branches(tree, bill, 1)
-    factor = math.exp(math.hypot(FITTED.width.get(tree.evidence, _UNFITTED_WIDTH), bill.spread))
+    factor = upward = _factor(tree.evidence, bill.spread)
+    if isinstance(tree, Work) and tree.ceiling:  # at its limit, only the pace is in doubt
+        upward = min(factor, tree.ceiling * _factor("rounds", min(bill.spread, _MOST_PACE_SPREAD)))
     return Estimate(
         seconds=float(bill.seconds),
         low=float(bill.seconds / factor),
-        high=float(max(bill.seconds * factor, bill.worst)),
+        high=float(max(bill.seconds * upward, bill.worst)),
         method=_METHODS.get(tree.evidence, "probe"),
         cost_seconds=0.0,
         peak_bytes=int(bill.peak_bytes),

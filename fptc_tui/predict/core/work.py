@@ -34,10 +34,12 @@ class Work(_Node, frozen=True):
     rounds: float | None = None
     fixed: float = 0.0  # the part of `seconds` that more rows would not change
     worst: float = 0.0  # seconds under a known risk, which the upper bound must cover
+    ceiling: float = 0.0  # how many times longer it is if it runs to its limit of rounds; 0 for no limit
     peak_bytes: float | None = None
     workers: int | None = 1  # None takes every core, as BLAS and OpenMP do
     efficiency: float = 0.0  # what each worker after the first adds to the speed of the rounds
     predicting: tuple[float, float] = (0.0, 0.0)  # the fitted model's seconds for a call, and for a row
+    reference: float = 0.0  # the reference task's seconds between the trials; 0 if it was not run
 
     def __post_init__(self) -> None:
         if not 0 < self.seconds < math.inf:
@@ -63,15 +65,15 @@ class Work(_Node, frozen=True):
             fixed=fixed * self.seconds,
             peak_bytes=self.peak_bytes and self.peak_bytes * (memory_ratio or ratio),
             predicting=self.predicting,
+            ceiling=0.0,
         ).widened(_SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
 
     def with_rounds(self, rounds: float) -> Self:
         """The same fit, run for exactly this many trees or iterations."""
         assert self.rounds
         seconds = self.setup + (self.seconds - self.setup) * rounds / self.rounds
-        return replace(
-            self, seconds=seconds, fixed=self.fixed * seconds / self.seconds, rounds=rounds, worst=0.0
-        )
+        fixed = self.fixed * seconds / self.seconds
+        return replace(self, seconds=seconds, fixed=fixed, rounds=rounds, worst=0.0, ceiling=0.0)
 
 
 Place = tuple[str, int]  # a file and a line of the user's code

@@ -3,21 +3,27 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families.boosters import cheapening
 from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
+from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
+from fptc_tui.predict.families.stopping import TIMING_PORTION, EarlyStop, foresee
 from fptc_tui.predict.families.trees import depth_limit, split_features
 from fptc_tui.predict.probing.pacing import affordable_rows
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.trials import Trials
 
 _GROWTH = 1.07
-_ROUNDS_GROWTH = 0.3  # more rows put off overfitting, and so the early stop
+# Rounds times the learning rate, at which the loss on 20,000 rows tends to flatten.
+_HISTOGRAM_SPAN = 12
+_EXACT_SPAN = 20  # its trees are shallower
+_VALIDATION_ROWS = 800
+_NODE_BYTES = 56
 _HISTOGRAM_BIN_BYTES = 20
 
 
@@ -35,12 +41,17 @@ def _stops_early(model: Any, shape: Shape) -> bool:
     return shape.rows > 10_000 if model.early_stopping == "auto" else bool(model.early_stopping)
 
 
-def _usual_rounds(model: Any, shape: Shape) -> float:
-    """The loss flattens after some ten times 1/learning_rate rounds, and later for shallow trees."""
+def _early_stop(model: Any, shape: Shape) -> EarlyStop | None:
     if not _stops_early(model, shape):
-        return _limit(model)
-    flat = (10 if _is_histogram(model) else 14) / max(model.learning_rate, 1e-6)
-    return min(_limit(model), model.n_iter_no_change + flat * (shape.rows / 20_000) ** _ROUNDS_GROWTH)
+        return None
+    span = _HISTOGRAM_SPAN if _is_histogram(model) else _EXACT_SPAN
+    rate = max(model.learning_rate, 1e-6)
+    return EarlyStop.usual(_limit(model), model.n_iter_no_change, rate, shape.rows, span)
+
+
+def _usual_rounds(model: Any, shape: Shape) -> float:
+    stop = _early_stop(model, shape)
+    return stop.rounds if stop else _limit(model)
 
 
 def _exact_cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -61,7 +72,7 @@ def _leaves(model: Any, shape: Shape) -> float:
 
 
 def _binning_seconds(shape: Shape) -> float:
-    return 60 * shape.rows * shape.features * NANOSECOND
+    return shape.features * (200_000 + shape.rows * (20 + 85 * shape.density)) * NANOSECOND
 
 
 def _histogram_cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -79,10 +90,11 @@ def _exact_memory(model: Any, shape: Shape) -> float:
 
 
 def _histogram_memory(model: Any, shape: Shape) -> float:
-    cells = shape.rows * shape.features
-    copies = (shape.itemsize != 8) + _stops_early(model, shape)
-    histograms = _leaves(model, shape) * shape.features * (model.max_bins + 1) * _HISTOGRAM_BIN_BYTES
-    return cells * (8 * copies + 1) + histograms + shape.rows * (40 + 16 * weight_vectors(shape.classes))
+    """Only the leaves that may still be split hold a histogram, and there are about as many as levels."""
+    per_cell = 9 + 8 * (shape.itemsize != 8) + 4 * _stops_early(model, shape)
+    histogram = shape.features * (model.max_bins + 1) * _HISTOGRAM_BIN_BYTES
+    by_rows = shape.features * per_cell + 40 + 16 * weight_vectors(shape.classes)
+    return shape.rows * by_rows + math.log2(_leaves(model, shape)) * histogram
 
 
 def _growth(trials: Trials, rows: int) -> float:
@@ -97,17 +109,17 @@ def _growth(trials: Trials, rows: int) -> float:
     return math.log(whole / part) / math.log(trials.rows / rows)
 
 
-def _watch(trials: Trials, rows: int, enough: Callable[[RoundClock], bool]) -> RoundClock:
+def _watch(trials: Trials, rows: int, enough: Callable[[RoundClock], bool], **params: Any) -> RoundClock:
     clock, sample = RoundClock(enough), trials.sample(rows)
     if not _is_histogram(trials.model):
-        return clock.run(trials, trials.variant(), sample, monitor=clock.should_stop)
+        return clock.run(trials, trials.variant(**params), sample, monitor=clock.should_stop)
 
     def observe(loss: Any) -> None:
         """Each round begins with the gradients."""
         for method in ("gradient", "gradient_hessian"):
             on_call(loss, method, clock.starting)
 
-    model = trials.variant(early_stopping=_stops_early(trials.model, trials.shape))
+    model = trials.variant(early_stopping=_stops_early(trials.model, trials.shape), **params)
     if isinstance(model.loss, str):
         on_result(model, "_get_loss", observe)
     else:
@@ -119,35 +131,51 @@ def _watch(trials: Trials, rows: int, enough: Callable[[RoundClock], bool]) -> R
     return clock
 
 
+def _preview(
+    trials: Trials, rows: int, rate: float, patience: int, give_up: Callable[[int], bool]
+) -> tuple[int, bool]:
+    model = trials.model
+    params = {"learning_rate": rate, "n_iter_no_change": patience}
+    # The same gain is asked of the same span.
+    params["tol"] = model.tol * rate * patience / (max(model.learning_rate, 1e-6) * model.n_iter_no_change)
+    if isinstance(model.validation_fraction, float):  # a few rows would stop it by their noise
+        params["validation_fraction"] = max(model.validation_fraction, min(_VALIDATION_ROWS / rows, 0.3))
+    clock = _watch(trials, rows, lambda clock: give_up(max(clock.rounds - patience, 1)), **params)
+    return max(clock.rounds - patience, 1), not clock.stopped and clock.rounds < _limit(model)
+
+
 def _probe(trials: Trials) -> Iterator[Work]:
-    model, limit, rounds = trials.model, _limit(trials.model), _usual_rounds(trials.model, trials.shape)
-    # Far below the limit, the stop decides the time, and half of the allowance goes to work it.
-    stop_matters = _stops_early(model, trials.shape) and limit > 1.3 * rounds
-    held_back = 0.5 if stop_matters else 1.0
-    if (
-        trials.shape.features < 500
-    ):  # on wide data even the smallest fit is dear, and first calls matter little
-        trials.warm_up(**{"max_iter" if _is_histogram(model) else "n_estimators": 1})
+    model, shape, histogram = trials.model, trials.shape, _is_histogram(trials.model)
+    stop, rounds = _early_stop(model, shape), _usual_rounds(model, shape)
+    portion = TIMING_PORTION if stop and not stop.is_capped else 1
+    if shape.features < 500:  # on wide data even the smallest fit is dear, and first calls matter little
+        trials.warm_up(**{"max_iter" if histogram else "n_estimators": 1})
 
-    rows = affordable_rows(trials, rounds, 3, _binning_seconds(trials.shape) * _is_histogram(model))
-    scale, spare = (trials.rows / rows) ** _growth(trials, rows), trials.budget.spare
-    timed = _watch(trials, rows, lambda clock: spare(held_back * scale * clock.pace().seconds(rounds)) <= 0)
-    pace, growth = timed.pace().times(scale), _growth(trials, trials.rows // 2 + 1)
+    rows = affordable_rows(trials, rounds, 3, _binning_seconds(shape) * histogram)
+    scale, rate = (trials.rows / rows) ** _growth(trials, rows), max(model.learning_rate, 1e-6)
+    trial_rate = hastened(rate) if histogram else rate
 
-    def found(rounds: float, evidence: str, rounds_seen: int) -> Work:
-        trials.last_scale = rounds / rounds_seen
-        later = cheapening(model.learning_rate, timed.rounds, rounds) if _is_histogram(model) else 1
-        return Work(pace.seconds(rounds * later), growth, pace.setup, rounds, evidence=evidence)
+    def curve(clock: RoundClock) -> Curve:
+        timed = cheapening_curve(clock, trial_rate, rate) if histogram else clock.pace().seconds
+        return lambda rounds: scale * timed(rounds)
 
-    yield found(rounds, "converging" if stop_matters else "rounds", timed.rounds)
-    if stop_matters:
-        rows = min(trials.rows, max(400, trials.rows // 16))
-        small = _watch(trials, rows, lambda _: spare(pace.seconds(rounds)) <= 0)
-        learning = max(small.rounds - model.n_iter_no_change, 1) * (trials.rows / rows) ** _ROUNDS_GROWTH
-        seen = min(limit, model.n_iter_no_change + learning)
-        # A small sample's stop is noisy, so it is averaged with the usual one.
-        likely = math.sqrt(seen * rounds) if not small.stopped or seen > rounds else rounds
-        yield found(likely, "converging", small.rounds)
+    def enough(clock: RoundClock) -> bool:
+        return trials.budget.spare(portion * curve(clock)(rounds)) <= 0
+
+    with trials.metered() as peak:
+        clock = _watch(trials, rows, enough, learning_rate=trial_rate)
+    seconds, growth, last = curve(clock), _growth(trials, trials.rows // 2 + 1), trials.last
+    memory = peak.bytes if histogram and rows >= trials.rows and peak.bytes else None
+
+    def found(rounds: float) -> Work:
+        trials.last, trials.last_scale = last, rounds / clock.rounds
+        nodes = 2 * _leaves(model, shape) * rounds * weight_vectors(shape.classes) if memory else 0
+        peak = memory and memory + _NODE_BYTES * nodes
+        return Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=peak, evidence="rounds")
+
+    yield stop.applied(found(rounds), seconds) if stop else found(rounds)
+    for better in foresee(trials, stop, partial(_preview, trials), seconds) if stop else ():
+        yield better.applied(found(better.rounds), seconds)
 
 
 BOOSTING = Family(

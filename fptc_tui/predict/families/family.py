@@ -28,6 +28,13 @@ class Family:
     threaded: bool = False  # it uses every core through BLAS or OpenMP, unless n_jobs says otherwise
     efficiency: float = 0.0  # what each of its n_jobs after the first adds to its speed
 
+    def rounds_parameter(self, model: Any) -> str | None:
+        return self.rounds
+
+    def workers(self, model: Any) -> int | None:
+        """None is every core."""
+        return None if self.threaded and not getattr(model, "n_jobs", None) else workers(model)
+
     def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
         fixed = self.cost(model, shape, rates.fixed_only)
         return fixed + (self.cost(model, shape, rates) - fixed) * on_real_data(self.name, shape)
@@ -44,9 +51,8 @@ class Family:
 
     def completed(self, work: Work, model: Any, shape: Shape) -> Work:
         """With the workers, and the memory where the probe has not measured it."""
-        every_core = self.threaded and not getattr(model, "n_jobs", None)
         peak = self.memory(model, shape) if work.peak_bytes is None else work.peak_bytes
-        return replace(work, peak_bytes=peak, workers=None if every_core else workers(model))
+        return replace(work, peak_bytes=peak, workers=self.workers(model))
 
 
 def named(*classes: str) -> Callable[[Any], bool]:

@@ -1,6 +1,7 @@
 """Random forests and extra trees: grow a few real trees on all rows, and count the rest."""
 
 import math
+import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from fptc_tui.predict.core.estimators import workers
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import Family, for_both_tasks, named
 from fptc_tui.predict.families.trees import GROWTH, IN_BAG, memory, one_tree, probe_tree
+from fptc_tui.predict.probing.reference import reference_seconds
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
@@ -23,6 +25,7 @@ _THREAD_EFFICIENCY = 0.92
 _FIXED_WORK = 0.3  # of a tree's time, that is the same whatever its splits
 _CLONE_SECONDS = 3e-4  # making a tree, before it is built
 _SCORED_ROWS = 20_000
+_WORTH_A_REFERENCE_SECONDS = 2  # a shorter fit ends at the speed of its probe
 _ONE_TREE = {"n_estimators": 1, "n_jobs": 1, "oob_score": False}
 
 
@@ -71,6 +74,13 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
     empty_tree = min(_grow(trials, trials.variant(**_ONE_TREE), trials.sample(FEWEST_ROWS), 2).gaps())
     sample, converting = trials.sampler.matrix(np.float32, "csc")
     forest = trials.variant(**_ONE_TREE, warm_start=True)
+    readings: list[float] = []
+
+    def read_speed() -> None:
+        if trials.budget.alone and not trials.guard and trials.prior > _WORTH_A_REFERENCE_SECONDS:
+            readings.append(reference_seconds())
+
+    read_speed()
     first = _grow(trials, forest, sample, 1)
     checks, times = first.pace().setup, first.gaps()
     serial = _CLONE_SECONDS + (_out_of_bag_seconds(forest, sample.X) if model.oob_score else 0)
@@ -88,9 +98,11 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
             peak_bytes=memory(model, trials.shape, nodes),
             efficiency=(speed - 1) / (threads - 1) if threads > 1 else _THREAD_EFFICIENCY,
             evidence="trees" if threads == 1 else "rounds",
+            reference=statistics.median_low(readings or [0]),
         )
 
     while True:
+        read_speed()
         built, tree = len(times), _mean_tree_seconds(forest, times)
         trials.last_scale = count / built
         yield found(tree, tree * in_turn / count)
@@ -128,7 +140,7 @@ FOREST = Family(
     _probe,
     GROWTH,
     "n_estimators",
-    share=0.04,
+    share=0.035,
     efficiency=_THREAD_EFFICIENCY,
 )
 # Random splits sort nothing, so their constants differ.

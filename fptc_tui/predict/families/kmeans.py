@@ -8,7 +8,7 @@ from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, named
-from fptc_tui.predict.probing.pacing import converging
+from fptc_tui.predict.probing.converging import Iterations, converging
 from fptc_tui.predict.probing.trials import Trials
 
 _ITERATION_GROWTH = 0.35
@@ -38,7 +38,7 @@ def _memory(model: Any, shape: Shape) -> float:
 def _probe(trials: Trials) -> Iterator[Work]:
     restarts = _restarts(trials.model)
     if restarts < _MANY_RESTARTS or trials.prior / restarts > trials.budget.time_left() / 3:
-        yield from converging(trials, _ITERATION_GROWTH, restarts, n_init=1)
+        yield from converging(trials, Iterations(_ITERATION_GROWTH), restarts, n_init=1)
         return
     # One whole restart is a small part of the fit, and far surer than any sample.
     trials.warm_up(2 * trials.model.n_clusters, n_init=1, max_iter=1)

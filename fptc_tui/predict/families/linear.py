@@ -8,11 +8,13 @@ from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, named, solved_by
+from fptc_tui.predict.probing.converging import Iterations, converging
 from fptc_tui.predict.probing.ladder import Ladder
-from fptc_tui.predict.probing.pacing import converging, max_iter_warnings
+from fptc_tui.predict.probing.pacing import max_iter_warnings
 from fptc_tui.predict.probing.trials import Trials
 
 _LIBLINEAR_GROWTH = 1.2
+_ITERATIONS = Iterations(drift=0.0, usual=60)
 
 
 def _smooth_cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -43,7 +45,7 @@ def _probe_liblinear(trials: Trials) -> Iterator[Work]:
     if getattr(trials.model, "dual", None) == "auto" and trials.rows >= trials.shape.features:
         hinge = trials.model.loss in ("hinge", "epsilon_insensitive")
         params = {"dual": hinge or getattr(trials.model, "multi_class", "") == "crammer_singer"}
-    ladder = Ladder(trials, _LIBLINEAR_GROWTH, trust=0.3, **params)
+    ladder = Ladder(trials, _LIBLINEAR_GROWTH, run=trials.fitting(**params))
     for work in ladder.climb():
         capped = ladder.rungs[-1].iterations >= trials.model.max_iter
         yield work.warned(*max_iter_warnings(trials.model.max_iter, capped))
@@ -54,7 +56,7 @@ SMOOTH = Family(
     solved_by("lbfgs", "newton-cg", "newton-cholesky"),
     _smooth_cost,
     _smooth_memory,
-    lambda trials: converging(trials, 0.1),
+    lambda trials: converging(trials, _ITERATIONS),
     1.1,
     "max_iter",
     0.08,

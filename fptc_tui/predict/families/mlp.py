@@ -12,7 +12,8 @@ from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
-from fptc_tui.predict.probing.pacing import affordable_rows, converging, max_iter_warnings
+from fptc_tui.predict.probing.converging import Iterations, converging
+from fptc_tui.predict.probing.pacing import affordable_rows, max_iter_warnings
 from fptc_tui.predict.probing.rounds import RoundClock, on_call
 from fptc_tui.predict.probing.trials import Trials
 
@@ -69,7 +70,7 @@ def _epochs(model: Any, losses: list[float], passes: float) -> float:
 def _probe(trials: Trials) -> Iterator[Work]:
     model = trials.model
     if model.solver == "lbfgs":
-        yield from converging(trials, 0.3)
+        yield from converging(trials, Iterations(drift=0.3))
         return
     trials.warm_up(max_iter=1)
     sample, trial = trials.sample(affordable_rows(trials, _usual_epochs(model), 3)), trials.variant()

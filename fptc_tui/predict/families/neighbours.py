@@ -11,8 +11,9 @@ from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks,
 from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.trials import Trials
 
-_TREE_GROWTH = 1.2
+_TREE_GROWTH = 1.25
 _WIDEST_FOR_A_TREE = 15
+_STEMS = "KNeighbors", "RadiusNeighbors"
 
 
 def _builds_tree(model: Any, shape: Shape) -> bool:
@@ -35,7 +36,7 @@ def _memory(model: Any, shape: Shape) -> float:
 
 def _probe(trials: Trials) -> Iterator[Work]:
     tree = _builds_tree(trials.model, trials.shape)
-    ladder = Ladder(trials, _TREE_GROWTH if tree else 1.0, trust=0.3)
+    ladder = Ladder(trials, _TREE_GROWTH if tree else 1.0, doubt=0.1)
     for work in ladder.climb():
         trials.last_scale = (trials.rows / ladder.rungs[-1].rows) ** (0.5 if tree else 1)
         yield work
@@ -43,7 +44,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
 NEIGHBOURS = Family(
     "neighbours",
-    named("NearestNeighbors", *for_both_tasks("KNeighbors", "RadiusNeighbors")),
+    named("NearestNeighbors", *for_both_tasks(*_STEMS), *(f"{stem}Transformer" for stem in _STEMS)),
     _cost,
     _memory,
     _probe,

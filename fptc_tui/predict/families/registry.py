@@ -6,8 +6,8 @@ from typing import Any
 
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.families import (
-    boosters,
     boosting,
+    ensembles,
     fallback,
     forests,
     kmeans,
@@ -18,6 +18,8 @@ from fptc_tui.predict.families import (
     svm,
     trees,
 )
+from fptc_tui.predict.families.boosters.family import BOOSTERS
+from fptc_tui.predict.families.catalogue.family import CATALOGUE
 from fptc_tui.predict.families.family import Family
 
 ENTRY_POINTS = "fptc_tui.families"
@@ -34,8 +36,9 @@ OURS = (
     mlp.MLP,
     kmeans.KMEANS,
     neighbours.NEIGHBOURS,
+    *BOOSTERS,
 )
-FALLBACKS = (fallback.ENSEMBLE, fallback.GENERAL)
+FALLBACKS = (*CATALOGUE, ensembles.ENSEMBLE, fallback.GENERAL)
 
 
 @cache
@@ -58,9 +61,7 @@ def family_of(model: Any) -> Family:
 
 def rounds_parameter(model: Any) -> str | None:
     """The one that counts its trees or iterations."""
-    family = family_of(model)
-    booster = family is fallback.ENSEMBLE and boosters.library_of(model)
-    return boosters.rounds_of(model)[0] if booster else family.rounds
+    return family_of(model).rounds_parameter(model)
 
 
 def has_formula(model: Any) -> bool:

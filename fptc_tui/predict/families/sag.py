@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import assert_all_finite, gen_batches
@@ -30,9 +31,12 @@ _FLOW_CELLS = 8_000_000
 _TIMED_BYTES = 64e6  # past the processor's caches, more rows cost the same each
 _UNEVEN_SCALES = 20
 _BATCH_CELLS = 1_000_000
-# On synthetic data sag sometimes failed to converge above the first stress, and always did past the second.
-_RISKY_STRESS = 0.85
-_DIVERGING_STRESS = 1.2
+# Fitted on synthetic multi-class data: the stress that sag bears, and how far a penalty raises it.
+_BEARABLE_STRESS = 0.94
+_DAMPING = 1.4, 1.15
+_RISKY_LOAD = 0.85
+_NARROWLY_DIVERGING_LOAD = 1.15  # up to here, some fits still converged
+_NARROW_SPREAD = 1.5
 _UNSTABLE = (
     "sag's step is too long for this multi-class data, so it may stop at max_iter without converging. "
     "Use solver=saga or solver=lbfgs."
@@ -43,7 +47,7 @@ _UNSTABLE = (
 class Epochs:
     count: float
     sure: bool = True
-    unstable: bool = False  # it may never converge
+    load: float = 0.0  # its stress over what it bears; from 1, it is likelier not to converge
 
 
 def _l1_share(model: Any) -> float:
@@ -51,9 +55,17 @@ def _l1_share(model: Any) -> float:
     return named.get(getattr(model, "penalty", "deprecated"), model.l1_ratio or 0.0)
 
 
-def _noise_floor(tol: float, stress: float = 0.0) -> float:
+def _load(problem: Problem, weights: Any) -> float:
+    if weights.shape[1] == 1:
+        return min(problem.stress(weights) / 1.2, _RISKY_LOAD)  # the step is safe for two classes
+    factor, power = _DAMPING
+    bearable = _BEARABLE_STRESS * (1 + factor * (problem.rate * problem.alpha) ** power)
+    return problem.stress(weights) / bearable
+
+
+def _noise_floor(tol: float, load: float = 0.0) -> float:
     """Stored gradients are an epoch old on average, so nothing settles faster than e^(−t/2)."""
-    return (3 - 2 * math.log(min(tol, 0.5))) / max(1 - stress / _DIVERGING_STRESS, 1e-12)
+    return (3 - 2 * math.log(min(tol, 0.5))) / max(1 - load**0.83, 1e-12)
 
 
 def _flow_rows(norms: Any, shape: Shape) -> tuple[Any, Any]:
@@ -104,9 +116,9 @@ def _epochs(model: Any, problem: Problem) -> Iterator[Epochs]:
         point = epoch, ratio
         ahead = crossing(before, point, model.tol) if before else math.inf
         if ratio <= model.tol and epoch >= 1:
-            stress = problem.stress(weights)
-            count = (min(ahead, epoch) ** 3 + _noise_floor(model.tol, stress) ** 3) ** (1 / 3)
-            yield Epochs(min(limit, count), unstable=stress > _RISKY_STRESS and weights.shape[1] > 1)
+            load = _load(problem, weights)
+            count = (min(ahead, epoch) ** 3 + _noise_floor(model.tol, load) ** 3) ** (1 / 3)
+            yield Epochs(min(limit, count), load=load)
             return
         if epoch >= limit:
             yield Epochs(limit)
@@ -165,9 +177,12 @@ def _count_and_time(trials: Trials) -> Iterator[Work]:
         # The flow sees neither an L1 penalty nor the noise that rules a short fit.
         foreseen = not _l1_share(model) and model.tol > 0 and epochs.count > 3 * _noise_floor(model.tol)
         exact = epochs.sure and (capped or foreseen)
-        evidence, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * epochs.unstable
+        unstable = epochs.load > _RISKY_LOAD
+        evidence, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * unstable
         work = Work(pace.seconds(epochs.count), 1.0, pace.setup, epochs.count, worst=worst, evidence=evidence)
-        if epochs.unstable:
+        if capped and 1 <= epochs.load < _NARROWLY_DIVERGING_LOAD:
+            work = replace(work, ceiling=1.0).widened(_NARROW_SPREAD)
+        if unstable:
             return work.warned(_UNSTABLE, *warnings)
         return work.warned(*max_iter_warnings(model.max_iter, capped), *warnings)
 
@@ -198,4 +213,4 @@ def _memory(model: Any, shape: Shape) -> float:
     return shape.rows * (60 + 8 * vectors) + 40 * shape.features * vectors
 
 
-SAG = Family("sag", solved_by("sag", "saga"), _cost, _memory, _probe, 1.0, "max_iter", share=0.035)
+SAG = Family("sag", solved_by("sag", "saga"), _cost, _memory, _probe, 1.0, "max_iter", share=0.03)

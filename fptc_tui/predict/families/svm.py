@@ -11,21 +11,27 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, named
 from fptc_tui.predict.probing.ladder import Ladder, power
+from fptc_tui.predict.probing.pacing import unbounded_warning
 from fptc_tui.predict.probing.trials import Trials
 
 _GROWTH = 2.0
 _CACHED_BYTES = 8e6
 _PAST_CACHES_BYTES = 64e6
 _TIMED_CELLS = 20e6
+_WITH_PROBABILITY = 5.0  # the fit, five more on four fifths of the rows, and their predictions
+_ENDLESS_ITERATIONS = 30_000_000  # a usual fit takes a few for each row
 
 
 def _usual_vectors(shape: Shape) -> float:
     return shape.rows * (0.35 if shape.classes else 0.85)
 
 
+def _refits(model: Any) -> float:
+    return _WITH_PROBABILITY if getattr(model, "probability", False) is True else 1
+
+
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
-    refits = 5 if getattr(model, "probability", False) is True else 1
-    values = shape.rows * _usual_vectors(shape) * refits
+    values = shape.rows * _usual_vectors(shape) * _refits(model)
     return (
         (1e6 + values * (40 + shape.stored_per_row * (3 if shape.sparse else 0.6)))
         * NANOSECOND
@@ -52,7 +58,8 @@ def _value_seconds(trials: Trials, rows: float) -> float:
         _TIMED_CELLS / (sample.rows * trials.shape.stored_per_row * max(trials.shape.classes - 1, 1))
     )
     count = min(max(count, 8), sample.rows // (10 * max(trials.shape.classes, 1)) + 2)
-    one, more = (trials.time(trials.variant(max_iter=limit), sample) for limit in (1, 1 + count))
+    plain = {"probability": False} if _refits(trials.model) > 1 else {}
+    one, more = (trials.time(trials.variant(max_iter=limit, **plain), sample) for limit in (1, 1 + count))
     return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * sample.rows)
 
 
@@ -65,26 +72,34 @@ def _cache_penalty(trials: Trials, sampled: int) -> float:
 
 
 class _KernelLadder(Ladder):
-    """The support vectors can be counted without noise, so they have an equal say in the curve."""
+    """The support vectors can be counted without noise, so they set the power that is expected."""
 
     @property
     def vector_growth(self) -> float:
         counts = [(trial.rows, len(trial.model.support_)) for trial in self.rungs]
         return min(power(counts[-2:], 0.9, trust=0.7), 1)
 
-    @property
-    def growth(self) -> float:
-        return (1 + self.vector_growth + super().growth) / 2
+    def refit(self) -> None:
+        self.prior = (_GROWTH + 1 + self.vector_growth) / 2
+        super().refit()
 
 
 def _probe(trials: Trials) -> Iterator[Work]:
-    ladder, outgrows_cache = _KernelLadder(trials, _GROWTH, trust=0.3), trials.shape.bytes > _CACHED_BYTES
-    for work in ladder.climb(portion=0.7 if outgrows_cache else 1):
+    model, outgrows_cache = trials.model, trials.shape.bytes > _CACHED_BYTES
+    # On a sample, the many small fits behind `probability` are nearly all overhead.
+    params: dict[str, Any] = {"probability": False} if _refits(model) > 1 else {}
+    endless = max(_ENDLESS_ITERATIONS, 100 * trials.rows)
+    params |= {"max_iter": min(endless, 2**31 - 1)} if model.max_iter < 0 else {}
+    ladder = _KernelLadder(trials, _GROWTH, 0.08, run=trials.fitting(**params))
+    for work in ladder.climb(_refits(model), portion=0.7 if outgrows_cache else 1):
         top = ladder.rungs[-1]
+        if top.iterations >= params.get("max_iter", math.inf):
+            yield Work(top.seconds, complete=False).warned(unbounded_warning(model, top.seconds))
+            return
         scale = (trials.rows / top.rows) ** ladder.vector_growth
         vectors, warnings = len(top.model.support_) * scale, []
-        if work.evidence == "ladder":
-            work = replace(work, evidence="kernel")
+        if work.evidence == "ladder" or _refits(model) > 1:
+            work = replace(work.times(_refits(model)), evidence="kernel")
         if work.seconds > 60 and trials.rows > 20_000:
             warnings.append(
                 "A kernel machine's time grows with the square of the rows. "
@@ -98,4 +113,12 @@ def _probe(trials: Trials) -> Iterator[Work]:
         yield work.times(_cache_penalty(trials, top.rows))
 
 
-KERNEL = Family("kernel", named("SVC", "SVR", "NuSVC", "NuSVR"), _cost, _memory, _probe, _GROWTH, share=0.08)
+KERNEL = Family(
+    "kernel",
+    named("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"),
+    _cost,
+    _memory,
+    _probe,
+    _GROWTH,
+    share=0.08,
+)

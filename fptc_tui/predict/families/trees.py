@@ -17,7 +17,7 @@ from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.trials import Trials
 
 GROWTH = 1.2  # n·log²n, as a power of n
-_SAMPLE_GROWTH = 1.3  # a small sample is also easier to separate
+_SAMPLE_GROWTH = 1.22  # a small sample is also easier to separate
 IN_BAG = 1 - 1 / math.e
 
 
@@ -63,7 +63,7 @@ def memory(model: Any, shape: Shape, nodes: float | None = None) -> float:
 
 
 def probe_tree(trials: Trials, repeats: float = 1, **params: Any) -> Iterator[Work]:
-    ladder = Ladder(trials, _SAMPLE_GROWTH, **params)
+    ladder = Ladder(trials, _SAMPLE_GROWTH, run=trials.fitting(**params))
     for work in ladder.climb(repeats):
         top = ladder.rungs[-1]
         tree = getattr(top.model, "estimators_", [top.model])[0].tree_

@@ -35,6 +35,7 @@ class Outcome:
     began: bool = False  # whether any trial did
     cut_short: bool = False
     silence: float = 0.0  # how long the trial that was cut short had run
+    unending: bool = False  # that trial was ended by a cap on its iterations
     failure: str | None = None
     died: bool = False
 

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,12 +12,14 @@ from fptc_tui.analysis.trend import drift_warning
 from fptc_tui.errors import InputError, suggest
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.structure import check_model
+from fptc_tui.predict.composites.structure import check_model, estimators_in
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.families.boosters.settings import NOT_PRICED, asks_for_gpu, gpu_settings, library_of
 from fptc_tui.predict.families.registry import added
+from fptc_tui.predict.families.warm_start import from_solution, remainder, resumes
 from fptc_tui.predict.methods.fptc import by_fptc
 from fptc_tui.predict.methods.history import alike, by_history, describe, job_of
 from fptc_tui.predict.methods.probe import by_probe
@@ -73,6 +76,17 @@ def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, li
     return work, [warning] if (warning := drift_warning(fits)) else []
 
 
+def _refuse_gpu(model: Any) -> None:
+    parts = estimators_in(model)
+    spaces = [getattr(each, name, {}) for each in parts for name in ("param_grid", "param_distributions")]
+    grids = [grid for space in spaces for grid in (space if isinstance(space, list) else [space])]
+    searched = any(map(library_of, parts)) and any(gpu_settings(g) for g in grids if isinstance(g, dict))
+    if searched or any(map(asks_for_gpu, parts)):
+        raise InputError(
+            f"{NOT_PRICED} Ask without the GPU setting, or `track` three real fits and ask again."
+        )
+
+
 def _by_method(question: Question, machine: Machine) -> Tree:
     spec, method = question.spec, question.method
     can_probe = spec.X is not None and question.host is None
@@ -80,11 +94,15 @@ def _by_method(question: Question, machine: Machine) -> Tree:
         return by_fptc(spec.model, spec.shape, question.store, question.host or this_host())
     if method == "probe" and not can_probe:
         raise InputError("A probe needs the data, and runs on this host only. Use --method model.")
+    learned, warnings = _from_history(question, machine) if method == "auto" and can_probe else (None, [])
+    if learned:
+        return learned.warned(*warnings)
+    _refuse_gpu(spec.model)
+    spec = FitSpec(remainder(spec.model), spec.shape, spec.X, spec.y, spec.fit_params)
     if method == "model" or not can_probe:
         return by_shape(spec, machine, question.store, question.host, question.until(0.25), method == "model")
-    learned, warnings = _from_history(question, machine) if method == "auto" else (None, [])
-    work = learned or by_probe(spec, machine, question.deadline, most_labels(question.budget))
-    return work.warned(*warnings)
+    work = by_probe(spec, machine, question.store, question.deadline, most_labels(question.budget))
+    return (from_solution(work) if resumes(question.spec.model) else work).warned(*warnings)
 
 
 def find_work(question: Question, machine: Machine) -> Tree:

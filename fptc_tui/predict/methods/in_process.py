@@ -51,7 +51,8 @@ class _OutOfReach(BaseException):
 
 
 class _Unending(_OutOfReach):
-    pass
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 class _IfInTrial(type):
@@ -148,9 +149,10 @@ class _Guard:
             )
             if not 0 <= kernel.max_iter <= most:
                 kernel.max_iter = cap = most
+        start = time.monotonic()
         yield
         if cap and np.max(kernel.n_iter_) >= cap:
-            raise _Unending(f"{type(kernel).__name__} did not converge on {sample.rows:,} rows in the time")
+            raise _Unending(time.monotonic() - start)
 
 
 def _probe(sampler: Sampler, machine: Machine, deadline: float) -> Outcome:
@@ -168,7 +170,7 @@ def _probe(sampler: Sampler, machine: Machine, deadline: float) -> Outcome:
             if time.monotonic() >= deadline:
                 raise _OutOfReach
     except _Unending as error:
-        outcome.failure = str(error)
+        outcome.cut_short, outcome.unending, outcome.silence = True, True, error.seconds
     except _OutOfReach:
         outcome.cut_short = True
     except Exception as error:

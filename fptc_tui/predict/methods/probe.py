@@ -4,16 +4,20 @@ import time
 
 from msgspec.structs import replace
 
+from fptc_store import Store, note_pace
+from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.structure import estimators_in, is_search
+from fptc_tui.predict.composites.structure import estimators_in, innermost, is_search
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price, seconds_of
 from fptc_tui.predict.core.spec import FitSpec
-from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.predict.families.registry import has_formula
 from fptc_tui.predict.helper.conversation import Outcome, probe_in_helper
 from fptc_tui.predict.helper.link import LINK
 from fptc_tui.predict.methods import in_process
+from fptc_tui.predict.probing.pacing import unbounded_warning
+from fptc_tui.predict.probing.reference import towards_usual
 from fptc_tui.predict.probing.sampler import Sampler
 
 _WORTH_A_HELPER_SECONDS = 5  # of budget, for one that has yet to start
@@ -35,12 +39,15 @@ def _judged(outcome: Outcome, prior: Tree, spec: FitSpec, machine: Machine) -> T
     guess = price(work, machine)
     # No trial is longer than the fit, so one that has not ended puts a floor under it, and no ceiling.
     outlasted = outcome.cut_short and outcome.silence > (guess.high if outcome.work else guess.seconds)
+    outlasted |= outcome.unending
     if outcome.cut_short and outcome.silence > guess.seconds:
         work = work.times(outcome.silence / guess.seconds)
     if outcome.failure:
         warning = f"A trial fit failed ({outcome.failure}), and the real one may too."
     else:
         warning = _CUT_SHORT if outcome.began else _NOT_BEGUN
+    if outlasted and outcome.began:
+        work = work.warned(unbounded_warning(innermost(spec.model), outcome.silence))
     founded = bool(outcome.work) or all(
         is_search(each) or has_formula(each) for each in estimators_in(spec.model)
     )
@@ -48,7 +55,13 @@ def _judged(outcome: Outcome, prior: Tree, spec: FitSpec, machine: Machine) -> T
     return replace(work, complete=complete).warned(warning)
 
 
-def by_probe(spec: FitSpec, machine: Machine, deadline: float, most_labels: int | None) -> Tree:
+def _at_usual_speed(work: Tree, store: Store) -> Tree:
+    if not (isinstance(work, Work) and work.reference) or work.evidence == "measured":
+        return work
+    return work.times(towards_usual(work.reference, note_pace(store.path, this_host(), work.reference)))
+
+
+def by_probe(spec: FitSpec, machine: Machine, store: Store, deadline: float, most_labels: int | None) -> Tree:
     """`deadline` is on `time.monotonic`."""
     prior, sampler = outline(spec, machine, time.monotonic() + _OUTLINE_SECONDS), Sampler(spec, most_labels)
     hurried = deadline - time.monotonic() < _WORTH_A_HELPER_SECONDS
@@ -57,4 +70,4 @@ def by_probe(spec: FitSpec, machine: Machine, deadline: float, most_labels: int 
         LINK.start()  # only now, as its imports would have slowed the trials
     else:
         outcome = probe_in_helper(sampler, machine, deadline, seconds_of(prior, machine))
-    return _judged(outcome, prior, spec, machine)
+    return _at_usual_speed(_judged(outcome, prior, spec, machine), store)

@@ -1,20 +1,17 @@
 """The `model` method: each family's formula, at a host's calibrated speed."""
 
-import time
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
 from fptc_store import Host, Store, StoreError
 from fptc_tui.analysis.cost_model import Rates, fit_rates, tree_seconds
-from fptc_tui.data.shape import Shape
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.probing.reference import SHAPE, reference_seconds
 
 _SPOT_CHECK_SPREAD = 0.3
 _UNCALIBRATED = "This host has no calibration, so its speed is a spot check. Run `fptc-tui calibrate`."
@@ -32,17 +29,8 @@ def calibrated_rates(store: Store, host: Host) -> Rates | None:
 @cache
 def spot_rates() -> Rates:
     """A stand-in for a calibration: one small tree, timed now."""
-    from sklearn.tree import DecisionTreeClassifier
-
-    random, shape = np.random.default_rng(0), Shape(1000, 8)
-    X, y = random.normal(size=(int(0.63 * shape.rows), shape.features)), random.integers(2, size=630)
-    times = []
-    for _ in range(2):
-        start = time.perf_counter()
-        DecisionTreeClassifier(random_state=0).fit(X, y)
-        times.append(time.perf_counter() - start)
     usual = Rates()
-    pace = min(times) / tree_seconds(usual, shape, shape.features)
+    pace = min(reference_seconds(), reference_seconds()) / tree_seconds(usual, SHAPE, SHAPE.features)
     return Rates(usual.tree_unit * pace, usual.tree_fixed * pace, usual.sag_unit * pace)
 
 

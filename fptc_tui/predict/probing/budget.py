@@ -5,6 +5,12 @@ import time
 from dataclasses import dataclass, field
 
 FLOOR_SECONDS = 0.15  # a probe may spend this on any fit
+# A long fit's probe has its evidence well before it has spent the share of a short one's.
+_TAPERS_FROM_SECONDS = 10
+_LEAST_TAPER = 0.6
+_MOST_EAGER_SHARE = 0.25
+_MOST_DOUBT = 1.5
+_PUZZLED_EAGERNESS = 1.4
 
 
 @dataclass
@@ -17,6 +23,8 @@ class Budget:
     margin: float = 0.75  # of the time before the deadline, as trials may run longer than planned
     start: float = field(default_factory=time.monotonic)
     warming: float = 0.0  # what the first calls took, which the floor does not count
+    alone: bool = False  # the fit is the whole question, and no part of a larger one
+    eager: float = 0.0  # seconds that may go past the share, where small samples say little
 
     def spent(self) -> float:
         return time.monotonic() - self.start
@@ -24,10 +32,25 @@ class Budget:
     def time_left(self) -> float:
         return self.margin * (self.deadline - time.monotonic())
 
+    def allowance(self, expected: float, doubt: float = 0) -> float:
+        """`doubt` is the deviation of the logarithm of `expected`.
+
+        The share is taken of a low guess, lest a wild one be spent, and the eagerness of a high one.
+        """
+        factor = math.exp(min(doubt, _MOST_DOUBT))
+        allowance = self.share * expected / factor
+        if self.alone:
+            taper = (_TAPERS_FROM_SECONDS / max(expected, _TAPERS_FROM_SECONDS)) ** 0.35
+            # A fit that looks short may only be hiding its dearest step, and looking further costs little.
+            high = expected * factor
+            most = self.eager * (_PUZZLED_EAGERNESS if doubt > 1 else 1)
+            eager = min(most, max(_MOST_EAGER_SHARE * high, min(high, self.eager / 2)))
+            allowance = max(allowance * max(taper, _LEAST_TAPER), eager)
+        return max(allowance, self.floor + min(self.warming, self.floor))
+
     def spare(self, expected: float) -> float:
         """What may still be spent on a fit that is thought to take `expected` seconds."""
-        allowance = max(self.share * expected, self.floor + min(self.warming, self.floor))
-        return min(allowance - self.spent(), self.time_left())
+        return min(self.allowance(expected) - self.spent(), self.time_left())
 
     def for_part(self, share: float, floor: float) -> "Budget":
         """An allowance of its own, from now, under the same deadline."""

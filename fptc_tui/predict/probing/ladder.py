@@ -2,14 +2,23 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.probing.growth import Growth
+from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trial, Trials
 
-_STEP = 2.5
-_SMALLEST_STEP = 1.4
+_STEPS = tuple(1.4 * 1.15**i for i in range(26))
+_LONGEST_STEP = 10
+_ROOM_FOR_TWO = 2.5  # times the rows, that the last rung should have over the one before
+_LONGEST_SECONDS = 30  # of a whole climb; a fit of days would otherwise earn hours
+_STALLED = 1.6  # times what was expected of a rung
+_EAGER_SECONDS = 0.9
+_CACHE_GROWTH = 0.09  # added to the power past the top rung, as larger data misses the caches more often
+_CLEAR_BYTES = 2e6  # smaller peaks drown in the allocator's own doings
 
 
 def power(points: Sequence[tuple[float, float]], prior: float, trust: float = 0.5) -> float:
@@ -22,50 +31,119 @@ def power(points: Sequence[tuple[float, float]], prior: float, trust: float = 0.
 
 
 class Ladder:
-    def __init__(
-        self, trials: Trials, prior: float, trust: float = 0.5, fewest: int = FEWEST_ROWS, **params: Any
-    ) -> None:
-        self._trials, self._prior, self._trust, self._params = trials, prior, trust, params
-        first = trials.warm_up(fewest, **params)
-        # Fixed costs flatten the curve, so they are set aside. A slow smallest fit is no fixed cost.
-        again = trials.fit(first.rows, **params) if first.seconds < trials.budget.floor / 4 else first
-        self._fixed = min(again.seconds * 0.9, 0.01 if again is first else math.inf)
-        self.rungs: list[Trial] = [again]
+    """`prior` is the power of the rows that is expected, give or take `doubt`.
 
-    @property
-    def growth(self) -> float:
-        clear = [(t.rows, t.seconds - self._fixed) for t in self.rungs if t.seconds > 2 * self._fixed]
-        return power(clear, self._prior, self._trust)
+    `run` makes a trial of a sample. Its seconds may stand for more than it took, as when it ran one fold.
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        prior: float,
+        doubt: float = 0.15,
+        fewest: float = FEWEST_ROWS,
+        most: float = math.inf,
+        run: Callable[[Sample], Trial] | None = None,
+    ) -> None:
+        self._trials, self.prior, self._doubt, self._most = trials, prior, doubt, min(most, trials.rows)
+        self._run = run or trials.fitting()
+        trials.budget.eager = max(trials.budget.eager, _EAGER_SECONDS)
+        self._cost = 0.0  # what the top rung really took
+        first = trials.smallest_that_works(fewest, self._rung)
+        trials.budget.warming = trials.budget.spent()
+        # The first calls are slow. A slow smallest fit is not worth a second.
+        self.rungs = [self._best_of_two(first) if self._cost < trials.budget.floor / 4 else first]
+        self.refit()
+
+    def _rung(self, sample: Sample) -> Trial:
+        def run(sample: Sample) -> Trial:
+            start = time.perf_counter()
+            trial = self._run(sample)
+            self._cost = time.perf_counter() - start
+            return trial
+
+        return self._trials.weigh(run, sample)
+
+    def _best_of_two(self, first: Trial) -> Trial:
+        second = self._rung(self._trials.sample(first.rows))
+        return replace(second, seconds=min(first.seconds, second.seconds))
+
+    def _unit_seconds(self, trial: Trial) -> float:
+        return trial.seconds
+
+    def units(self, rows: float) -> float:
+        """How many times a fit of that size repeats the part whose growth is known."""
+        return 1
+
+    def refit(self) -> None:
+        points = [(trial.rows, self._unit_seconds(trial)) for trial in self.rungs]
+        self.growth = Growth(points, self._trials.rows, self.prior, self._doubt)
 
     def seconds(self, rows: float) -> float:
-        top = self.rungs[-1]
-        return (
-            self._fixed + max(top.seconds - self._fixed, 0.1 * self._fixed) * (rows / top.rows) ** self.growth
-        )
+        beyond = max(rows / self.rungs[-1].rows, 1) ** _CACHE_GROWTH
+        return self.units(rows) * self.growth.seconds(rows) * beyond
 
     def work(self) -> Work:
-        ratio = self._trials.rows / self.rungs[-1].rows
-        evidence = "ladder" if ratio > 1 else "measured"
-        return Work(self.seconds(self._trials.rows), self.growth, fixed=self._fixed, evidence=evidence)
+        rows, top, growth = self._trials.rows, self.rungs[-1], self.growth
+        if top.rows >= rows:
+            return Work(top.seconds, growth.power, fixed=min(growth.fixed, top.seconds), evidence="measured")
+        fixed, spread = self.units(rows) * growth.fixed, growth.deviation(rows)
+        return Work(self.seconds(rows), growth.power, fixed=fixed, evidence="ladder", spread=spread)
+
+    def peak_bytes(self, prior: float = 1) -> float | None:
+        """On all rows, where trials were large enough to show it. `prior` is its expected power."""
+        clear = [
+            (trial.rows, trial.peak_bytes) for trial in self.rungs[1:] if trial.peak_bytes > _CLEAR_BYTES
+        ]
+        top, rows = self.rungs[-1], self._trials.rows
+        if not clear or clear[-1][0] != top.rows:
+            # A copy of so large a sample would have shown.
+            telling = top.peak_bytes and self._trials.shape.bytes * top.rows / rows > 2 * _CLEAR_BYTES
+            return top.peak_bytes * (rows / top.rows) ** prior if telling and len(self.rungs) > 1 else None
+        if top.rows >= rows:
+            return top.peak_bytes
+        if len(clear) == 1:
+            return top.peak_bytes * (rows / top.rows) ** prior
+        lower, before = clear[-2]
+        rise = max(top.peak_bytes - before, 0) / (top.rows**prior - lower**prior)
+        rise = min(rise, top.peak_bytes / top.rows**prior)
+        return top.peak_bytes + rise * (rows**prior - top.rows**prior)
+
+    def _next_rows(self, repeats: float, portion: float) -> int:
+        """0 when no further rung is worth its time."""
+        budget, top = self._trials.budget, self.rungs[-1]
+        whole, here = repeats * self.seconds(self._trials.rows), self.seconds(top.rows)
+        doubt = self.growth.deviation(self._trials.rows)
+        allowed = min(portion * budget.allowance(whole, doubt), _LONGEST_SECONDS)
+        spare = min(allowed - budget.spent(), portion * budget.time_left())
+        if len(self.rungs) == 1:  # one point makes no curve, so a second is worth more than the share
+            spare = max(spare, min(3 * self._cost, whole / 4, budget.time_left()))
+
+        def cost(rows: float) -> float:
+            return self._cost * self.seconds(rows) / here * math.exp(self.growth.deviation(rows) / 2)
+
+        reach = 0.0
+        for rows in (min(top.rows * step, self._most) for step in _STEPS):
+            if cost(rows) > spare:
+                break
+            reach = rows
+        if reach < min(_STEPS[0] * top.rows, self._trials.rows) or reach <= top.rows:
+            return 0
+        # Take all that is left in one rung, when there is no room for two.
+        if reach > 1.7 * _ROOM_FOR_TWO * top.rows:
+            reach = min(reach / _ROOM_FOR_TWO, _LONGEST_STEP * top.rows)
+        return math.ceil(reach)
 
     def climb(self, repeats: float = 1, portion: float = 1) -> Iterator[Work]:
-        """`repeats` of the trial make up the real fit. The climb takes `portion` of the time to spare."""
+        """`repeats` of the trial make up the real fit. The climb takes `portion` of the allowance."""
         trials = self._trials
-        while True:
+        yield self.work()
+        while rows := self._next_rows(repeats, portion):
+            rung = self._rung(trials.sample(rows))
+            # BLAS can take a tenth of a second to wake its threads, which would pass for a steep curve.
+            stalled = self._unit_seconds(rung) > _STALLED * self.growth.seconds(rung.rows)
+            if stalled and self._cost < min(trials.budget.floor, trials.budget.time_left() / 4):
+                rung = self._best_of_two(rung)
+            self.rungs.append(rung)
+            self.refit()
             yield self.work()
-            top = self.rungs[-1]
-            spare = portion * trials.budget.spare(repeats * self.seconds(trials.rows))
-            if len(self.rungs) == 1:  # one point makes no curve, so a second is worth more than the share
-                second = 1.1 * self.seconds(2 * top.rows)
-                spare = max(
-                    spare, min(second, repeats * self.seconds(trials.rows) / 4, trials.budget.time_left())
-                )
-            if top.rows >= trials.rows or spare <= self._fixed:
-                return
-            work = max(top.seconds - self._fixed, 0.1 * self._fixed)
-            reach = ((spare - self._fixed) / work) ** (1 / max(self.growth, 1))
-            if reach < _SMALLEST_STEP:
-                return
-            # Take all that is left in one rung, when there is no room for two.
-            step = reach if reach < 1.7 * _STEP else min(reach / _STEP, 2 * _STEP)
-            self.rungs.append(trials.fit(math.ceil(top.rows * step), **self._params))

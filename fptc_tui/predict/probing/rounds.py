@@ -66,6 +66,10 @@ class RoundClock:
     def rounds(self) -> int:
         return len(self._marks) - self._sees_starts
 
+    @property
+    def elapsed(self) -> float:
+        return self._marks[-1] - self._start
+
     def should_stop(self, *_: object) -> bool:
         self._marks.append(time.perf_counter())
         self.stopped = self.rounds > 1 and self._enough(self)

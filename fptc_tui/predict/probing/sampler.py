@@ -1,6 +1,7 @@
 """Samples of a fit's rows, each with the labels and the arguments of `fit` that belong to them."""
 
 import inspect
+import math
 import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -118,6 +119,30 @@ class Sampler:
         X = self.spec.X
         return X.tocsr() if is_sparse(X) and X.format not in ("csr", "csc") else X
 
+    @cached_property
+    def _queries(self) -> Any:
+        """For ranking: how many rows each query has, in their order."""
+        for key, value in self.spec.fit_params.items():
+            name = key.rpartition("__")[2]
+            if name == "group" and value is not None and np.sum(value) == self.spec.shape.rows:
+                return np.asarray(value, dtype=np.int64)
+            if name in ("qid", "group_id") and row_count(value) == self.spec.shape.rows:
+                ids = np.asarray(value)
+                return np.diff(np.flatnonzero(np.r_[True, ids[1:] != ids[:-1], True]))
+        return None
+
+    def _of_whole_queries(self, rows: float) -> Sample:
+        """A ranker's work is in the pairs within each query. Its validation sets stay whole."""
+        spec, sizes = self.spec, self._queries
+        queries = np.sort(scattered(len(sizes), max(math.ceil(len(sizes) * rows / spec.shape.rows), 2)))
+        chosen = np.flatnonzero(np.repeat(np.isin(np.arange(len(sizes)), queries), sizes))
+        by_size = {len(sizes): queries, spec.shape.rows: chosen}
+        keywords = {
+            key: value if _ABOUT_COLUMNS in key or "eval_" in key else _cut(value, by_size)
+            for key, value in spec.fit_params.items()
+        }
+        return Sample(take(self._indexable, chosen), take(spec.y, chosen), keywords)
+
     def _fit_params(self, chosen: Any) -> dict[str, Any]:
         rows, given = self.spec.shape.rows, self.spec.fit_params
         by_size = {
@@ -135,6 +160,8 @@ class Sampler:
         spec = self.spec
         if rows >= spec.shape.rows:
             return Sample(spec.X, spec.y, spec.fit_params)
+        if self._queries is not None:
+            return self._of_whole_queries(rows)
         witnesses = self._witnesses
         others = scattered(spec.shape.rows, int(rows) + len(witnesses))
         others = others[~np.isin(others, witnesses)][: max(int(rows) - len(witnesses), 0)]

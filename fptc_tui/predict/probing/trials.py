@@ -4,12 +4,13 @@ import copy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fptc_tui.data.shape import Shape
+from fptc_tui.measure.memory import PeakMeter, release_free_memory
 from fptc_tui.predict.core.estimators import variant
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
@@ -27,10 +28,17 @@ class Trial:
     rows: int
     seconds: float
     model: Any
+    peak_bytes: int = 0
 
     @property
     def iterations(self) -> int:
-        return max(1, int(np.max(self.model.n_iter_)))
+        count = getattr(self.model, "n_iter_", None)
+        return 1 if count is None else max(1, int(np.max(count)))
+
+
+@dataclass
+class Peak:
+    bytes: int = 0
 
 
 @dataclass
@@ -72,15 +80,36 @@ class Trials:
             yield keywords
             self.last = Trial(sample.rows, time.perf_counter() - start, model)
 
+    @contextmanager
+    def metered(self) -> Iterator[Peak]:
+        """The memory that the block takes. It stays 0 in the caller's process, whose peak is not ours."""
+        peak = Peak()
+        if self.guard:
+            yield peak
+            return
+        release_free_memory()
+        meter = PeakMeter()
+        yield peak
+        peak.bytes = meter.peak()
+
     def time(self, model: Any, sample: Sample) -> Trial:
         with self.timing(model, sample) as keywords:
             model.fit(sample.X, sample.y, **keywords)
         assert self.last
         return self.last
 
+    def weigh(self, run: Callable[[Sample], Trial], sample: Sample) -> Trial:
+        """The trial, with its memory."""
+        with self.metered() as peak:
+            trial = run(sample)
+        return replace(trial, peak_bytes=peak.bytes)
+
     def fit(self, rows: float, **params: Any) -> Trial:
         """Time a copy of the model, with these parameters changed, on a sample of this many rows."""
         return self.time(self.variant(**params), self.sample(rows))
+
+    def fitting(self, **params: Any) -> Callable[[Sample], Trial]:
+        return lambda sample: self.time(self.variant(**params), sample)
 
     def smallest_that_works(self, rows: float, attempt: Callable[[Sample], Result]) -> Result:
         """A sample that is too small for the model (for its min_df, say) is tried again larger."""
@@ -97,12 +126,13 @@ class Trials:
 
     def warm_up(self, rows: int = FEWEST_ROWS, **params: Any) -> Trial:
         """The smallest fit that works. It pays for first calls, so that no later trial does."""
-        trial = self.smallest_that_works(rows, lambda sample: self.time(self.variant(**params), sample))
+        trial = self.smallest_that_works(rows, self.fitting(**params))
         self.budget.warming = self.budget.spent()
         return trial
 
     def afresh(self) -> "Trials":
         budget = self.budget.for_part(self.budget.share, self.budget.floor)
+        budget.alone = self.budget.alone
         return Trials(self.model, self.shape, self.sampler, budget, self.machine, self.guard, self.scored)
 
     def of_part(self, part: FitSpec, share: float, floor: float, scored: bool = False) -> "Trials":

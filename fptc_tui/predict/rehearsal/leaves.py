@@ -20,7 +20,7 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families.boosters import library_of
+from fptc_tui.predict.families.boosters.settings import Settings, library_of
 from fptc_tui.predict.families.registry import family_of, has_formula
 from fptc_tui.predict.probing.budget import FLOOR_SECONDS, Budget
 from fptc_tui.predict.probing.sampler import Sampler
@@ -52,10 +52,11 @@ def _pools_limited(threads: int, cores: int) -> AbstractContextManager[Any]:
 
 def _for_probing(setting: Setting, cores: int) -> Any:
     model, library = setting.model, library_of(setting.model)
-    if library == "catboost":
-        threads = {"thread_count": setting.threads} if setting.threads < cores else {}
-        return variant(model, allow_writing_files=False, **threads)
-    if setting.threads < cores and (library or workers(model) > setting.threads):
+    if library:
+        settings, quiet = Settings.of(model), {"allow_writing_files": False} if library == "catboost" else {}
+        fewer = setting.threads < min(settings.threads or cores, cores)
+        return variant(model, **quiet, **{settings.name("threads"): setting.threads} if fewer else {})
+    if setting.threads < min(workers(model), cores):
         return variant(model, n_jobs=setting.threads)
     return model
 
@@ -63,8 +64,8 @@ def _for_probing(setting: Setting, cores: int) -> Any:
 def _with_workers(work: Work, setting: Setting) -> Work:
     """As the model asks for them, whatever the probe was given."""
     model, jobs = setting.model, getattr(setting.model, "n_jobs", None)
-    threaded = family_of(model).threaded and (has_formula(model) or library_of(model))
-    count = None if jobs == -1 or (threaded and not jobs) else workers(model)
+    threaded = family_of(model).threaded and has_formula(model)
+    count = None if jobs == -1 else family_of(model).workers(model) if threaded else workers(model)
     if threaded:
         work = shared_by(work, min(count or setting.threads, setting.threads))
     return structs.replace(work, workers=count)
@@ -130,7 +131,8 @@ class Leaves:
             for work in single.probe_estimator(trials):
                 yield work
             room = min(3 * allowance, 2 * _AMPLE_SECONDS, budget.time_left() / 2)
-            if work.evidence != "measured" and seconds_of(work, trials.machine) < room / (1 if whole else 3):
+            short = seconds_of(work, trials.machine) < room / (1 if whole else 3)
+            if work.evidence != "measured" and work.complete and short:
                 work = single.run_whole(trials, work)
             predicting = single.predicting(trials, work) if self._predicted.any() else work.predicting
         yield structs.replace(work, predicting=predicting)

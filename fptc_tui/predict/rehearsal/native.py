@@ -9,7 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families import boosters
+from fptc_tui.predict.families.boosters.probe import FEWEST_ROUNDS, curve_of
+from fptc_tui.predict.families.boosters.settings import NOT_PRICED, Settings, on_processor
+from fptc_tui.predict.families.boosters.watching import stopper
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.rehearsal.bill import Timed
 from fptc_tui.predict.rehearsal.stage import Stage
@@ -20,10 +22,6 @@ _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
 _MARK = "_fptc_rounds"
 _THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
-
-
-def _stated_threads(params: dict[str, Any]) -> int | None:
-    return next((int(params[name]) for name in _THREADS if int(params.get(name) or 0) > 0), None)
 
 
 def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
@@ -44,19 +42,25 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
         given = bound.arguments
         params, data = dict(given["params"]), given.get("train_set") or given.get("dtrain")
         counts = {"n_estimators": given["num_boost_round"]} | (params if library == "lightgbm" else {})
-        asked = boosters.rounds_in(library, counts)[1]
+        asked = Settings(library, counts).rounds
         meant, is_cv = rounds_meant(stage, asked), original.__name__ == "cv"
         limit, validated = meant or asked, is_cv or given.get("valid_sets") or given.get("evals")
-        usual = boosters.usual_rounds(library, given | params, limit, _rows(data)) if validated else None
-        wanted = max(_SHARE * (usual or limit), boosters.FEWEST_ROUNDS)
+        settings = Settings(library, given | params | {Settings(library, counts).name("rounds"): limit})
+        stop = settings.early_stop(_rows(data)) if validated else None
+        rounds = stop.rounds if stop else limit
+        wanted = max(_SHARE * rounds, FEWEST_ROUNDS)
+        if off_the_gpu := on_processor(params):
+            given["params"] = params = params | off_the_gpu
+            stage.complete = False
+            stage.warn(NOT_PRICED)
 
         def enough(clock: RoundClock) -> bool:
-            long = clock.rounds >= boosters.FEWEST_ROUNDS and sum(clock.gaps()) > _LONGEST_SECONDS
+            long = clock.rounds >= FEWEST_ROUNDS and sum(clock.gaps()) > _LONGEST_SECONDS
             return clock.rounds >= wanted or long or time.monotonic() > stage.until
 
         clock = RoundClock(enough)
-        given["callbacks"] = [*(given["callbacks"] or ()), boosters.stopper(library, clock.should_stop)]
-        stated = _stated_threads(params)
+        given["callbacks"] = [*(given["callbacks"] or ()), stopper(library, clock.should_stop)]
+        stated = settings.threads
         if (threads := min(stated or stage.scope.threads, stage.scope.threads)) < stage.machine.cores:
             given["params"] = _limited(params, threads)
         start = clock.start()
@@ -64,14 +68,17 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
         seconds = time.perf_counter() - start
         work = Work(seconds, evidence="measured")
         if clock.rounds and (clock.stopped or meant):
-            pace = boosters.mean_pace(library, params, clock, usual or limit)
-            work = boosters.boosted(pace, limit, usual).widened(BORROWED_SPREAD * bool(meant))
-            if usual or is_cv:
-                stage.shortened = clock.rounds, usual or limit
+            curve = curve_of(settings, clock, settings.rate)
+            work = Work(curve(rounds), 1.0, curve(0), rounds, evidence="boosted")
+            work = replace(stop.applied(work, curve), worst=curve(limit)) if stop else work
+            work = work.widened(BORROWED_SPREAD * bool(meant))
+            if stop or is_cv:
+                stage.shortened = clock.rounds, rounds
             if not is_cv:
-                vars(result)[_MARK] = clock.rounds, usual or limit
+                vars(result)[_MARK] = clock.rounds, rounds
         work = replace(shared_by(work, threads), workers=stated)
-        stage.add(Timed(f"{library}.{original.__name__}", stage.place(), work, trains=True))
+        if not off_the_gpu:
+            stage.add(Timed(f"{library}.{original.__name__}", stage.place(), work, trains=True))
         return result
 
 
@@ -89,6 +96,6 @@ def predict(
             # XGBoost keeps its latest predictions, so the call with one tree comes second.
             first = {"num_iteration": 1} if hasattr(booster, "num_trees") else {"iteration_range": (0, 1)}
             base = min(timed(**first)[1], seconds)
-            seconds, evidence = base + (seconds - base) * (meant - 1) / (run - 1), "ensemble"
+            seconds, evidence = base + (seconds - base) * (meant - 1) / (run - 1), "boosted"
         stage.add(Timed("Booster.predict", stage.place(), Work(seconds, evidence=evidence), trains=True))
         return result

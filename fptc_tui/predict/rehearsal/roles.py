@@ -5,11 +5,9 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from fptc_tui.predict.core.estimators import is_estimator
-from fptc_tui.predict.families.boosters import library_of
+from fptc_tui.predict.core.estimators import fresh, is_estimator
 from fptc_tui.predict.families.registry import has_formula
 from fptc_tui.predict.probing.sampler import Sample
-from fptc_tui.predict.rehearsal.settings import fresh
 
 TRIED_ROWS = 64
 _KNOWN_LIBRARIES = "sklearn.", "imblearn.", "lightgbm.", "xgboost.", "catboost."
@@ -28,7 +26,7 @@ def _holds(value: Any, depth: int = 2) -> bool:
 
 def holds_estimators(model: Any) -> bool:
     """Among its parameters, or as a default that it makes for itself."""
-    if has_formula(model) or library_of(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
+    if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
         return False
     params = model.get_params(deep=False)
     # In boosting, each round learns from the last one's errors, and a stand-in's would end it early.

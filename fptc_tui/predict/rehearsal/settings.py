@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 from joblib.parallel import get_active_backend
-from sklearn.base import clone
 
 from fptc_tui.errors import InputError
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.core.estimators import is_estimator, variant
+from fptc_tui.predict.core.estimators import fresh, is_estimator, variant
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.spec import FitSpec, check_parameters, class_codes
-from fptc_tui.predict.families.boosters import library_of, patience_of
+from fptc_tui.predict.families.boosters.settings import library_of, patience_of
 from fptc_tui.predict.rehearsal.bill import DataKind, Setting, size_class
 
 _NO_EFFECT_ON_COST = "random_state", "seed", "random_seed", "verbose", "verbosity"
@@ -41,12 +40,6 @@ def token(value: Any) -> Hashable:
 def params_of(model: Any) -> dict[str, Hashable]:
     given = model.get_params(deep=False)
     return {key: token(value) for key, value in given.items() if key not in _NO_EFFECT_ON_COST}
-
-
-def fresh(model: Any) -> Any:
-    with suppress(Exception):  # CatBoost changes its arguments, which `clone` refuses
-        return clone(model)
-    return type(model)(**model.get_params(deep=False))
 
 
 def _kind_of(spec: FitSpec) -> DataKind:

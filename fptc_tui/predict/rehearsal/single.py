@@ -27,7 +27,7 @@ Found = TypeVar("Found", bound=Tree)
 def _certain(tree: Any) -> Any:
     tree = replace(tree, evidence="measured", spread=0.0, complete=True)
     if isinstance(tree, Work):
-        return replace(tree, worst=0.0)
+        return replace(tree, worst=0.0, ceiling=0.0)
     return replace(tree, parts=tuple(replace(part, work=_certain(part.work)) for part in tree.parts))
 
 
@@ -78,13 +78,14 @@ def predicting(trials: Trials, work: Work) -> tuple[float, float]:
 
 def _probe_family(trials: Trials, family: Family) -> Iterator[Work]:
     model, shape, budget = trials.model, trials.shape, trials.budget
-    budget.share = budget.share or family.share
+    if not budget.share:
+        budget.share, budget.alone = family.share, True
     trials.prior = seconds_of(outline(FitSpec(model, shape), trials.machine), trials.machine)
     work: Any = None
     for found in family.probe(trials):
         yield (work := family.completed(found, model, shape))
     seconds = seconds_of(work, trials.machine)
-    if work.evidence != "measured" and seconds < budget.spare(seconds):
+    if work.evidence != "measured" and work.complete and seconds < budget.spare(seconds):
         yield (work := run_whole(trials, work))
     if trials.scored:
         yield replace(work, predicting=predicting(trials, work))

@@ -10,16 +10,16 @@ import numpy as np
 
 from fptc_tui.data.rows import row_count, take
 from fptc_tui.measure.process import cause_of
-from fptc_tui.predict.core.estimators import scikit_learn_class, variant
+from fptc_tui.predict.core.estimators import fresh, scikit_learn_class, variant
 from fptc_tui.predict.core.spec import FitSpec
-from fptc_tui.predict.families import boosters
+from fptc_tui.predict.families.boosters import settings as boosters
 from fptc_tui.predict.families.registry import rounds_parameter
+from fptc_tui.predict.families.warm_start import rounds_done
 from fptc_tui.predict.probing.denials import was_denied
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.rehearsal.bill import Fit, Prediction, Setting
 from fptc_tui.predict.rehearsal.call import Call
-from fptc_tui.predict.rehearsal.settings import fresh
 from fptc_tui.predict.rehearsal.stage import Stage
 
 ROWS = 251
@@ -44,7 +44,7 @@ def cheapened(model: Any, rounds: int = ROUNDS) -> dict[str, Any]:
     params = model.get_params(deep=False)
     if library := boosters.library_of(model):
         quiet = {"allow_writing_files": False} if library == "catboost" else {"n_jobs": 1}
-        return {boosters.rounds_of(model)[0]: rounds} | quiet
+        return {boosters.Settings.of(model).name("rounds"): rounds} | quiet | boosters.on_processor(params)
     iterations = rounds if hasattr(model, "max_bins") else _ITERATIONS  # histogram boosting's are trees
     most = {"n_estimators": rounds, "max_iter": iterations, "n_init": 1, "n_jobs": 1}
     changes = {key: limit for key, limit in most.items() if isinstance(params.get(key), int)}
@@ -113,14 +113,14 @@ def rounds_meant(stage: Stage, count: int) -> int | None:
 
 def _as_meant(stage: Stage, spec: FitSpec) -> tuple[FitSpec, float]:
     """The fit that the real code would ask for, and the spread of not knowing that."""
-    if not (library := boosters.library_of(spec.model)):
+    if not boosters.library_of(spec.model):
         return spec, 0.0
-    parameter, count = boosters.rounds_of(spec.model)
-    if meant := rounds_meant(stage, count):
-        return replace(spec, model=variant(fresh(spec.model), **{parameter: meant})), BORROWED_SPREAD
-    settings = spec.model.get_params(deep=False) | spec.fit_params
-    if usual := boosters.usual_rounds(library, settings, count, spec.shape.rows):
-        stage.shortened = ROUNDS, usual
+    settings = boosters.Settings.of(spec.model, spec.fit_params)
+    if meant := rounds_meant(stage, settings.rounds):
+        model = variant(fresh(spec.model), **{settings.name("rounds"): meant})
+        return replace(spec, model=model), BORROWED_SPREAD
+    if stop := settings.early_stop(spec.shape.rows):
+        stage.shortened = ROUNDS, stop.rounds
     return spec, 0.0
 
 
@@ -131,8 +131,12 @@ def _trees(model: Any) -> int | None:
 def _share_left(model: Any) -> float:
     """A warm start grows only the trees that it lacks."""
     mark, trees = vars(model).get(_MARK), _trees(model)
-    if getattr(model, "warm_start", False) and mark and mark.rounds and trees:
-        return max(1 - mark.rounds / trees, 1 / trees)
+    if (
+        getattr(model, "warm_start", False)
+        and trees
+        and (done := mark.rounds if mark else rounds_done(model))
+    ):
+        return max(1 - done / trees, 1 / trees)
     return 1.0
 
 
@@ -157,6 +161,10 @@ def fit(stage: Stage, call: Call, name: str) -> Any:
         if stage.failures == 1 or was_denied(error):
             stage.warn(_FAILED.format(type(model).__name__, cause_of(error)[:200]))
         raise
+    if boosters.asks_for_gpu(model):
+        stage.complete = False
+        stage.warn(boosters.NOT_PRICED)
+        return result
     setting = _bill(stage, spec, name, share)
     vars(model)[_MARK] = _Mark(id(setting), _trees(model))
     stage.kept.add(model, setting)

@@ -5,12 +5,14 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fptc_tui.predict.core.estimators import fresh
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.catalogue.laws import kind_of, law_of
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.rehearsal.bill import Timed, size_class
 from fptc_tui.predict.rehearsal.call import Call
-from fptc_tui.predict.rehearsal.settings import fresh, token
+from fptc_tui.predict.rehearsal.settings import token
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.stand_ins import stretched
 
@@ -20,9 +22,11 @@ _CLEAR_SECONDS = 0.04  # a rung that takes this long shows a curve
 _CHEAP_SECONDS = 0.4  # a shorter call simply runs
 _SHARE = 0.03
 _STEEPEST = 2.5
+_LAW_TRUST = 0.6
 _SPREAD_PER_GROWTH = 0.25  # for each factor of e in the rows
 _WORTHWHILE = 3  # times cheaper, that a stand-in must be
 _LONGEST_RUN_SECONDS = 4
+_LONGEST_ALONE_SECONDS = 1.5  # with no predictor after it, the transformer is most of the fit
 _MARK = "_fptc_transforms_at"
 
 
@@ -85,16 +89,29 @@ def _rung(call: Call, sample: Sample) -> _Rung:
     return replace(first, fitting=fitting, transforming=transforming)
 
 
-def _grown(rungs: list[_Rung], what: str, rows: int) -> tuple[float, float]:
+def _lawful_growth(call: Call, spec: FitSpec, what: str) -> float | None:
+    """When a model is fitted on the rows that it transforms. None for an estimator of no known kind."""
+    if not kind_of(call.model):
+        return None
+    law = law_of(call.model, spec.shape)
+    if what == "transforming":
+        return 1 + law.using
+    return law.growth if call.method == "fit" else max(law.growth, 1 + law.using)
+
+
+def _grown(call: Call, spec: FitSpec, rungs: list[_Rung], what: str) -> tuple[float, float]:
     """The seconds on all rows, and their growth."""
     lower, upper = (max(getattr(rung, what), 1e-9) for rung in rungs[-2:])
     growth = min(max(math.log(upper / lower) / math.log(rungs[-1].rows / rungs[-2].rows), 1), _STEEPEST)
-    return upper * (rows / rungs[-1].rows) ** growth, growth
+    if lawful := _lawful_growth(call, spec, what):
+        growth += _LAW_TRUST * (lawful - growth)
+    return upper * (spec.shape.rows / rungs[-1].rows) ** growth, growth
 
 
-def _whole_seconds(call: Call, rungs: list[_Rung], rows: int) -> float:
+def _whole_seconds(call: Call, spec: FitSpec, rungs: list[_Rung]) -> float:
     """A `fit` may leave all the work to the `transform` that follows it."""
-    return _grown(rungs, "fitting", rows)[0] + _grown(rungs, "transforming", rows)[0] * (call.method == "fit")
+    fitting, transforming = (_grown(call, spec, rungs, what)[0] for what in ("fitting", "transforming"))
+    return fitting + transforming * (call.method == "fit")
 
 
 def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
@@ -106,13 +123,14 @@ def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
         except Exception:  # too few rows for it, as for a min_df
             rows *= _STEP
             continue
-        if top.seconds * (total / top.rows) ** 2 < 2 * _CHEAP_SECONDS:  # even were it square
+        steepest = max(_lawful_growth(call, spec, "fitting") or 2, 2)
+        if top.seconds * (total / top.rows) ** steepest < 2 * _CHEAP_SECONDS:
             return []
         step = float(_STEP)
         # While fixed costs keep the curve flat, it says nothing of more rows.
         rising = len(rungs) > 1 and top.seconds / rungs[-2].seconds > 0.6 * top.rows / rungs[-2].rows
         if rising and top.seconds > (_CLEAR_SECONDS if len(rungs) > 2 else _CHEAP_SECONDS):
-            whole = _whole_seconds(call, rungs, total)
+            whole = _whole_seconds(call, spec, rungs)
             spare = min(_SHARE * whole, (stage.until - time.monotonic()) / 4)
             step = min(math.sqrt(max(spare, 0) / top.seconds), step)
             if step < 1.5 or 2 * step * top.rows >= total:
@@ -123,9 +141,9 @@ def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
 
 def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
     if not (rungs := _climb(stage, call, spec)):
-        return _Plan()
+        return _Plan(_lawful_growth(call, spec, "fitting") or 1)
     top, rows = rungs[-1], spec.shape.rows
-    (fitting, growth), whole = _grown(rungs, "fitting", rows), _whole_seconds(call, rungs, rows)
+    (fitting, growth), whole = _grown(call, spec, rungs, "fitting"), _whole_seconds(call, spec, rungs)
     # An encoder or a vectoriser makes more columns from more rows, which no stand-in would.
     small = next(rung for rung in rungs if rung.width == top.width)
     if small is not top:
@@ -136,8 +154,9 @@ def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
             cheaply = math.inf
         if _WORTHWHILE * cheaply < whole:
             spread = _SPREAD_PER_GROWTH * math.log(rows / top.rows)
-            return _Plan(growth, small.rows, fitting, _grown(rungs, "transforming", rows)[0], spread)
-    longest = min(_LONGEST_RUN_SECONDS, (stage.until - time.monotonic()) / 2)
+            return _Plan(growth, small.rows, fitting, _grown(call, spec, rungs, "transforming")[0], spread)
+    longest = _LONGEST_RUN_SECONDS if hasattr(stage.asked, "predict") else _LONGEST_ALONE_SECONDS
+    longest = min(longest, (stage.until - time.monotonic()) / 2)
     if stage.asked is not None and whole > longest:
         raise TooDear(longest / 2 / whole)
     return _Plan(growth)

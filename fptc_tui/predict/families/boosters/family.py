@@ -1,0 +1,53 @@
+"""A family for each library."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from fptc_tui.analysis.cost_model import Rates
+from fptc_tui.data.shape import Shape
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters import formulas
+from fptc_tui.predict.families.boosters.probe import probe
+from fptc_tui.predict.families.boosters.settings import Settings, library_of
+from fptc_tui.predict.families.family import Family
+from fptc_tui.predict.families.stopping import MAY_STOP
+
+_SHARE = 0.06
+
+
+class _Booster(Family):
+    """Its rounds and its threads each have several names."""
+
+    def rounds_parameter(self, model: Any) -> str:
+        return Settings.of(model).name("rounds")
+
+    def workers(self, model: Any) -> int | None:
+        return Settings.of(model).threads
+
+    def by_shape(self, model: Any, shape: Shape, rates: Rates) -> Work:
+        work, settings = super().by_shape(model, shape, rates), Settings.of(model)
+        setup = work.seconds * formulas.seconds(settings, shape, 0) / formulas.seconds(settings, shape)
+        work = replace(work, setup=setup, rounds=settings.rounds, growth=formulas.growth(settings, shape))
+        if not (stop := settings.early_stop(shape.rows)):
+            return work
+        early = work.with_rounds(stop.rounds)
+        return early if stop.is_capped else early.warned(MAY_STOP)
+
+
+def _cost(model: Any, shape: Shape, rates: Rates) -> float:
+    return formulas.seconds(Settings.of(model), shape) * rates.slowness
+
+
+def _memory(model: Any, shape: Shape) -> float:
+    return formulas.memory(Settings.of(model), shape)
+
+
+def _family(library: str) -> Family:
+    def covers(model: Any) -> bool:
+        return library_of(model) == library
+
+    return _Booster(library, covers, _cost, _memory, probe, share=_SHARE, threaded=True)
+
+
+BOOSTERS = tuple(map(_family, ("lightgbm", "xgboost", "catboost")))

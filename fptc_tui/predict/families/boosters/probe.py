@@ -1,0 +1,149 @@
+"""Time a booster's setup and its first rounds, and count the rest."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters import formulas
+from fptc_tui.predict.families.boosters.settings import Settings
+from fptc_tui.predict.families.boosters.watching import Watch
+from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
+from fptc_tui.predict.families.stopping import TIMING_PORTION, foresee
+from fptc_tui.predict.probing.rounds import RoundClock
+from fptc_tui.predict.probing.sampler import Sample
+from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
+
+FEWEST_ROUNDS = 5
+_DART_ROUNDS = 12  # to see a slope
+_SLOPE_POINTS = 30
+_DEAREST_SETUP = 0.15  # of the fit, that a trial on all rows may take
+_SENT_BYTES_PER_SECOND = 4e8
+_FEWEST_TIMED_ROWS = 2000
+_SAMPLED_SPREAD = 0.3
+_VALIDATED_ROWS = 4000  # of a sample whose validation set is large enough to show a best round
+
+
+def _dart_curve(settings: Settings, clock: RoundClock) -> Curve:
+    """Each round applies earlier trees again: XGBoost all of them, and LightGBM those that it drops."""
+    pace, gaps = clock.pace(), list(enumerate(clock.gaps()[:_SLOPE_POINTS], 1))
+    slopes = [(b - a) / (j - i) for (i, a), (j, b) in combinations(gaps, 2)]
+    slope = max(statistics.median(slopes or [0]), 0)
+    base = max(statistics.median([gap - slope * i for i, gap in gaps] or [0]), pace.per_round / 10)
+
+    def applied(rounds: float) -> float:
+        if settings.library != "lightgbm":
+            return rounds**2 / 2
+        rate, most = float(settings["drop_rate"]), int(settings["max_drop"])
+        rising = min(rounds, most / rate) if most > 0 and rate > 0 else rounds
+        return (1 - float(settings["skip_drop"])) * rate * rising * (rounds - rising / 2)
+
+    return lambda rounds: pace.setup + base * rounds + slope * applied(rounds)
+
+
+def curve_of(settings: Settings, clock: RoundClock, trial_rate: float) -> Curve:
+    if settings.is_dart and (settings.library != "lightgbm" or isinstance(clock, Watch)):
+        return _dart_curve(settings, clock)
+    if settings.grows_lopsided:
+        return cheapening_curve(clock, trial_rate, settings.rate)
+    return clock.pace().seconds
+
+
+def _to_see_the_end(settings: Settings) -> dict[str, float]:
+    """The changes that make a trial's few rounds like the fit's later ones."""
+    if settings.is_dart and settings.library == "lightgbm":
+        return {"drop_rate": 1.0, "skip_drop": 0.0, "max_drop": _SLOPE_POINTS}
+    return {settings.name("rate"): hastened(settings.rate)} if settings.grows_lopsided else {}
+
+
+def _timed_rows(trials: Trials, settings: Settings, rounds: float) -> float:
+    """Much of a round's cost is its leaves' and not its rows', so all rows are worth a high price."""
+    slowness, budget = trials.machine.rates.slowness, trials.budget
+    least, whole = (slowness * formulas.seconds(settings, trials.shape, n) for n in (FEWEST_ROUNDS, rounds))
+    least += trials.shape.bytes / _SENT_BYTES_PER_SECOND
+    fits_in_memory = trials.machine.free_bytes / (2 * formulas.memory(settings, trials.shape))
+    allowed = min(max(_DEAREST_SETUP * whole, 2 * budget.floor), budget.time_left() / 3)
+    if min(allowed / least, fits_in_memory) >= 1:
+        return trials.rows
+    fraction = min(min(allowed, max(budget.share * whole, budget.floor)) / least, fits_in_memory)
+    return max(fraction * trials.rows, min(_FEWEST_TIMED_ROWS, trials.rows / 4))
+
+
+def _preview(
+    trials: Trials, settings: Settings, rows: int, rate: float, patience: int, give_up: Callable[[int], bool]
+) -> tuple[int, bool]:
+    def waited(watch: Watch) -> bool:
+        return watch.rounds - watch.best_round >= patience
+
+    larger = trials.sample(max(rows, _VALIDATED_ROWS)).fit_params
+    validation = {key: value for key, value in larger.items() if "eval_" in key}
+    sample = trials.sample(rows)
+    sample = Sample(sample.X, sample.y, sample.fit_params | validation)
+    watch = Watch(lambda watch: waited(watch) or give_up(watch.best_round))
+    watch.fit(trials, sample, **{settings.name("rate"): rate})
+    return watch.best_round, waited(watch) or (not watch.stopped and watch.rounds < settings.rounds)
+
+
+def _with_its_own_rate(trials: Trials, settings: Settings) -> Settings:
+    """CatBoost chooses one from the rows and the rounds, and says which once it is fitted."""
+    if settings.library != "catboost" or not trials.last:
+        return settings
+    chosen = {settings.name("rate"): trials.last.model.get_all_params()["learning_rate"]}
+    return replace(settings, given={**settings.given, **chosen})
+
+
+def probe(trials: Trials) -> Iterator[Work]:
+    shape, budget = trials.shape, trials.budget
+    smallest = trials.smallest_that_works(FEWEST_ROWS, partial(_warmed, trials))
+    settings = Settings.of(trials.model, smallest.fit_params)
+    validated = any(key.startswith("eval_") and "metric" not in key for key in smallest.fit_params)
+    stop = settings.early_stop(shape.rows) if validated else None
+    rounds, changes = stop.rounds if stop else settings.rounds, _to_see_the_end(settings)
+    sample, trial_rate = trials.sample(_timed_rows(trials, settings, rounds)), hastened(settings.rate)
+    part = replace(shape, rows=sample.rows)
+    setups = formulas.seconds(settings, shape, 0) / formulas.seconds(settings, part, 0)
+    paces = formulas.round_seconds(settings, shape) / formulas.round_seconds(settings, part)
+    portion = TIMING_PORTION if stop and not stop.is_capped else 1
+
+    def enough(watch: Watch) -> bool:
+        if watch.rounds < (_DART_ROUNDS if settings.is_dart else FEWEST_ROUNDS):
+            return budget.time_left() <= 0
+        return budget.spare(portion * paces * curve_of(settings, watch, trial_rate)(rounds)) <= 0
+
+    with trials.metered() as peak:
+        watch = Watch(enough).fit(trials, sample, **changes)
+    assert trials.last
+    timed, setup = curve_of(settings, watch, trial_rate), watch.pace().setup
+    ending = max(trials.last.seconds - watch.elapsed, 0)  # CatBoost counts its categories again
+    settings = _with_its_own_rate(trials, settings)
+
+    def seconds(rounds: float) -> float:
+        return (setup + ending) * setups + (timed(rounds) - setup) * paces
+
+    def found(rounds: float) -> Work:
+        trials.last_scale = rounds / watch.rounds
+        memory = formulas.memory(settings, shape, rounds)
+        if peak.bytes and sample.rows == shape.rows:
+            seen = peak.bytes + formulas.model_bytes(settings, shape, rounds - watch.rounds)
+            # CatBoost's own allocator keeps what it has had, so a second fit may show no peak.
+            memory = max(seen, memory) if settings.library == "catboost" else seen
+        growth = formulas.growth(settings, shape)
+        work = Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=memory, evidence="boosted")
+        return work.widened(_SAMPLED_SPREAD * (sample.rows < shape.rows))
+
+    if not (stop and (stop := settings.early_stop(shape.rows))):
+        yield found(rounds)
+        return
+    yield stop.applied(found(stop.rounds), seconds)
+    last = trials.last
+    for better in foresee(trials, stop, partial(_preview, trials, settings), seconds):
+        trials.last = last
+        yield better.applied(found(better.rounds), seconds)
+
+
+def _warmed(trials: Trials, sample: Sample) -> Sample:
+    Watch(lambda _: True).fit(trials, sample)
+    trials.budget.warming = trials.budget.spent()
+    return sample

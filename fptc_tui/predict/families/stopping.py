@@ -1,0 +1,104 @@
+"""Where an early stop will come, from a cheaper run: on fewer rows, at a larger learning rate.
+
+The best round times the rate, which we call the span, hardly changes with the rate, and grows with the rows.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.late_rounds import QUICK_RATE, Curve
+from fptc_tui.predict.probing.trials import Trials
+
+_SPAN_GROWTH = 0.6  # on one table, from a sample to all of it
+_USUAL_GROWTH = 0.3  # from one table to a larger one
+_USUAL_WEIGHT = 0.15  # beside a preview on very few of the rows
+# A preview's noise ends it while the fit still gains a little, and the more so the longer both are.
+_TRUE_SPAN, _LENGTHENING = 11, 0.17
+_UNFINISHED = 1.5  # times as far as it got, that a preview which was still improving would go
+_SURELY_CAPPED = 2.5  # times the limit
+_FIRST_SHARE = 0.1
+_PROBE_SHARE = 0.12
+_EAGER_SECONDS = 1.5
+_FEWEST_ROWS = 1000
+_COST_GROWTH = 1.2  # of a preview, with its rows
+_UNSEEN_SPREAD = 0.8
+TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
+MAY_STOP = "This fit stops early, at a round that is only estimated, so the interval is wide."
+# Given rows, a rate, a patience and when to give up, it returns its best round and whether it ended.
+Preview = Callable[[int, float, int, Callable[[int], bool]], tuple[int, bool]]
+
+
+@dataclass(frozen=True)
+class EarlyStop:
+    limit: int
+    patience: int
+    rate: float
+    span: float
+    seen: bool = False
+
+    @classmethod
+    def usual(cls, limit: int, patience: int, rate: float, rows: int, span: float) -> "EarlyStop":
+        """`span` is what is usual on 20,000 rows."""
+        return cls(limit, patience, rate, span * (rows / 20_000) ** _USUAL_GROWTH)
+
+    @property
+    def uncapped(self) -> float:
+        return self.patience + self.span / self.rate
+
+    @property
+    def rounds(self) -> float:
+        return min(self.uncapped, self.limit)
+
+    @property
+    def is_capped(self) -> bool:
+        """A usual span may be far from this data's."""
+        return self.uncapped > _SURELY_CAPPED ** (1 if self.seen else 2) * self.limit
+
+    def applied(self, work: Work, seconds: Curve) -> Work:
+        """`work` is of `self.rounds`, as if that count were sure."""
+        if self.is_capped:
+            return work
+        ceiling = seconds(self.limit) / seconds(self.rounds)
+        growth = work.growth + _SPAN_GROWTH * min(math.log(ceiling), 1)
+        work = structs.replace(work, evidence="stopping", ceiling=ceiling, growth=growth)
+        return work.widened(0 if self.seen else _UNSEEN_SPREAD).warned(MAY_STOP)
+
+
+def foresee(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) -> Iterator[EarlyStop]:
+    """Ever better guesses, from previews on ever more rows."""
+    budget, rate = trials.budget, max(usual.rate, QUICK_RATE)
+    patience = min(usual.patience, max(round(usual.patience * math.sqrt(usual.rate / rate)), 8), 25)
+    rows, stop = min(max(int(_FIRST_SHARE * trials.rows), _FEWEST_ROWS), trials.rows), usual
+    logs, weights = 0.0, 0
+    if budget.alone:  # the count is in far more doubt than the pace
+        budget.share, budget.eager = _PROBE_SHARE, _EAGER_SECONDS
+
+    def implied(best: float) -> EarlyStop:
+        span = best * rate * (trials.rows / rows) ** _SPAN_GROWTH
+        span *= (span / _TRUE_SPAN) ** _LENGTHENING
+        weight = _USUAL_WEIGHT * (1 - rows / trials.rows)
+        return replace(usual, span=span ** (1 - weight) * usual.span**weight, seen=True)
+
+    def give_up(best: int) -> bool:
+        least = implied(best)
+        # Without its first preview the answer is a mere prior, so that one may overdraw.
+        expected = seconds(max(least.rounds, stop.rounds)) * (1 if weights else 1.5)
+        return least.is_capped or budget.spare(expected) <= 0
+
+    while not stop.is_capped and budget.time_left() > 0:
+        start = budget.spent()
+        best, ended = preview(rows, rate, patience, give_up)
+        if not ended:
+            further = implied(_UNFINISHED * best)
+            yield max(further, stop, key=lambda each: each.span)
+            return
+        logs, weights = logs + rows**2 * math.log(implied(best).span), weights + rows**2
+        yield (stop := replace(usual, span=math.exp(logs / weights), seen=True))
+        step = (max(budget.spare(seconds(stop.rounds)), 0) / (budget.spent() - start)) ** (1 / _COST_GROWTH)
+        if (more := min(int(rows * step), trials.rows)) < 1.5 * rows:
+            return
+        rows = more
