@@ -12,11 +12,13 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from fptc_tui import estimate, plan
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families.boosters.settings import Settings
+from fptc_tui.predict.families.boosters.watching import Watch
 from fptc_tui.predict.families.late_rounds import cheapening
 from fptc_tui.predict.families.stopping import MAY_STOP, EarlyStop
 from fptc_tui.predict.probing.sampler import Sampler
@@ -134,10 +136,28 @@ def test_the_stopping_round_is_foreseen(library, noise):
     else:
         options = {"max_iter": 100_000, "learning_rate": 0.02, "early_stopping": True, "random_state": 0}
         booster, keywords = HistGradientBoostingRegressor(**options), {}
-    work = probed(trials_of(booster, data[:5000], labels[:5000], keywords, floor=30))
-    booster.fit(data[:5000], labels[:5000], **keywords)
+    with threadpool_limits(1):  # OpenMP's threads crawl beside another test
+        work = probed(trials_of(booster, data[:5000], labels[:5000], keywords, floor=30))
+        booster.fit(data[:5000], labels[:5000], **keywords)
     ran = booster.n_iter_ if library == "scikit-learn" else rounds_run(booster)
     assert ran / 2.5 < work.rounds < 2.5 * ran and MAY_STOP in work.warnings
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(f"{LIGHT} learning_rate=0.9 metric={name}" for name in ("auc", "binary_logloss")),
+        *(f"{EXTREME} learning_rate=0.9 eval_metric={name}" for name in ("auc", "logloss", "mape")),
+        *(f"{CAT} learning_rate=0.9 {names}" for names in ("eval_metric=AUC", "custom_metric=Recall")),
+    ],
+)
+def test_the_best_round_is_the_librarys_own_whichever_way_its_metric_goes(words):
+    booster, keywords = model(f"{words} early_stopping_rounds=15"), {"eval_set": [(X[2000:], y[2000:] * 1.0)]}
+    trials = trials_of(booster, X[:2000], y[:2000], keywords)
+    watch = Watch(lambda _: False).fit(trials, trials.sample(2000))
+    fitted = trials.last.model
+    best = fitted.best_iteration if words.startswith("xgb") else fitted.best_iteration_
+    assert watch.best_round == best + (not words.startswith("light")) < watch.rounds
 
 
 @given(st.integers(2, 10**5), st.integers(1, 500), st.floats(1e-4, 1), st.integers(10, 10**8))

@@ -68,9 +68,7 @@ def test_the_law_follows_the_settings(words, least, most):
 @pytest.mark.parametrize("words", ["GaussianProcessRegressor", "AgglomerativeClustering", "MDS", "Isomap"])
 def test_all_pairs_that_cannot_fit_in_memory_are_warned_of(cli, words):
     def warnings(rows):
-        return cli(
-            "predict", "--rows", rows, "--features", 5, "--classes", 0, "--model", words, "--json"
-        ).json
+        return cli("predict", "--rows", rows, "--features", 5, "--model", words, "--json").json
 
     assert any("all pairs" in text and "Use at most" in text for text in warnings(3_000_000)["warnings"])
     assert not any("all pairs" in text for text in warnings(1000)["warnings"])

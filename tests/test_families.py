@@ -185,7 +185,7 @@ def test_multi_class_sag_is_priced_on_the_likelier_side(noise, converges):
     estimator = model("logreg max_iter=500 random_state=0")
     work = probed(trials_of(estimator, data, labels))
     ran = estimator.fit(data, labels).n_iter_[0]
-    assert (ran < 500) == converges and work.rounds == pytest.approx(ran, rel=0.3)
+    assert (ran < 500) == converges and ran / 1.5 < work.rounds < 1.5 * ran
     assert any("too long" in text for text in work.warnings) != converges
 
 

@@ -27,7 +27,7 @@ _FEWEST_ROWS = 1000
 _COST_GROWTH = 1.2  # of a preview, with its rows
 _UNSEEN_SPREAD = 0.8
 TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
-MAY_STOP = "This fit stops early, at a round that is only estimated, so the interval is wide."
+MAY_STOP = "This fit may stop early, at a round that is only estimated, so the interval is wide."
 # Given rows, a rate, a patience and when to give up, it returns its best round and whether it ended.
 Preview = Callable[[int, float, int, Callable[[int], bool]], tuple[int, bool]]
 

@@ -24,7 +24,7 @@ def unbounded_warning(model: Any, seconds: float) -> str:
         else "Set a limit on its iterations, or ask again with a larger budget."
     )
     length = f"at least {duration(seconds)} long, and maybe unbounded"
-    return f"A trial did not end, so this fit is {length}. {remedy}"
+    return f"The probe ran out of time in a trial, so this fit is {length}. {remedy}"
 
 
 def affordable_rows(trials: Trials, rounds: float, wanted: int, setup: float = 0.0) -> int:

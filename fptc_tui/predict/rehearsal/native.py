@@ -59,7 +59,7 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
             return clock.rounds >= wanted or long or time.monotonic() > stage.until
 
         clock = RoundClock(enough)
-        given["callbacks"] = [*(given["callbacks"] or ()), stopper(library, clock.should_stop)]
+        given["callbacks"] = [*(given["callbacks"] or ()), stopper(library, clock.should_stop, {})]
         stated = settings.threads
         if (threads := min(stated or stage.scope.threads, stage.scope.threads)) < stage.machine.cores:
             given["params"] = _limited(params, threads)
