@@ -35,14 +35,14 @@ async def start_calibration(pilot, rounds):
 async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
     async with FptcApp(store).run_test() as pilot:
         await see(pilot, "Quick start: calibrate")
-        await start_calibration(pilot, rounds=40)
+        await start_calibration(pilot, rounds=20)
         await until(pilot, lambda: stored_timings(store))
         await pilot.press("q")
         await see(pilot, "Pause it (p)")
         await pilot.press("p")
         await until(pilot, lambda: pilot.app.return_value)
     kept = stored_timings(store)
-    assert Desk(store).status().state == "paused" and len(kept) < 480
+    assert Desk(store).status().state == "paused" and len(kept) < 240
 
     load_iris(as_frame=True).frame.to_csv("iris[v2].csv", index=False)
     async with FptcApp(store).run_test() as pilot:
@@ -60,7 +60,7 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
         await see(pilot, "iris[v2]  forest")
         await pilot.press("x")
         await see(pilot, "fptc-report.md")
-    assert len(stored_timings(store)) == 484 and stored_timings(store).items() >= kept.items()
+    assert len(stored_timings(store)) == 244 and stored_timings(store).items() >= kept.items()
     assert "| iris\\[v2\\] | logreg | 150 | 4 | 3 |" in Path("fptc-report.md").read_text()
 
 

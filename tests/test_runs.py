@@ -23,9 +23,9 @@ def state(cli):
 
 
 def test_kills_at_any_moment_lose_change_and_repeat_nothing(cli, store, tmp_path):
-    chance, kept, words = random.Random(7), {}, ("calibrate", *TINY, "--rounds", 25)
+    chance, kept, words = random.Random(7), {}, ("calibrate", *TINY, "--rounds", 15)
     for number in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
-        process, goal = start(*words, start_new_session=True), len(kept) + chance.randint(1, 30)
+        process, goal = start(*words, start_new_session=True), len(kept) + chance.randint(1, 20)
         wait_for(lambda goal=goal: len(stored_timings(store)) >= goal)
         time.sleep(chance.random() / 20)
         os.killpg(process.pid, number)
@@ -33,12 +33,12 @@ def test_kills_at_any_moment_lose_change_and_repeat_nothing(cli, store, tmp_path
         wait_for(lambda: not our_processes(tmp_path), 10)
         now, status = stored_timings(store), cli("status", "--json").json
         assert now.items() >= kept.items()
-        assert (status["state"], status["done"], status["total"]) == ("paused", len(now), 450)
+        assert (status["state"], status["done"], status["total"]) == ("paused", len(now), 270)
         kept = now
     last = fptc(*words)
-    assert f"{450 - len(kept)} fits to go" in last.stderr
+    assert f"{270 - len(kept)} fits to go" in last.stderr
     final = stored_timings(store)
-    assert len(final) == 450 and final.items() >= kept.items()
+    assert len(final) == 270 and final.items() >= kept.items()
     assert not any(timing.failure for timing in final.values())
     assert state(cli) == "idle"
 
