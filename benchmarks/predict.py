@@ -124,8 +124,8 @@ def main() -> None:
     parser.add_argument("--again", metavar="TEXT", help="measure again a group, or the cases named with this")
     parser.add_argument("--fit", action="store_true", help="write the constants, fitted on all datasets")
     arguments = parser.parse_args()
-    store, results = Store(arguments.store), Results("predict")
-    if not calibrated_rates(store, this_host()):
+    store, results, host = Store(arguments.store), Results("predict"), this_host()
+    if not (rates := calibrated_rates(store, host)):
         sys.exit("Calibrate first, or name a calibrated --store.")
     with earlier_estimate(arguments.against) if arguments.against else nullcontext() as earlier:
         for ask in filter(None, (estimate, earlier)):  # `benchmarks.overhead` measures first calls
@@ -133,12 +133,12 @@ def main() -> None:
         for turn, case in enumerate(CASES):
             if results.lacks(case.key, arguments.again) or case.group == arguments.again:
                 found = run(case, store, earlier, turn)
-                results.add(case.key, **found, commit=arguments.against, host=this_host().parts)
+                results.add(case.key, **found, commit=arguments.against, host=host.parts, rates=vars(rates))
                 print(
                     case.key, [round(seconds, 2) for seconds in found["truth"]], file=sys.stderr, flush=True
                 )
     Results("kinds").add("kinds", of=kinds())
-    predict_score.score(results, store, arguments.fit)
+    predict_score.score(results, arguments.fit)
     show("\n".join(predict_tables.tables().values()))
 
 

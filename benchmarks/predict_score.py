@@ -17,13 +17,11 @@ from scipy.optimize import brentq
 from benchmarks.cases import Case
 from benchmarks.common import Results
 from benchmarks.predict_cases import CASES
-from fptc_store import Store
 from fptc_tui import Estimate
 from fptc_tui.analysis import constants
 from fptc_tui.analysis.constants import FITTED, Constants
-from fptc_tui.analysis.cost_model import column_terms
+from fptc_tui.analysis.cost_model import Rates, column_terms
 from fptc_tui.data.shape import Shape
-from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.composites.structure import innermost
 from fptc_tui.predict.core.machine import Machine
@@ -33,7 +31,6 @@ from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.predict.families.catalogue.laws import KINDS
 from fptc_tui.predict.families.registry import family_of, has_formula
 from fptc_tui.predict.families.warm_start import remainder
-from fptc_tui.predict.methods.shape import calibrated_rates
 
 PROBE_KINDS = (
     *("trees", "flow", "rounds", "boosted", "stopping", "ensemble", "ladder", "kernel", "converging"),
@@ -55,9 +52,9 @@ def installed(fitted: Constants) -> Iterator[None]:
 class Measured:
     case: Case
     raw: dict[str, Any]
-    machine: Machine
 
     def __post_init__(self) -> None:
+        self.machine = replace(Machine.here(), rates=Rates(**self.raw["rates"]))
         model, self.shape = remainder(self.case.model()), Shape(**self.raw["shape"])
         self.spec, self.family = FitSpec(model, self.shape), family_of(innermost(model)).name
         self.truth = statistics.median(self.raw["truth"] or [0])
@@ -142,10 +139,9 @@ def _answer(found: Estimate, **more: float) -> dict[str, Any]:
     return {key: getattr(found, key) for key in ("seconds", "low", "high", "complete", "peak_bytes")} | more
 
 
-def score(results: Results, store: Store, write: bool) -> None:
+def score(results: Results, write: bool) -> None:
     """Adds the held-out answers to the results."""
-    machine = replace(Machine.here(), rates=calibrated_rates(store, this_host()))
-    cases = [Measured(case, results.cases[case.key], machine) for case in CASES]
+    cases = [Measured(case, results.cases[case.key]) for case in CASES]
     for name in {case.case.dataset for case in cases}:
         fitted = fit_constants([case for case in cases if case.case.dataset != name])
         for case in (case for case in cases if case.case.dataset == name):

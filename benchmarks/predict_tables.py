@@ -122,9 +122,10 @@ def tables() -> dict[str, str]:
         [title, *map(_scores(groups[name], "**probe**").get, shown)] for name, title in _HEADLINES.items()
     ]
     datasets = len({case["dataset"] for case in cases})
+    processors = " or an ".join(dict.fromkeys(case["host"]["cpu"] for case in cases))
     return {
         "run": f"{len(cases)} fits on {datasets} datasets, on {host['cores']} shared cores "
-        f"of an {host['cpu']}, with scikit-learn {host['scikit-learn']}.\n",
+        f"of an {processors}, with scikit-learn {host['scikit-learn']}.\n",
         "headlines": table(
             ["fits", "median error", "noise between repeats", "within 2×", "cost of predicting"], headlines
         ),

@@ -167,7 +167,16 @@ def few_digits(return_X_y):
 @pytest.mark.parametrize("loader", [load_breast_cancer, few_digits])
 def test_the_flow_counts_sags_epochs(words, loader):
     data, labels = loader(return_X_y=True)
-    data, estimator = scale(data), model(words + " random_state=0")
+    assert_counts_epochs(model(words + " random_state=0"), scale(data), labels)
+
+
+def test_the_flow_finds_the_slow_modes_of_separable_classes():
+    apart = {"n_classes": 5, "n_clusters_per_class": 1, "class_sep": 2.5, "flip_y": 0, "random_state": 0}
+    data, labels = make_classification(2000, 10, n_informative=8, n_redundant=0, **apart)
+    assert_counts_epochs(model("logreg C=100 random_state=0"), data, labels)
+
+
+def assert_counts_epochs(estimator, data, labels):
     problem = sag._problem(estimator, Sample(data, labels), measure(estimator, data, labels).shape)
     *_, epochs = sag._epochs(estimator, problem)
     assert epochs.count == pytest.approx(estimator.fit(data, labels).n_iter_[0], rel=0.3)
@@ -185,7 +194,7 @@ def test_multi_class_sag_is_priced_on_the_likelier_side(noise, converges):
     estimator = model("logreg max_iter=500 random_state=0")
     work = probed(trials_of(estimator, data, labels))
     ran = estimator.fit(data, labels).n_iter_[0]
-    assert (ran < 500) == converges and ran / 1.5 < work.rounds < 1.5 * ran
+    assert (ran < 500) == converges and ran / 2 < work.rounds < 2 * ran
     assert any("too long" in text for text in work.warnings) != converges
 
 

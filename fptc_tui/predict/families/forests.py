@@ -23,6 +23,7 @@ from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
 
 _THREAD_EFFICIENCY = 0.92
 _FIXED_WORK = 0.3  # of a tree's time, that is the same whatever its splits
+_STALLED = 1.3  # times the median pace; a longer stall is too rare to stand for the whole fit
 _CLONE_SECONDS = 3e-4  # making a tree, before it is built
 _SCORED_ROWS = 20_000
 _WORTH_A_REFERENCE_SECONDS = 2  # a shorter fit ends at the speed of its probe
@@ -53,14 +54,14 @@ def _out_of_bag_seconds(forest: Any, X: Any) -> float:
 
 
 def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
-    """Trees differ in their work, and their times by noise too. So: the mean work at the median pace."""
+    """Trees differ in their work, and their times by noise too. So: the mean work at the mean pace."""
     split = (each.tree_.n_node_samples[each.tree_.children_left >= 0] for each in forest.estimators_)
     work = np.array([1 + (rows * np.log2(rows)).sum() for rows in split])
     work += _FIXED_WORK * work.mean()
     paces = seconds / work
     if len(paces) > 1:
         paces[0] = min(paces[0], np.median(paces[1:]))  # the first tree also paid for fresh memory
-    return float(np.median(paces) * work.mean())
+    return float(np.minimum(paces, _STALLED * np.median(paces)).mean() * work.mean())
 
 
 def _threaded_tree_seconds(trials: Trials, sample: Sample, threads: int, trees: int) -> float:

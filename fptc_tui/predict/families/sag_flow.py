@@ -16,7 +16,9 @@ from scipy.special import expit
 
 from fptc_tui.data.shape import evenly
 
-KRYLOV = 10
+_KRYLOV, _MOST_KRYLOV = 10, 80
+_SUDDEN_FALL = 4  # of the stopping ratio, in one step
+_AGREEING = 1.3
 _SPARSE_BELOW = 0.12
 _SPARSE_INTERCEPT_DECAY = 0.01  # sag slows the intercept by this on sparse input
 
@@ -142,27 +144,36 @@ class _Stretch:
         return float(np.abs(velocity[:-1]).max() / max(float(np.abs(self.at(time)[:-1]).max()), 1e-300))
 
 
-def _stretch(problem: Problem, start: Any, around: Any) -> _Stretch:
+def _stretch(problem: Problem, start: Any, around: Any, size: int) -> _Stretch:
     gradient, hessian_times = problem.linearise(around)
     if around is not start:
         gradient += hessian_times(start - around)
-    return _Stretch(start, *_modes(gradient, hessian_times, KRYLOV), problem.rate)
+    return _Stretch(start, *_modes(gradient, hessian_times, size), problem.rate)
 
 
 def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float, Any]]:
     """Epochs, each with the max|Δw| / max|w| that sag would see there, and the weights soon after."""
     weights = np.zeros((problem.design.features + 1, problem.targets.shape[1]), problem.design.dtype)
-    stretch = _stretch(problem, weights, weights)
+    middle, size, before = weights, _KRYLOV, 0.0
+    stretch = _stretch(problem, weights, middle, size)
     now, span = 0.0, min(1.0, 20 / (problem.rate * stretch.values.max()))
     while True:
         # Mid-step, where the fast modes that the last step disturbed have died away again.
-        ratio, weights = stretch.ratio(span / 2), stretch.at(span)
+        ratio = stretch.ratio(span / 2)
+        # Too small a space misses the slow modes, and the path then seems to have come to rest.
+        while now > 1 and ratio < before / _SUDDEN_FALL and size < _MOST_KRYLOV:
+            stretch, doubted = _stretch(problem, weights, middle, 2 * size), ratio
+            ratio = stretch.ratio(span / 2)
+            if ratio < max(_AGREEING * doubted, tol / 100):
+                break
+            size *= 2
+        before, weights = ratio, stretch.at(span)
         yield now + span / 2, ratio, weights
         now += span
         following = now * (3 if now < 4 else 1 if ratio > 30 * tol else 0.5)
         # The loss flattens along the path, so curvature taken at a step's start would make it lag.
         middle = stretch.at(span + following / 2) if now > 1 else weights
-        stretch, span = _stretch(problem, weights, middle), following
+        stretch, span = _stretch(problem, weights, middle, size), following
 
 
 def crossing(before: tuple[float, float], after: tuple[float, float], tol: float) -> float:

@@ -94,6 +94,7 @@ def foresee(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) 
         best, ended = preview(rows, rate, patience, give_up)
         if not ended:
             further = implied(_UNFINISHED * best)
+            further = replace(further, seen=stop.seen or further.is_capped)  # no end was seen
             yield max(further, stop, key=lambda each: each.span)
             return
         logs, weights = logs + rows**2 * math.log(implied(best).span), weights + rows**2

@@ -74,6 +74,8 @@ def _cache_penalty(trials: Trials, sampled: int) -> float:
 class _KernelLadder(Ladder):
     """The support vectors can be counted without noise, so they set the power that is expected."""
 
+    cache_growth = 0  # `_cache_penalty` measures it
+
     @property
     def vector_growth(self) -> float:
         counts = [(trial.rows, len(trial.model.support_)) for trial in self.rungs]

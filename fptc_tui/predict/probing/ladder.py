@@ -17,7 +17,6 @@ _ROOM_FOR_TWO = 2.5  # times the rows, that the last rung should have over the o
 _LONGEST_SECONDS = 30  # of a whole climb; a fit of days would otherwise earn hours
 _STALLED = 1.6  # times what was expected of a rung
 _EAGER_SECONDS = 0.9
-_CACHE_GROWTH = 0.09  # added to the power past the top rung, as larger data misses the caches more often
 _CLEAR_BYTES = 2e6  # smaller peaks drown in the allocator's own doings
 
 
@@ -35,6 +34,8 @@ class Ladder:
 
     `run` makes a trial of a sample. Its seconds may stand for more than it took, as when it ran one fold.
     """
+
+    cache_growth = 0.09  # added to the power past the top rung, as larger data misses the caches more often
 
     def __init__(
         self,
@@ -80,7 +81,7 @@ class Ladder:
         self.growth = Growth(points, self._trials.rows, self.prior, self._doubt)
 
     def seconds(self, rows: float) -> float:
-        beyond = max(rows / self.rungs[-1].rows, 1) ** _CACHE_GROWTH
+        beyond = max(rows / self.rungs[-1].rows, 1) ** self.cache_growth
         return self.units(rows) * self.growth.seconds(rows) * beyond
 
     def work(self) -> Work:

@@ -23,6 +23,7 @@ _DEAREST_SETUP = 0.15  # of the fit, that a trial on all rows may take
 _SENT_BYTES_PER_SECOND = 4e8
 _FEWEST_TIMED_ROWS = 2000
 _SAMPLED_SPREAD = 0.3
+_WARMING_BYTES = 8e6  # the threads' own heaps, which the warm-up has already paid for
 _VALIDATED_ROWS = 4000  # of a sample whose validation set is large enough to show a best round
 
 
@@ -128,7 +129,7 @@ def probe(trials: Trials) -> Iterator[Work]:
         if peak.bytes and sample.rows == shape.rows:
             seen = peak.bytes + formulas.model_bytes(settings, shape, rounds - watch.rounds)
             # CatBoost's own allocator keeps what it has had, so a second fit may show no peak.
-            memory = max(seen, memory) if settings.library == "catboost" else seen
+            memory = max(seen, memory) if settings.library == "catboost" else seen + _WARMING_BYTES
         growth = formulas.growth(settings, shape)
         work = Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=memory, evidence="boosted")
         return work.widened(_SAMPLED_SPREAD * (sample.rows < shape.rows))
