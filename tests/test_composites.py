@@ -13,15 +13,21 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
+from sklearn.decomposition import KernelPCA
 from sklearn.experimental import enable_halving_search_cv, enable_iterative_imputer  # noqa: F401
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from fptc_tui import estimate, plan
-from tests.helpers import branches, count_of, report
+from fptc_tui import Work, estimate, plan
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.core.work import nodes
+from fptc_tui.predict.methods.probe import by_probe
+from fptc_tui.predict.rehearsal.single import predicting
+from tests.helpers import branches, count_of, report, trials_of
 
 X, y = make_classification(3000, 8, n_informative=5, n_classes=3, random_state=0)
 GAPPED = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
@@ -78,9 +84,29 @@ def test_memory_counts_the_models_that_are_kept_and_not_those_that_are_dropped()
     assert kept == pytest.approx(6 * one, rel=0.15) and dropped == pytest.approx(one, rel=0.15)
 
 
-def test_boosting_is_no_composite_since_a_stand_ins_errors_would_end_it():
-    guess = estimate(ensemble.AdaBoostClassifier(n_estimators=5000), X, y)
+class OwnBoosting(ensemble.AdaBoostClassifier):
+    def fit(self, X, y):
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("boosting", [ensemble.AdaBoostClassifier, OwnBoosting])
+def test_boosting_is_no_composite_since_a_stand_ins_errors_would_end_it(boosting):
+    guess = estimate(boosting(n_estimators=5000), X, y)
     assert guess.complete and not guess.tree
+
+
+def test_a_leaf_fitted_on_few_rows_is_still_priced_for_each_row_that_it_predicts():
+    asked = []
+
+    class Line(LinearRegression):
+        def predict(self, X):
+            asked.append(len(X))
+            return super().predict(X)
+
+    trials = trials_of(Line(), X[:9], X[:9, 0])
+    trials.fit(9)
+    predicting(trials, Work(1))
+    assert max(asked) >= 300
 
 
 def test_a_plan_still_counts_a_bagging_ensembles_members():
@@ -190,6 +216,15 @@ class Widening(AllPairs):
 def test_a_transformer_that_no_stand_in_can_replace_is_rehearsed_on_fewer_rows_if_it_is_dear(reports):
     guess = estimate(make_pipeline(Widening(), LogisticRegression()), np.tile(X, (100, 1)), np.tile(y, 100))
     assert max(reports()) < 100_000 and guess.complete and dict(guess.breakdown)["widening"] > 25
+
+
+def test_a_transformer_on_few_rows_keeps_its_own_law_of_growth(store):
+    def growth(transformer):
+        spec = measure(make_pipeline(transformer, FOREST), X[:300], y[:300])
+        works = nodes(by_probe(spec, Machine(2), store, float("inf"), None))
+        return max(work.growth for work in works if isinstance(work, Work) and not work.rounds)
+
+    assert growth(KernelPCA(5, kernel="rbf")) > 1.8 and growth(StandardScaler()) < 1.2
 
 
 def test_the_composite_stays_unfitted_and_nothing_is_stored(store):

@@ -13,6 +13,7 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.work import Part, Steps, Tasks
+from fptc_tui.predict.probing.budget import Budget
 from tests.helpers import by_shape, run_python
 
 fits = st.builds(
@@ -99,3 +100,14 @@ def test_joblibs_limit_moves_the_cores_and_not_the_fingerprint():
         print(Machine.here().cores, host.this_host().fingerprint == before)
     """)
     assert said == "1 True\n"
+
+
+def test_a_part_that_looks_cheap_and_may_not_be_widens_the_whole():
+    doubtful, sure = Work(1, spread=math.log(30)), Work(9)
+    whole = price(Steps((Part("", doubtful), Part("", sure)), evidence="measured"), Machine(2))
+    assert whole.seconds == 10 and whole.high >= 30 + 9
+
+
+def test_a_leafs_probe_may_pass_its_share_only_while_it_is_in_doubt():
+    budget = Budget(share=0.01, eager=0.9)
+    assert budget.allowance(5, doubt=0.1) == budget.floor and budget.allowance(5, doubt=2) == 0.9

@@ -43,7 +43,9 @@ def _sums(group: Steps | Tasks, bills: list[_Bill]) -> tuple[list[float], float,
     total = sum(each)
     weighed = [(seconds / total, bill) for seconds, bill in zip(each, bills, strict=True)]
     risk = sum(share * bill.worst / bill.seconds for share, bill in weighed)
-    return each, risk, math.hypot(group.spread, sum(share * bill.spread for share, bill in weighed))
+    # The bounds add up, so a part that looks cheap and may not be widens the whole.
+    spread = math.log(sum(share * math.exp(bill.spread) for share, bill in weighed))
+    return each, risk, math.hypot(group.spread, spread if any(bill.spread for bill in bills) else 0)
 
 
 def _of_steps(steps: Steps, cores: int, slowness: float) -> _Bill:
@@ -100,7 +102,8 @@ def price(tree: Tree, machine: Machine) -> Estimate:
     branches = _branches(tree, bill, 1)
     factor = upward = _factor(tree.evidence, bill.spread)
     if isinstance(tree, Work) and tree.ceiling:  # at its limit, only the pace is in doubt
-        upward = min(factor, tree.ceiling * _factor("rounds", min(bill.spread, _MOST_PACE_SPREAD)))
+        pace = "ladder" if tree.evidence == "converging" else "rounds"  # the first is timed on samples
+        upward = min(factor, tree.ceiling * _factor(pace, min(bill.spread, _MOST_PACE_SPREAD)))
     return Estimate(
         seconds=float(bill.seconds),
         low=float(bill.seconds / factor),

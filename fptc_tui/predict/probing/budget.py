@@ -11,6 +11,7 @@ _LEAST_TAPER = 0.6
 _MOST_EAGER_SHARE = 0.25
 _MOST_DOUBT = 1.5
 _PUZZLED_EAGERNESS = 1.4
+_TOLERABLE_DOUBT = 0.25
 
 
 @dataclass
@@ -38,14 +39,15 @@ class Budget:
         The share is taken of a low guess, lest a wild one be spent, and the eagerness of a high one.
         """
         factor = math.exp(min(doubt, _MOST_DOUBT))
-        allowance = self.share * expected / factor
+        allowance, high = self.share * expected / factor, expected * factor
         if self.alone:
             taper = (_TAPERS_FROM_SECONDS / max(expected, _TAPERS_FROM_SECONDS)) ** 0.35
             # A fit that looks short may only be hiding its dearest step, and looking further costs little.
-            high = expected * factor
             most = self.eager * (_PUZZLED_EAGERNESS if doubt > 1 else 1)
             eager = min(most, max(_MOST_EAGER_SHARE * high, min(high, self.eager / 2)))
             allowance = max(allowance * max(taper, _LEAST_TAPER), eager)
+        elif doubt > _TOLERABLE_DOUBT:
+            allowance = max(allowance, min(high, self.eager))
         return max(allowance, self.floor + min(self.warming, self.floor))
 
     def spare(self, expected: float) -> float:

@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from fptc_tui.predict.core.estimators import fresh, is_estimator
-from fptc_tui.predict.families.registry import has_formula
+from fptc_tui.predict.families.registry import has_formula, rounds_parameter
 from fptc_tui.predict.probing.sampler import Sample
 
 TRIED_ROWS = 64
@@ -24,14 +24,16 @@ def _holds(value: Any, depth: int = 2) -> bool:
     return is_estimator(value)
 
 
+def _boosts(model: Any) -> bool:
+    """Each round learns from the last one's errors, and a stand-in's would end it early."""
+    return {"n_estimators", "learning_rate"} <= model.get_params(deep=False).keys()
+
+
 def holds_estimators(model: Any) -> bool:
     """Among its parameters, or as a default that it makes for itself."""
-    if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
+    if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps") or _boosts(model):
         return False
     params = model.get_params(deep=False)
-    # In boosting, each round learns from the last one's errors, and a stand-in's would end it early.
-    if "n_estimators" in params and "learning_rate" in params:
-        return False
     return any(key in ("estimator", "regressor") or _holds(value) for key, value in params.items())
 
 
@@ -52,7 +54,9 @@ def fits_others(model: Any, sample: Sample) -> bool:
         if event == "call" and frame.f_code.co_name in ("fit", "train"):
             other = frame.f_locals.get("self")
             native = frame.f_globals.get("__name__") in ("lightgbm.engine", "xgboost.training")
-            if native or (other is not model and is_estimator(other) and is_predictor(other)):
+            member = other is not model and is_estimator(other) and is_predictor(other)
+            # A wrapper of a whole booster has the same parameters as a booster of single trees.
+            if native or (member and (rounds_parameter(other) or not _boosts(model))):
                 raise _FitsOthers
 
     try:

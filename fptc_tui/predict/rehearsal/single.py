@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from fptc_tui.data.rows import row_count
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.spec import FitSpec
@@ -62,14 +63,16 @@ def predicting(trials: Trials, work: Work) -> tuple[float, float]:
             scale = (work.rounds - _SMALL_TREE) / (work.rounds / scale - _SMALL_TREE)
 
         def seconds(rows: int) -> tuple[int, float, float]:
-            sample = trials.sampler.sample(rows)
-            taken = _predict_seconds(model, sample.X)
-            base = min(_predict_seconds(least, sample.X), taken) if least else 0
-            return sample.rows, taken - base, base + (taken - base) * scale
+            X = trials.sampler.sample(rows).X
+            if row_count(X) < rows:  # a model may predict far more rows than it was fitted on
+                X = stand_ins.stretched(X, rows)
+            taken = _predict_seconds(model, X)
+            base = min(_predict_seconds(least, X), taken) if least else 0
+            return row_count(X), taken - base, base + (taken - base) * scale
 
         few = seconds(2)
         for rows in _SCORED_ROWS:
-            if (many := seconds(rows))[1] - few[1] > _CLEAR_SECONDS or many[0] < rows:
+            if (many := seconds(rows))[1] - few[1] > _CLEAR_SECONDS:
                 break
         # A call's own cost grows with the trees of an ensemble, and with nothing else.
         return few[2 if work.rounds else 1], max(many[2] - few[2], 0) / max(many[0] - few[0], 1)

@@ -140,7 +140,9 @@ def _climb(stage: Stage, call: Call, spec: FitSpec) -> list[_Rung]:
 
 
 def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
-    if not (rungs := _climb(stage, call, spec)):
+    if call.method == "transform":
+        return _Plan(_lawful_growth(call, spec, "transforming") or 1)
+    if spec.shape.rows <= 2 * _STEP * _FIRST_ROWS or not (rungs := _climb(stage, call, spec)):
         return _Plan(_lawful_growth(call, spec, "fitting") or 1)
     top, rows = rungs[-1], spec.shape.rows
     (fitting, growth), whole = _grown(call, spec, rungs, "fitting"), _whole_seconds(call, spec, rungs)
@@ -158,7 +160,7 @@ def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
     longest = _LONGEST_RUN_SECONDS if hasattr(stage.asked, "predict") else _LONGEST_ALONE_SECONDS
     longest = min(longest, (stage.until - time.monotonic()) / 2)
     if stage.asked is not None and whole > longest:
-        raise TooDear(longest / 2 / whole)
+        raise TooDear((longest / 2 / whole) ** (1 / growth))
     return _Plan(growth)
 
 
@@ -174,13 +176,11 @@ def _stand_in(call: Call, spec: FitSpec, plan: _Plan) -> Any:
 
 
 def run(stage: Stage, call: Call, name: str) -> Any:
-    model, rows, plan = call.model, call.given.rows, _Plan()
+    model, rows, plans = call.model, call.given.rows, stage.transformer_plans
     if call.method != "transform":
         vars(model).pop(_MARK, None)
-        if rows > 2 * _STEP * _FIRST_ROWS:
-            key = token(model), call.method, size_class(rows) // 4, _width(call.given.X)
-            plans = stage.transformer_plans
-            plan = plans[key] = plans.get(key) or _plan(stage, call, call.spec())
+    key = token(model), call.method, size_class(rows) // 4, _width(call.given.X)
+    plan = plans[key] = plans.get(key) or _plan(stage, call, call.spec())
     if plan.rows:
         result = _stand_in(call, call.spec(), plan)
         work = Work(plan.fitting, plan.growth, evidence="ladder", spread=plan.spread)
