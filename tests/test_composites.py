@@ -91,7 +91,7 @@ class OwnBoosting(ensemble.AdaBoostClassifier):
 
 @pytest.mark.parametrize("boosting", [ensemble.AdaBoostClassifier, OwnBoosting])
 def test_boosting_is_no_composite_since_a_stand_ins_errors_would_end_it(boosting):
-    guess = estimate(boosting(n_estimators=5000), X, y)
+    guess = estimate(boosting(n_estimators=500), X, y)
     assert guess.complete and not guess.tree
 
 

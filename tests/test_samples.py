@@ -143,7 +143,7 @@ def test_the_boosters_take_their_arguments():
     light = lightgbm.LGBMClassifier(n_estimators=3000, n_jobs=1)
     stopping, plain = (probed(estimate(light, X, y, fit_params=given)) for given in (held | counting, held))
     assert "may stop early" in str(stopping.warnings) and "may stop early" not in str(plain.warnings)
-    assert stopping.high / stopping.low > 3 * plain.high / plain.low
+    assert stopping.high / stopping.low > plain.high / plain.low and stopping.high < plain.low
     assert record == {}
     probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1), X, y, fit_params=held))
     frame = pd.DataFrame(COLUMNS | {"shop": [f"shop {i % 7}" for i in range(4000)]})

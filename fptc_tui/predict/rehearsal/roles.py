@@ -13,8 +13,9 @@ TRIED_ROWS = 64
 _KNOWN_LIBRARIES = "sklearn.", "imblearn.", "lightgbm.", "xgboost.", "catboost."
 
 
-class _FitsOthers(BaseException):
-    pass
+class _Seen(BaseException):
+    def __init__(self, composite: bool) -> None:
+        self.composite = composite
 
 
 def _holds(value: Any, depth: int = 2) -> bool:
@@ -54,18 +55,17 @@ def fits_others(model: Any, sample: Sample) -> bool:
         if event == "call" and frame.f_code.co_name in ("fit", "train"):
             other = frame.f_locals.get("self")
             native = frame.f_globals.get("__name__") in ("lightgbm.engine", "xgboost.training")
-            member = other is not model and is_estimator(other) and is_predictor(other)
-            # A wrapper of a whole booster has the same parameters as a booster of single trees.
-            if native or (member and (rounds_parameter(other) or not _boosts(model))):
-                raise _FitsOthers
+            if native or (other is not model and is_estimator(other) and is_predictor(other)):
+                # A wrapper of a whole booster has the same parameters as a booster of single trees.
+                raise _Seen(native or bool(rounds_parameter(other)) or not _boosts(model))
 
     try:
         with suppress(Exception, SystemExit):
             model = fresh(model)
             sys.setprofile(watch)
             model.fit(sample.X, sample.y, **sample.fit_params)
-    except _FitsOthers:
-        return True
+    except _Seen as seen:
+        return seen.composite
     finally:
         sys.setprofile(None)
     return False
