@@ -180,3 +180,12 @@ def test_memory_is_in_proportion_to_the_data():
     tall, wide = Shape(300_000, 130), Shape(2000, 10_000)
     assert tall.bytes / 4 < by_shape(model(CAT), tall).peak_bytes < 3 * tall.bytes
     assert wide.bytes < by_shape(model("HistGradientBoostingClassifier"), wide).peak_bytes < 4 * wide.bytes
+
+
+@pytest.mark.parametrize(
+    ("name", "library"),
+    [("LGBMClassifier", "lightgbm"), ("xgbregressor", "xgboost"), ("CatBoostRegressor", "catboost")],
+)
+def test_a_booster_is_named_without_its_package(name, library):
+    found = type(model(name))
+    assert found.__name__.lower() == name.lower() and found.__module__.startswith(library)

@@ -20,6 +20,11 @@ from fptc_tui.predict.own_model import own_model
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False, "inf": math.inf}
 _COMMON_MODULES = ("ensemble", "linear_model", "svm", "tree", "neighbors")
+_BOOSTERS = {
+    prefix + task: f"{module}.{prefix}{task}"
+    for module, prefix in (("lightgbm", "LGBM"), ("xgboost", "XGB"), ("catboost", "CatBoost"))
+    for task in ("Classifier", "Regressor")
+}
 _TOP_LEVEL_COMMA = re.compile(r",(?![^(\[{]*[)\]}])")
 
 
@@ -50,6 +55,7 @@ def _dotted(path: str) -> Any:
 
 
 def _class(name: str) -> Any:
+    name = next((path for key, path in _BOOSTERS.items() if key.lower() == name.lower()), name)
     if "." in name:
         return _dotted(name)
     for module in _COMMON_MODULES:  # listing them all imports the whole of scikit-learn
@@ -59,7 +65,7 @@ def _class(name: str) -> Any:
     known = dict(all_estimators())
     if found := next((value for key, value in known.items() if key.lower() == name.lower()), None):
         return found
-    raise InputError(f"There is no model {name!r}. {suggest(name, ['logreg', 'forest', *known])}")
+    raise InputError(f"There is no model {name!r}. {suggest(name, ['logreg', 'forest', *known, *_BOOSTERS])}")
 
 
 def _setting(model: Any, text: str, option: str) -> tuple[str, str]:
