@@ -4,6 +4,7 @@ It needs a calibration of both models in the store: `fptc-tui calibrate --preset
 """
 
 import argparse
+import json
 import multiprocessing
 import sys
 import time
@@ -77,6 +78,10 @@ def real_fit(spec: FitSpec) -> tuple[float, int]:
         return pool.apply(metered_fit, arguments)
 
 
+def _without_paths(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key != "place"}
+
+
 def probe(*arguments: Any, **options: Any) -> dict[str, Any]:
     """The Work behind the answer is kept, so that it can be priced again with held-out constants."""
     by_probe, found = choice.by_probe, []
@@ -89,7 +94,8 @@ def probe(*arguments: Any, **options: Any) -> dict[str, Any]:
         start = time.perf_counter()
         estimate(*arguments, **options)
         cost = time.perf_counter() - start
-    return {"work": msgspec.json.decode(msgspec.json.encode(found[0], enc_hook=float)), "cost": cost}
+    work = json.loads(msgspec.json.encode(found[0], enc_hook=float), object_hook=_without_paths)
+    return {"work": work, "cost": cost}
 
 
 def run(case: Case, store: Store, earlier: Asker | None, turn: int) -> dict[str, Any]:
