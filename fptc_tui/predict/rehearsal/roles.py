@@ -25,16 +25,18 @@ def _holds(value: Any, depth: int = 2) -> bool:
     return is_estimator(value)
 
 
-def _boosts(model: Any) -> bool:
+def _boosts(params: dict[str, Any]) -> bool:
     """Each round learns from the last one's errors, and a stand-in's would end it early."""
-    return {"n_estimators", "learning_rate"} <= model.get_params(deep=False).keys()
+    return {"n_estimators", "learning_rate"} <= params.keys()
 
 
 def holds_estimators(model: Any) -> bool:
     """Among its parameters, or as a default that it makes for itself."""
-    if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps") or _boosts(model):
+    if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
         return False
     params = model.get_params(deep=False)
+    if _boosts(params):
+        return False
     return any(key in ("estimator", "regressor") or _holds(value) for key, value in params.items())
 
 
@@ -57,7 +59,9 @@ def fits_others(model: Any, sample: Sample) -> bool:
             native = frame.f_globals.get("__name__") in ("lightgbm.engine", "xgboost.training")
             if native or (other is not model and is_estimator(other) and is_predictor(other)):
                 # A wrapper of a whole booster has the same parameters as a booster of single trees.
-                raise _Seen(native or bool(rounds_parameter(other)) or not _boosts(model))
+                raise _Seen(
+                    native or bool(rounds_parameter(other)) or not _boosts(model.get_params(deep=False))
+                )
 
     try:
         with suppress(Exception, SystemExit):
