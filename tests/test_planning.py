@@ -105,7 +105,7 @@ def test_drift_takes_more_than_one_slow_fit(cli, store):
     assert drift(tracked([10, 10, 10, 10, 30])) is None
     assert drift(tracked([10, 10, 10, 30, 10, 10])) is None
     store.journal.append(this_host(), tracked([10, 10, 10, 10, 20, 21, 20]))
-    assert "calibrate" in cli("history", "--json").json["warnings"][0]
+    assert "--accept" in cli("history", "--json").json["warnings"][0]
 
 
 @pytest.mark.parametrize("vary", ["rows", "trees"])

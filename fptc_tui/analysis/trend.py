@@ -1,10 +1,13 @@
 """A tracked job's seconds as its data grows, and whether its fits have drifted from the predictions."""
 
 import math
+import shlex
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+
+from msgspec.structs import replace
 
 from fptc_store import TrackedFit
 
@@ -37,19 +40,22 @@ def trend(fits: Sequence[TrackedFit], rows: int) -> Trend:
     return Trend(math.exp(level), growth, math.hypot(2 * scatter, 0.4 * reach))
 
 
-def by_job(fits: Sequence[TrackedFit]) -> list[list[TrackedFit]]:
-    jobs: dict[tuple[str, str], list[TrackedFit]] = {}
-    for fit in fits:
-        jobs.setdefault((fit.name, fit.job), []).append(fit)
-    return list(jobs.values())
+def since_accepted(fits: Sequence[TrackedFit]) -> Sequence[TrackedFit]:
+    """Fits from before the latest new normal no longer count."""
+    last = max((i for i, fit in enumerate(fits) if fit.accepted), default=0)
+    return fits[max(last + 1 - ENOUGH_FITS, 0) :]
 
 
-def predictions(fits: Sequence[TrackedFit]) -> list[float | None]:
-    """For each fit of one job: what `estimate` said before it, or else what the earlier fits implied."""
-    return [
-        fit.guess.seconds if fit.guess else trend(fits[max(i - 10, 0) : i], fit.rows).seconds if i else None
-        for i, fit in enumerate(fits)
-    ]
+def accepted(fits: Sequence[TrackedFit]) -> list[TrackedFit]:
+    """The records that make the last fits the new normal."""
+    return [replace(fit, accepted=True) for fit in fits[-ENOUGH_FITS:]]
+
+
+def prediction(fit: TrackedFit, earlier: Sequence[TrackedFit]) -> float | None:
+    """What `estimate` said before it, or else what its job's earlier fits implied."""
+    if fit.guess:
+        return fit.guess.seconds
+    return trend(since_accepted(earlier), fit.rows).seconds if earlier else None
 
 
 def _common_shift(ratios: Sequence[float]) -> float | None:
@@ -60,7 +66,8 @@ def _common_shift(ratios: Sequence[float]) -> float | None:
 
 def drift(fits: Sequence[TrackedFit]) -> float | None:
     """Actual over predicted, when each of one job's last three or more fits missed the same way."""
-    said = [fit.seconds / fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess]
+    fits = since_accepted(fits)
+    said = [fit.seconds / fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess and not fit.accepted]
     # Predictions follow a change within two fits, so the last few are also held against the time before them.
     earlier = (
         [fit.seconds / trend(fits[:-count][-10:], fit.rows).seconds for fit in fits[-count:]]
@@ -74,5 +81,6 @@ def drift_warning(fits: Sequence[TrackedFit]) -> str | None:
         return None
     return (
         f"The last fits of {fits[-1].name!r} have drifted: they took {ratio:.2g} times what was predicted. "
-        "If the machine or its load has changed, run `fptc-tui calibrate --fresh`."
+        "Look for other load on the machine. If the change is to last, predict from those fits on with "
+        f"`fptc-tui history --accept {shlex.quote(f'--name={fits[-1].name}')}`."
     )

@@ -11,11 +11,12 @@ from uuid import uuid4
 import numpy as np
 
 from fptc_store import Guess, Store, TrackedFit
+from fptc_tui.data.signature import signature
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.structure import innermost
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families.registry import family_of
-from fptc_tui.predict.methods.history import describe, job_of
+from fptc_tui.predict.methods.history import describe, job_of, libraries_of
 from fptc_tui.predict.rehearsal.stage import Stage
 
 _MOST_LABELS = 20_000
@@ -49,6 +50,8 @@ def _record(model: Any, X: Any, y: Any, name: str | None, seconds: float) -> Tra
         family_of(inner).growth,
         _iterations(inner),
         guess if rows == shape.rows else None,
+        signature(X, y),
+        libraries_of(model),
     )
 
 

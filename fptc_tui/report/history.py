@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fptc_store import TrackedFit
-from fptc_tui.analysis.trend import by_job, drift_warning, predictions
+from fptc_store import Host, Store
+from fptc_tui.analysis.trend import accepted, drift, drift_warning, prediction
+from fptc_tui.measure.carrying import Carried, carried_fits
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.report.table import Table, columns
-from fptc_tui.text import moment, plain
+from fptc_tui.text import counted, moment, plain
 
 NO_HISTORY = "No fits are tracked yet. Wrap your own in `with fptc_tui.track(model, X, y, name=...)`."
 _PLOTTED = 100
@@ -15,19 +16,35 @@ _PLOTTED = 100
 
 @dataclass(frozen=True)
 class History:
-    fits: list[tuple[TrackedFit, float | None]]  # oldest first, each with its prediction
-    drift: list[str]
+    host: Host
+    fits: list[tuple[Carried, float | None]]  # the latest, oldest first, each with its prediction
+    total: int
+    drifted: list[list[Carried]]  # all the fits of each job that has
+
+    def warnings(self) -> list[str]:
+        return [drift_warning([each.fit for each in job]) or "" for job in self.drifted]
+
+    def _notes(self) -> list[str]:
+        changes = dict.fromkeys(change for each, _ in self.fits for change in each.changes(self.host, {}))
+        carried = f"Some of these fits were made under other conditions ({'; '.join(changes)})."
+        cut = (
+            f"These are the latest {len(self.fits):,} of {counted(self.total, 'fit')}. "
+            "`fptc-tui history --limit N` shows more, and `--all` shows every one."
+        )
+        return [*self.warnings(), *[carried] * bool(changes), *[cut] * (len(self.fits) < self.total)]
 
     def table(self) -> Table:
         names = "when", "name", "rows:,d", "predicted s:.3g", "actual s:.3g", "ratio:.2f", "model"
-        table = Table("Tracked fits", columns(*names), " ".join(self.drift))
-        for fit, predicted in reversed(self.fits):
+        table = Table("Tracked fits", columns(*names), plain(" ".join(self._notes())))
+        for each, predicted in reversed(self.fits):
+            fit = each.fit
             figures = fit.rows, predicted, fit.seconds, predicted and fit.seconds / predicted
-            table.add(moment(fit.at), fit.name, *figures, fit.model, source=fit)
+            table.add(moment(fit.at), fit.name, *figures, fit.model + ", several" * fit.several, source=fit)
         return table
 
     def figure(self, name: str) -> Figure:
-        own = list(enumerate((pair for pair in self.fits if pair[0].name == name), 1))[-_PLOTTED:]
+        named = ((each.fit, predicted) for each, predicted in self.fits if each.fit.name == name)
+        own = list(enumerate(named, 1))[-_PLOTTED:]
         series = [
             Series("predicted", "line", [(i, predicted) for i, (_, predicted) in own if predicted]),
             Series("actual", "points", [(i, fit.seconds) for i, (fit, _) in own]),
@@ -38,15 +55,33 @@ class History:
         )
 
     def document(self) -> dict[str, Any]:
-        kept = "name", "model", "rows", "features", "seconds", "iterations", "params", "at"
+        kept = "name", "model", "rows", "features", "seconds", "iterations", "params", "at", "several"
         fits = [
-            {**{key: getattr(fit, key) for key in kept}, "predicted": predicted}
-            for fit, predicted in self.fits
+            {key: getattr(each.fit, key) for key in kept}
+            | {"predicted": predicted, "changed": each.changes(self.host, {})}
+            for each, predicted in self.fits
         ]
-        return {"fits": fits, "drift": bool(self.drift), "warnings": self.drift}
+        return {"fits": fits, "total": self.total, "drift": bool(self.drifted), "warnings": self.warnings()}
+
+    def accept(self, store: Store) -> None:
+        """Each drifted job starts again from the fits that drifted."""
+        for job in self.drifted:
+            hosts = {each.fit.id: each.host for each in job}
+            for fit in accepted([each.fit for each in job]):
+                store.journal.append(hosts[fit.id], [fit])
 
 
-def history_of(fits: list[TrackedFit]) -> History:
-    jobs = by_job(fits)
-    pairs = [pair for job in jobs for pair in zip(job, predictions(job), strict=True)]
-    return History(sorted(pairs, key=lambda pair: pair[0].at), list(filter(None, map(drift_warning, jobs))))
+def history_of(store: Store, host: Host, name: str | None = None, most: int | None = None) -> History:
+    every = [each for each in carried_fits(store, host) if name in (None, each.fit.name)]
+    jobs: dict[object, list[Carried]] = {}
+    latest, pairs = {}, []
+    for place, each in enumerate(every):
+        fit = each.fit
+        # Without a name, only the data tells one job from another.
+        subject = fit.name, fit.job, fit.several, fit.data if fit.name == fit.model else None
+        job = latest[subject] = jobs.setdefault((subject, each.host.fingerprint, *fit.libraries.items()), [])
+        if most is None or place >= len(every) - most:
+            pairs.append((each, prediction(fit, [earlier.fit for earlier in job[-10:]])))
+        job.append(each)
+    drifted = [job for job in latest.values() if drift([each.fit for each in job])]
+    return History(host, pairs, len(every), drifted)

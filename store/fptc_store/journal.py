@@ -4,9 +4,11 @@ They stay out of the database because opening it for writing costs more than `tr
 """
 
 import fcntl
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -15,6 +17,17 @@ from fptc_store.errors import explained
 from fptc_store.records import Host, TrackedFit
 
 _decoder = msgspec.json.Decoder(TrackedFit)
+_LOCK_PATIENCE = 2.0
+
+
+def _lock(file: IO[bytes]) -> None:
+    """NFS needs it for appending. A holder that has been suspended must not hang the user's process."""
+    deadline = time.monotonic() + _LOCK_PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.002)
+    return None
 
 
 class Journal:
@@ -30,13 +43,14 @@ class Journal:
                 if not (home / "host.json").exists():
                     home.mkdir(parents=True, exist_ok=True)
                     folder.write_whole(home / "host.json", msgspec.json.encode(host), durable=False)
-                with (home / f"{fit.job}.jsonl").open("ab", buffering=0) as file:
-                    fcntl.flock(file, fcntl.LOCK_EX)
+                # Buffered, since a bare write may stop short on a full disk and say nothing.
+                with (home / f"{fit.job}.jsonl").open("ab") as file:
+                    _lock(file)
                     # The line break comes first, so a torn line cannot spoil the next.
                     file.write(b"\n" + msgspec.json.encode(fit))
 
     def read(self, fingerprint: str, job: str = "*") -> list[TrackedFit]:
-        """Oldest first."""
+        """Oldest first. A later line replaces an earlier one of the same fit."""
         fits = {}
         with explained(self._path):
             folder.check_format(self._path)

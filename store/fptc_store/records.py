@@ -127,6 +127,10 @@ class TrackedFit(Struct, frozen=True):
     growth: Annotated[float, Meta(ge=0, le=5)]
     iterations: Count | None = None
     guess: Guess | None = None
+    data: Id | None = None  # a digest of its first rows
+    libraries: dict[str, str] = {}  # the versions that the fingerprint leaves out
+    several: bool = False  # the block held more than one fit, as a cross-validation does
+    accepted: bool = False  # the user has called its drift the new normal
 
 
 class HostResults(Struct):

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from fptc_store import Host, Store, StoreError
-from fptc_tui.analysis.trend import drift_warning
 from fptc_tui.errors import InputError, suggest
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
@@ -21,7 +20,7 @@ from fptc_tui.predict.families.boosters.settings import NOT_PRICED, asks_for_gpu
 from fptc_tui.predict.families.registry import added
 from fptc_tui.predict.families.warm_start import from_solution, remainder, resumes
 from fptc_tui.predict.methods.fptc import by_fptc
-from fptc_tui.predict.methods.history import alike, by_history, describe, job_of
+from fptc_tui.predict.methods.history import by_history
 from fptc_tui.predict.methods.probe import by_probe
 from fptc_tui.predict.methods.shape import by_shape
 from fptc_tui.predict.options import METHODS
@@ -62,18 +61,14 @@ class Question:
 
 def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, list[str]]:
     spec = question.spec
-    if spec.fit_params and question.name is None:  # nothing says that the tracked fits were given the same
-        return None, []
     try:
-        fits = question.store.journal.read(this_host().fingerprint, job_of(*describe(spec.model), spec.shape))
+        work = by_history(spec, question.name, question.store)
     except StoreError as error:
         return None, [str(error)]
-    fits = alike(fits, spec.shape, question.name)
-    if not (work := by_history(fits, spec.shape.rows)):
+    if not work:
         return None, []
     usual = price(outline(spec, machine, until=0), machine)
-    work = replace(work, peak_bytes=usual.peak_bytes, workers=usual.cores)
-    return work, [warning] if (warning := drift_warning(fits)) else []
+    return replace(work, peak_bytes=usual.peak_bytes, workers=usual.cores), []
 
 
 def _refuse_gpu(model: Any) -> None:
@@ -96,7 +91,7 @@ def _by_method(question: Question, machine: Machine) -> Tree:
         raise InputError("A probe needs the data, and runs on this host only. Use --method model.")
     learned, warnings = _from_history(question, machine) if method == "auto" and can_probe else (None, [])
     if learned:
-        return learned.warned(*warnings)
+        return learned
     _refuse_gpu(spec.model)
     spec = FitSpec(remainder(spec.model), spec.shape, spec.X, spec.y, spec.fit_params)
     if method == "model" or not can_probe:

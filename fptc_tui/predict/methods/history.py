@@ -2,16 +2,33 @@
 
 import math
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-from fptc_store import TrackedFit, digest
-from fptc_tui.analysis.trend import ENOUGH_FITS, trend
+from msgspec.structs import replace
+
+from fptc_store import Host, Store, TrackedFit, digest
+from fptc_tui.analysis.trend import ENOUGH_FITS, drift_warning, since_accepted, trend
 from fptc_tui.data.shape import Shape
+from fptc_tui.data.signature import signature
+from fptc_tui.measure.carrying import Carried, carried_fits
+from fptc_tui.measure.host import this_host
+from fptc_tui.predict.composites.structure import estimators_in, innermost
+from fptc_tui.predict.core.estimators import scikit_learn_class
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
 
 _NO_EFFECT_ON_COST = ("random_state", "verbose", "verbosity", "memory")
 _FURTHEST_GROWTH = 3
+_CARRIED_SPREAD = 0.3
+_THREADS_POWER = 0.5  # midway between threads that bought nothing and threads that bought their number
+_SERIAL = "RandomForest", "ExtraTree", "DecisionTree", "GradientBoosting", "AdaBoost", "SV", "LinearSV"
+_CARRIED = (
+    "This is from fits made under other conditions ({}), so the interval is wider until three more are "
+    "tracked. The method `probe` measures afresh."
+)
 
 
 def describe(model: Any) -> tuple[str, dict[str, str]]:
@@ -39,22 +56,49 @@ def job_of(name: str, params: dict[str, str], shape: Shape) -> str:
     return digest(name, params, shape.sparse, shape.itemsize)
 
 
-def alike(fits: Sequence[TrackedFit], shape: Shape, name: str | None) -> list[TrackedFit]:
-    """The fits of a job whose data looks like this data. Jobs of different names are never mixed."""
+def libraries_of(model: Any) -> dict[str, str]:
+    """The versions of the installed packages, beyond scikit-learn, whose estimators it holds."""
+    packages = {
+        kind.__module__.partition(".")[0] for each in estimators_in(model) for kind in type(each).__mro__
+    }
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+    return {
+        name: version
+        for name, version in versions.items()
+        if isinstance(version, str) and name not in ("sklearn", "__main__")
+    }
+
+
+def _alike(fits: Sequence[Carried], shape: Shape, name: str | None, data: str | None) -> list[Carried]:
+    """Single fits on data like this. A name vouches for the data; without one it must start the same."""
     found = [
-        fit
-        for fit in fits
-        if name in (None, fit.name)
+        each
+        for each in fits
+        if not (fit := each.fit).several
+        and (fit.name == str(name) if name is not None else data is not None and fit.data == data)
         and abs(math.log(fit.features / shape.features)) < (0.5 if shape.sparse else 0.1)
         and abs(fit.classes - shape.classes) <= 0.2 * shape.classes
         and abs(fit.density - shape.density) < 0.02 + 0.25 * shape.density
     ]
-    return found if len({fit.name for fit in found}) == 1 else []
+    return found if len({each.fit.name for each in found}) == 1 else []
 
 
-def by_history(fits: Sequence[TrackedFit], rows: int) -> Work | None:
+def _threads(host: Host) -> int:
+    stated = re.findall(r"=(\d+)", host.parts.get("thread limits", ""))
+    return max(min([Machine.of(host).cores, *map(int, stated)]), 1)
+
+
+def _lost_threads(model: Any, then: Host, now: Host) -> float:
+    """As a logarithm, and 0 for a model that says it uses one."""
+    jobs = [each.n_jobs for each in estimators_in(model) if hasattr(each, "n_jobs")]
+    if scikit_learn_class(innermost(model)).startswith(_SERIAL) and all(count in (None, 1) for count in jobs):
+        return 0.0
+    return math.log(_threads(then) / _threads(now))
+
+
+def _work(fits: Sequence[TrackedFit], rows: int) -> Work | None:
     """None unless there are enough fits, at sizes near enough."""
-    recent = fits[-10:]
+    recent = since_accepted(fits)[-10:]
     if len(recent) < ENOUGH_FITS or min(abs(math.log(rows / fit.rows)) for fit in recent) > math.log(
         _FURTHEST_GROWTH
     ):
@@ -63,3 +107,31 @@ def by_history(fits: Sequence[TrackedFit], rows: int) -> Work | None:
     return Work(
         line.seconds, line.growth, rounds=recent[-1].iterations, evidence="history", spread=line.spread
     )
+
+
+def by_history(spec: FitSpec, name: str | None, store: Store, data: str | None = None) -> Work | None:
+    """From fits under today's conditions; failing those, from earlier conditions too, with less trust.
+
+    `data` is the signature, for a spec without its X.
+    """
+    if spec.fit_params and name is None:  # nothing says that the tracked fits were given the same
+        return None
+    model, rows, here = spec.model, spec.shape.rows, this_host()
+    found = carried_fits(store, here, job_of(*describe(model), spec.shape))
+    if found and name is None and spec.X is not None:
+        data = signature(spec.X, spec.y)
+    found = _alike(found, spec.shape, name, data)
+    libraries = libraries_of(model) if found else {}
+    own = [each.fit for each in found if not each.changes(here, libraries)]
+    if work := _work(own, rows):
+        return work.warned(*filter(None, [drift_warning(own)]))
+    found = found[-10:]
+    shifts = [_THREADS_POWER * _lost_threads(model, each.host, here) for each in found]
+    shifted = [
+        replace(each.fit, seconds=each.fit.seconds * math.exp(shift))
+        for each, shift in zip(found, shifts, strict=True)
+    ]
+    if not (work := _work(shifted, rows)):
+        return None
+    changes = dict.fromkeys(change for each in found for change in each.changes(here, libraries))
+    return work.widened(_CARRIED_SPREAD + max(map(abs, shifts))).warned(_CARRIED.format("; ".join(changes)))

@@ -24,12 +24,12 @@ class HistoryTab(TabBody):
         return self.core.store.journal.revision()
 
     def load(self) -> History:
-        return history_of(self.core.store.journal.read(this_host().fingerprint))
+        return history_of(self.core.store, this_host(), most=_MOST_ROWS)
 
     def fill(self, loaded: History) -> None:
         self._history = loaded
         self.set_notice(*[NO_HISTORY] * (not loaded.fits))
-        self._table.show(History(loaded.fits[-_MOST_ROWS:], loaded.drift).table())
+        self._table.show(loaded.table())
         self.on_table_view_moved()
 
     def on_table_view_moved(self) -> None:

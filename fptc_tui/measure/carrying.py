@@ -1,0 +1,36 @@
+"""Tracked fits follow a machine from one fingerprint to the next."""
+
+from dataclasses import dataclass
+
+from fptc_store import Host, Store, TrackedFit
+from fptc_tui.measure.host import differences
+
+_SAME_MACHINE = "cpu", "system"
+
+
+@dataclass(frozen=True)
+class Carried:
+    fit: TrackedFit
+    host: Host  # as it was then
+
+    def changes(self, host: Host, libraries: dict[str, str]) -> list[str]:
+        then = self.fit.libraries
+        upgrades = [
+            f"{name}: {then.get(name, 'unknown')} → {version}"
+            for name, version in libraries.items()
+            if then.get(name) != version
+        ]
+        return differences(self.host, host) + upgrades
+
+
+def carried_fits(store: Store, host: Host, job: str = "*") -> list[Carried]:
+    """The host's own, and those of the same processor under other limits or libraries. Oldest first."""
+    kin = [
+        other
+        for other in store.journal.hosts()
+        if other.fingerprint != host.fingerprint
+        and not (other.imported or host.imported)
+        and all(other.parts.get(part) == host.parts.get(part) for part in _SAME_MACHINE)
+    ]
+    found = [Carried(fit, each) for each in (host, *kin) for fit in store.journal.read(each.fingerprint, job)]
+    return sorted(found, key=lambda each: each.fit.at)
