@@ -7,25 +7,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fptc_tui.live.tracking import track
     from fptc_tui.predict.api import estimate, plan, rehearse
     from fptc_tui.predict.core.estimate import Estimate
     from fptc_tui.predict.core.work import Work
     from fptc_tui.predict.families.checks import check_family
     from fptc_tui.predict.families.family import Family
     from fptc_tui.predict.planning import Plan
-    from fptc_tui.predict.tracking import track
 
 __all__ = ["Estimate", "Family", "Plan", "Work", "check_family", "estimate", "plan", "rehearse", "track"]
 _HOMES = {
-    "Estimate": "core.estimate",
-    "Family": "families.family",
-    "Plan": "planning",
-    "Work": "core.work",
-    "check_family": "families.checks",
-    "estimate": "api",
-    "plan": "api",
-    "rehearse": "api",
-    "track": "tracking",
+    "Estimate": "predict.core.estimate",
+    "Family": "predict.families.family",
+    "Plan": "predict.planning",
+    "Work": "predict.core.work",
+    "check_family": "predict.families.checks",
+    "estimate": "predict.api",
+    "plan": "predict.api",
+    "rehearse": "predict.api",
+    "track": "live.tracking",
 }
 
 
@@ -33,4 +33,4 @@ def __getattr__(name: str) -> Any:
     # On first use, so that the app and `--help` start without scikit-learn.
     if name not in _HOMES:
         raise AttributeError(f"module 'fptc_tui' has no attribute {name!r}")
-    return getattr(import_module(f"fptc_tui.predict.{_HOMES[name]}"), name)
+    return getattr(import_module(f"fptc_tui.{_HOMES[name]}"), name)

@@ -55,6 +55,17 @@ def duration(seconds: float | None) -> str:
     return f"{hours}h {minutes:02d}m" if hours < 48 else f"{hours // 24:,}d {hours % 24}h"
 
 
+def clock(seconds: float) -> str:
+    """For a time that moves, whose fractions would only flicker."""
+    return f"{round(seconds)} s" if seconds < 59.5 else duration(max(seconds, 60))
+
+
+def time_left(remaining: float | None, low: float | None, high: float | None, overdue: bool) -> str:
+    if remaining is None or low is None or high is None:
+        return "overdue" if overdue else "time left unknown"
+    return f"{clock(remaining)} left ({clock(low)} to {clock(high)})"
+
+
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if count < 999.5:

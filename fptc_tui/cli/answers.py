@@ -3,11 +3,16 @@
 from dataclasses import asdict
 
 from fptc_tui.cli.common import say, show, show_json
-from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.estimate import Branch, Estimate
 from fptc_tui.report.answers import Document, answer_lines, deadline_text
 
 MISSED_DEADLINE = 3
 _KEYS = "seconds", "low", "high", "method", "cost_seconds", "peak_bytes", "complete", "cores", "writes"
+
+
+def _branch(branch: Branch) -> Document:
+    told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
+    return told | {"parts": list(map(_branch, branch.parts))}
 
 
 def document_of(
@@ -20,7 +25,7 @@ def document_of(
         "model": model,
         "warnings": warnings,
         "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
-        "tree": list(map(asdict, found.tree)),
+        "tree": list(map(_branch, found.tree)),
         "stopped": found.stopped and asdict(found.stopped),
         "deadline_seconds": deadline,
         "meets_deadline": deadline and found.meets(deadline),

@@ -86,9 +86,7 @@ def runs() -> None:
 
 @click.command()
 @click.option("--name", help="Only the fits that were tracked under this name.")
-@click.option(
-    "--limit", type=COUNT, help=f"Show this many of the latest. Default: {_SHOWN}; all in JSON."
-)
+@click.option("--limit", type=COUNT, help=f"Show this many of the latest. Default: {_SHOWN}; all in JSON.")
 @click.option("--all", "every", is_flag=True, help="Show every fit.")
 @click.option("--check", is_flag=True, help="Exit with 3 if a job has drifted from its predictions.")
 @click.option("--accept", is_flag=True, help="Take the drift as the new normal, and predict from there on.")

@@ -43,12 +43,18 @@ def _blas() -> str:
     return f"{blas.get('name')} {blas.get('version')}"
 
 
+def speed_parts() -> dict[str, str]:
+    """Those that can be told without importing anything."""
+    limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if os.environ.get(name)]
+    return {"cpu": _cpu_model(), "cores": str(allotted_cores()), "thread limits": " ".join(limits) or "none"}
+
+
 @cache
 def _parts() -> dict[str, str]:
-    limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if os.environ.get(name)]
+    speed = speed_parts()
     return {
-        "cpu": _cpu_model(),
-        "cores": str(allotted_cores()),
+        "cpu": speed["cpu"],
+        "cores": speed["cores"],
         # Rounded, as the usable total moves a little from boot to boot.
         "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "system": f"{platform.system()} {platform.machine()}",
@@ -57,7 +63,7 @@ def _parts() -> dict[str, str]:
         "numpy": _version("numpy", "numpy"),
         "scipy": _version("scipy", "scipy"),
         "scikit-learn": _version("sklearn", "scikit-learn"),
-        "thread limits": " ".join(limits) or "none",
+        "thread limits": speed["thread limits"],
     }
 
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from numbers import Real
 from typing import Any
 
-from fptc_store import Guess, Store
+from fptc_store import Store
 from fptc_tui.errors import InputError
 from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
@@ -17,8 +17,8 @@ from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
 from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.predict.planning import Plan, make_plan
+from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
-from fptc_tui.predict.tracking import last_guesses
 from fptc_tui.text import parse_duration
 
 Duration = float | str | timedelta
@@ -30,7 +30,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _seconds(value: Any, what: str) -> float:
+def seconds_in(value: Any, what: str) -> float:
     if isinstance(value, str):
         value = parse_duration(value)
     elif isinstance(value, timedelta):
@@ -52,7 +52,7 @@ def _question(
     fit: tuple[Any, Any, Any, Any], budget: Duration | None, method: str, name: str | None, store: Folder
 ) -> Question:
     start = time.monotonic()
-    seconds = None if budget is None else _seconds(budget, "budget")
+    seconds = None if budget is None else seconds_in(budget, "budget")
     return Question(measure(*fit, most_labels(seconds)), Store(store), method, seconds, name, start=start)
 
 
@@ -78,8 +78,7 @@ def estimate(
     question = _question((model, X, y, fit_params), budget, method, name, store)
     found = answer(question, rows).estimate(rows)
     if found.complete:
-        job = job_of(*describe(model), question.spec.shape)
-        last_guesses[job] = found.rows, Guess(found.seconds, found.low, found.high, found.method)
+        last_estimates[job_of(*describe(model), question.spec.shape)] = found
     return found
 
 
@@ -97,7 +96,7 @@ def plan(
     store: Folder = None,
 ) -> Plan:
     """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline."""
-    seconds = _seconds(deadline, "deadline")
+    seconds = seconds_in(deadline, "deadline")
     return make_plan(_question((model, X, y, fit_params), budget, method, name, store), seconds, vary)
 
 
@@ -122,6 +121,6 @@ def rehearse(
         ) from error
     except ValueError:  # a builtin may not say what it takes
         pass
-    seconds = None if budget is None else _seconds(budget, "budget")
+    seconds = None if budget is None else seconds_in(budget, "budget")
     cores = None if cores is None else _count(cores, "cores", MOST_CORES)
     return Rehearsal(call, seconds, cores, trust, allow_network).estimate()

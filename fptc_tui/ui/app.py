@@ -20,7 +20,7 @@ from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, Page
 
-TABS = "run", "results", "figures", "predict", "history", "runs", "host"
+TABS = "run", "results", "figures", "predict", "history", "runs", "host", "jobs"
 _QUICK_START_RUNS = 3
 _COMMANDS = (
     ("Quick start", "Calibrate, then evaluate on the bundled datasets", "quick_start"),

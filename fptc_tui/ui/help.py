@@ -5,7 +5,7 @@ from rich.text import Text
 
 _SECTIONS = {
     "Everywhere": {
-        "1 … 7": "Run, Results, Figures, Predict, History, Runs, Host",
+        "1 … 8": "Run, Results, Figures, Predict, History, Runs, Host, Jobs",
         "c  e": "Calibrate on synthetic data; evaluate on real datasets",
         "p": "Pause or resume. A run also outlives the app and the connection",
         "x  X": "Export the tables as Markdown; choose the format and place",

@@ -8,6 +8,7 @@ import msgspec
 from fptc_store import folder
 from fptc_store.database import Database
 from fptc_store.errors import explained
+from fptc_store.jobs import Board
 from fptc_store.journal import Journal
 from fptc_store.records import Calibration, Evaluation, Host, HostResults, Timing
 
@@ -34,6 +35,7 @@ class Store:
         self.path = folder.locate(path)
         self.database = Database(self.path)
         self.journal = Journal(self.path)
+        self.board = Board(self.path)
 
     def _read(self, prefix: str, kind: type[Record]) -> dict[str, Record]:
         decoder = msgspec.json.Decoder(kind)

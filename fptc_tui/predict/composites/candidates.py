@@ -15,6 +15,7 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.errors import InputError
 from fptc_tui.predict.composites.folds import Folds, read_folds
 from fptc_tui.predict.composites.structure import check_model
+from fptc_tui.predict.core.branches import label_of
 from fptc_tui.predict.core.estimators import unfitted, variant, workers
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
@@ -25,14 +26,6 @@ _MOST_READ = 1000  # the rest are taken to be like these
 _MOST_INVALID = 50  # in a row from the start, before the search is taken to have no other
 _FOLD_SECONDS = 3e-3  # cloning, splitting and the metric
 _CANDIDATES_SPREAD = 1.0  # how far candidates differ, until a few have been seen
-
-
-def label_of(params: dict[str, Any]) -> str:
-    shown = (
-        f"{key}={f'{value:.4g}' if isinstance(value, float) else str(value)[:40]}"
-        for key, value in sorted(params.items())
-    )
-    return ", ".join(shown) or "defaults"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,20 @@
 """Priced parts, as the tree that a reader sees."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from fptc_tui.predict.core.estimate import Branch
 from fptc_tui.predict.core.work import Part
+
+
+def label_of(params: Mapping[str, Any]) -> str:
+    shown = (
+        f"{key}={f'{value:.4g}' if isinstance(value, float) else str(value)[:40]}"
+        for key, value in sorted(params.items())
+    )
+    return ", ".join(shown) or "defaults"
 
 
 def _scaled(branch: Branch, factor: float) -> Branch:
@@ -23,6 +32,7 @@ def _merged(branches: Iterable[Branch]) -> list[Branch]:
             same[0],
             seconds=sum(each.seconds for each in same),
             count=sum(each.count for each in same),
+            runs=tuple(run for each in same for run in each.runs),
             parts=tuple(_merged(part for each in same for part in each.parts)),
         )
         if len(same) > 1
@@ -41,7 +51,7 @@ def branches_of(parts: list[tuple[Part, float, float, list[Branch]]], seconds: f
     for part, count, once, inside in parts:
         if part.name:
             file, line = part.place or (None, None)
-            found.append(Branch(part.name, count * once, count, file, line, tuple(inside)))
+            found.append(Branch(part.name, count * once, count, file, line, tuple(inside), ((count, once),)))
         else:
             found += inside
     total = sum(branch.seconds for branch in found)

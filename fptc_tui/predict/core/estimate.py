@@ -20,6 +20,8 @@ class Branch:
     file: str | None = None
     line: int | None = None
     parts: "tuple[Branch, ...]" = ()
+    # Internal: how many runs in a row take how long each, in proportion.
+    runs: tuple[tuple[float, float], ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)

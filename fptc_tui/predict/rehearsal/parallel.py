@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 from joblib import parallel_config
 
-from fptc_tui.predict.composites.candidates import label_of
+from fptc_tui.predict.core.branches import label_of
 from fptc_tui.predict.rehearsal.bill import Block, Workers
 from fptc_tui.predict.rehearsal.places import called_function
 from fptc_tui.predict.rehearsal.repeats import Repeats, Task

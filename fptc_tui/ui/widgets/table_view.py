@@ -1,5 +1,6 @@
 """A report's table on screen: sortable, with its note, and with rows that open."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,11 @@ class TableView(Vertical):
             return None
         index = self._order[min(self.grid.cursor_row, len(self._order) - 1)]
         return self.table.rows[index], self.table.sources[index]
+
+    def move_to(self, wanted: Callable[[Any], bool]) -> None:
+        """The first row whose source is wanted."""
+        rows = (row for row, index in enumerate(self._order) if wanted(self.table.sources[index]))
+        self.grid.move_cursor(row=next(rows, self.grid.cursor_row), scroll=False)
 
     def _sorted(self) -> list[int]:
         rows, column = self.table.rows, self._sorted_by

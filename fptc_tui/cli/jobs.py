@@ -1,0 +1,116 @@
+"""`watch` and `jobs`."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from uuid import uuid4
+
+import click
+
+from fptc_store import Store
+from fptc_tui.cli.common import (
+    COUNT,
+    DURATION,
+    json_option,
+    open_store,
+    options,
+    show,
+    show_json,
+    store_option,
+)
+from fptc_tui.errors import FptcError, InputError
+from fptc_tui.live.order import Order
+from fptc_tui.predict.script import Script
+
+_WATCHING = "fptc_tui.live.watching"
+_STARTING_SECONDS = 20
+
+
+def _detach(order: Order, store: Store) -> None:
+    with store.board.new_log(order.job_id) as log:
+        python, *words = order.command(_WATCHING)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        # Unbuffered, so that the log's tail is current.
+        process = subprocess.Popen([python, "-u", *words], start_new_session=True, **streams)  # type: ignore[call-overload]
+    deadline = time.monotonic() + _STARTING_SECONDS
+    while all(job.id != order.job_id for job in store.board.unended()) and time.monotonic() < deadline:
+        if (status := process.poll()) is not None:
+            if status:
+                raise FptcError(f"{order.name} ended at once, with status {status}. See {log.name}")
+            break
+        time.sleep(0.02)
+    show(
+        f"Started {order.name} as job {order.job_id} (pid {process.pid}). Follow it with `fptc-tui jobs`.",
+        f"Its output goes to {log.name}",
+    )
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--name", help="For the job and its fits. Default: the script's.")
+@click.option("--deadline", type=DURATION, help="Warn as soon as it is likely to take longer than this.")
+@click.option("--detach", is_flag=True, help="Run it in the background, with its output in a log.")
+@click.option(
+    "--budget", type=DURATION, default="60s", help="The most that a rehearsal may take. Default: 60s."
+)
+@click.option("--no-rehearsal", is_flag=True, help="Start at once, even with no earlier run to go by.")
+@click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
+@click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network.")
+@store_option
+@click.argument("script")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def watch(
+    script: str,
+    arguments: tuple[str, ...],
+    name: str | None,
+    deadline: float | None,
+    detach: bool,
+    budget: float,
+    no_rehearsal: bool,
+    trust: bool,
+    allow_network: bool,
+) -> None:
+    """Run a Python script, unchanged, and show its time left. All that follows SCRIPT is the script's."""
+    Script.checked(script, arguments)
+    store, script = open_store(), os.path.expanduser(script)  # noqa: PTH111 (it stays as it was typed)
+    rehearsal = None if no_rehearsal else budget, trust, allow_network
+    order = Order(
+        script, arguments, name or Path(script).name, str(store.path), uuid4().hex[:12], deadline, *rehearsal
+    )
+    if detach:
+        _detach(order, store)
+    else:
+        os.execv(sys.executable, order.command(_WATCHING))
+
+
+@click.command()
+@click.argument("which", metavar="[JOB]", required=False)
+@click.option("--limit", type=COUNT, help="List this many of the ended jobs. Default: 20.")
+@options(json_option, store_option)
+def jobs(which: str | None, limit: int | None, as_json: bool) -> None:
+    """List this machine's running and recent fits and scripts. JOB, an id or a name, shows one in full."""
+    from fptc_tui.report import jobs as report
+
+    found = report.current_jobs(
+        open_store(), limit or (report.MOST_ENDED if which is None else report.MOST_SEARCHED)
+    )
+    if which is not None:
+        found = [job for job in found if job.name == which or (which and job.id.startswith(which))][:1]
+        if not found:
+            raise InputError(f"No recent job has the id or the name {which!r}. `fptc-tui jobs` lists them.")
+    if as_json:
+        show_json({"jobs": list(map(report.document, found))})
+    elif not found:
+        show(report.NO_JOBS)
+    else:
+        if which is None:
+            from fptc_tui.report.as_rich import print_table
+
+            print_table(report.jobs_table(found))
+        for job in found:
+            if which is not None or job.state == "running":
+                show(*report.detail_lines(job), "")
+
+
+COMMANDS = [watch, jobs]

@@ -1,0 +1,28 @@
+"""What `watch` asks of the process that runs the script."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from fptc_tui.measure.process import python_module
+
+
+@dataclass(frozen=True)
+class Order:
+    script: str
+    arguments: tuple[str, ...]
+    name: str
+    store: str
+    job_id: str
+    deadline: float | None
+    budget: float | None  # of a rehearsal; None for none
+    trust: bool
+    allow_network: bool
+
+    def command(self, module: str) -> list[str]:
+        """The script's words stay words, so that `ps` and `pkill -f` find them."""
+        settings = {key: value for key, value in asdict(self).items() if key not in ("script", "arguments")}
+        return python_module(module, json.dumps(settings), self.script, *self.arguments)
+
+    @classmethod
+    def read(cls, words: list[str]) -> "Order":
+        return cls(words[1], tuple(words[2:]), **json.loads(words[0]))

@@ -1,0 +1,81 @@
+"""A watched script's process is ours, so each library is hooked as the script imports it."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import wrapt
+
+from fptc_store import Store
+from fptc_tui.live import fits, hooks, studies
+from fptc_tui.measure.host import this_host
+from fptc_tui.predict.core.work import Place
+
+_ALWAYS_RECORDED = 3  # fits of one line; later ones must be long enough to be worth the cost
+_WORTH_RECORDING = 0.5
+
+
+def _scikit_learn(base: Any) -> None:
+    def new(kind: Any, /, *_: Any, **__: Any) -> Any:
+        hooks.rehook(kind)
+        make = super(base.BaseEstimator, kind).__new__
+        return make(kind) if make is object.__new__ else make(kind, *_, **__)
+
+    base.BaseEstimator.__new__ = staticmethod(new)
+
+
+def _booster(library: Any) -> None:
+    for name in ("train", "cv"):
+        hooks.hook_function(library, name, fits.train)
+
+
+_HOOKS: dict[str, Callable[[Any], None]] = {
+    "joblib": hooks.hook_joblib,
+    "sklearn.base": _scikit_learn,
+    "lightgbm": _booster,
+    "xgboost": _booster,
+    "catboost": lambda library: hooks.hook_classes(library.CatBoost.__subclasses__()),
+    "optuna": lambda library: hooks.hook_function(library.Study, "optimize", studies.optimize),
+}
+
+
+def hook_libraries() -> None:
+    def hook(library: Any) -> None:
+        with suppress(Exception):  # another version, or the user's own module of that name
+            _HOOKS[library.__name__](library)
+
+    for name in _HOOKS:
+        wrapt.register_post_import_hook(hook, name)
+
+
+class Recorder:
+    """Of the fits that the script itself calls."""
+
+    def __init__(self, store: Store, name: str, say: Callable[[str], None]) -> None:
+        self._store, self._name, self._say = store, name, say
+        self._quick: Counter[Place | None] = Counter()
+        self._complained = False
+
+    def __call__(
+        self, model: Any, place: Place | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Callable[[float], None] | None:
+        def record(seconds: float) -> None:
+            self._quick[place] = self._quick[place] + 1 if seconds < _WORTH_RECORDING else 0
+            if self._quick[place] > _ALWAYS_RECORDED or not subject:
+                return
+            try:
+                self._store.journal.append(this_host(), [subject.record(self._name, seconds)])
+            except Exception as error:
+                if not self._complained:
+                    self._say(f"A fit was not recorded. {error}")
+                self._complained = True
+
+        subject = None
+        with suppress(Exception):  # it takes something other than X and y
+            if self._quick[place] < _ALWAYS_RECORDED:
+                from fptc_tui.predict.recording import Subject
+
+                given = dict(zip("Xy", arguments, strict=False)) | keywords
+                subject = Subject.of(model, given["X"], given.get("y"))
+        return record

@@ -1,0 +1,142 @@
+"""The tree of calls that a job is in. The user's threads grow it, and ours only reads it."""
+
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fptc_store.outlines import Outline
+from fptc_tui.live.counters import Reader
+from fptc_tui.live.left import Left
+from fptc_tui.live.rounds import Rounds
+from fptc_tui.predict.core.work import Place
+
+READING_SECONDS = 0.1
+_QUICK_SECONDS = 0.003
+_QUICK_RUNS = 40
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A part that a step is known to hold, such as a search's candidate."""
+
+    count: int = 1
+    weight: float | None = None  # of one run, against its siblings', where they are alike
+    traits: dict[str, float] = field(default_factory=dict)  # that it may share with them
+    shared: bool = False  # the step's workers take its runs in turn
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A worker process's word on its task."""
+
+    at: float
+    left: Left | None
+    current: str
+
+
+@dataclass(eq=False)
+class Step:
+    name: str
+    kind: Literal["script", "block", "fit", "loop", "task", "code"]
+    parent: "Step | None" = None
+    place: Place | None = None
+    caption: str = ""
+    model: Any = None
+    reader: Reader | None = None
+    sealed: bool = False  # what it calls is not followed
+    began: float = field(default_factory=time.monotonic)
+    thread: int = field(default_factory=threading.get_ident)
+    lanes: int = 1  # how many of its tasks run at once
+    time_limit: float | None = None
+    expected: dict[str, Expected] = field(default_factory=dict)  # all its parts, or none
+    unnamed: list[tuple[str, type]] = field(default_factory=list)  # what it calls the parts yet to begin
+    fitted: Counter[type] = field(default_factory=Counter)
+    open: "list[Step]" = field(default_factory=list)
+    first_part_at: float | None = None
+    last_part_at: float | None = None
+    heard: Heard | None = None
+    recorder: Callable[..., Callable[[float], None] | None] | None = None  # of the fits that it calls
+    monitor: Any = None  # of the job, at its root
+    rounds: Rounds = field(default_factory=Rounds)
+    ended: Outline = field(default_factory=lambda: Outline(""))
+
+    def begin(self, part: "Step") -> "Step":
+        part.parent = self
+        self.open.append(part)
+        self.first_part_at = self.first_part_at or part.began
+        return part
+
+    def end(self, now: float) -> None:
+        parent = self.parent
+        assert parent
+        seconds = (now - self.began) / (parent.lanes if self.is_task else 1)
+        parent.ended.add(Outline(self.name, seconds, 1, self.place, [seconds], self.ended.parts))
+        parent.ended.seconds += seconds
+        parent.ended.count += 1
+        parent.open.remove(self)
+        parent.last_part_at = now
+
+    @property
+    def is_task(self) -> bool:
+        return self.kind in ("task", "code")
+
+    @property
+    def runs_users_code(self) -> bool:
+        return self.kind in ("script", "block", "code")
+
+    @property
+    def has_quick_parts(self) -> bool:
+        """Following more of them would cost more than it tells."""
+        count = self.ended.count
+        return count >= _QUICK_RUNS and self.ended.seconds * self.lanes < _QUICK_SECONDS * count
+
+    def name_for(self, model: Any) -> str | None:
+        for i, (name, kind) in enumerate(self.unnamed):
+            if kind is type(model):
+                del self.unnamed[i]
+                return name
+        return None
+
+    def walk(self) -> "Iterator[Step]":
+        yield self
+        for part in list(self.open):
+            yield from part.walk()
+
+    def read_counters(self) -> None:
+        for step in self.walk():
+            if step.reader:
+                with suppress(Exception):  # it is not in its loop yet, or the library has changed
+                    now, frame = time.monotonic(), sys._current_frames()[step.thread]
+                    step.rounds.see(step.reader(frame, step.model, now - step.began), now)
+
+    def current(self) -> list[str]:
+        """Down the parts that began first."""
+        if self.heard:
+            inner = [self.heard.current]
+        elif parts := self.open[:1]:
+            inner = parts[0].current()
+        else:
+            inner = [str(self.rounds.count or "")]
+        return list(filter(None, [self.caption, *inner]))
+
+
+class _Cursor(threading.local):
+    step: Step | None = None
+
+
+cursor = _Cursor()
+roots: list[Step] = []  # of this process's jobs
+
+
+def _leave_in_child() -> None:
+    cursor.step = None
+    roots.clear()
+
+
+os.register_at_fork(after_in_child=_leave_in_child)

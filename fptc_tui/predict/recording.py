@@ -1,0 +1,74 @@
+"""A real fit, as the history keeps it."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from fptc_store import Guess, TrackedFit
+from fptc_tui.data.shape import Shape
+from fptc_tui.data.signature import signature
+from fptc_tui.predict.composites.structure import innermost
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.families.registry import family_of
+from fptc_tui.predict.methods.history import describe, job_of, libraries_of
+
+_MOST_LABELS = 20_000
+# This process's latest estimate of each job, so that the fit that follows is stored beside it.
+last_estimates: dict[str, Estimate] = {}
+
+
+def _iterations(model: Any) -> int | None:
+    for name in ("n_iter_", "n_estimators_", "n_estimators"):
+        with suppress(AttributeError, TypeError, ValueError):
+            return int(np.max(getattr(model, name)))
+    return None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is fitted, as it was before the fit, which may overwrite its data."""
+
+    model: Any
+    shape: Shape
+    data: str | None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any) -> "Subject":
+        return cls(model, measure(model, X, y, most_labels=_MOST_LABELS).shape, signature(X, y))
+
+    def job(self) -> str:
+        return job_of(*describe(self.model), self.shape)
+
+    def last_estimate(self) -> Estimate | None:
+        found = last_estimates.get(self.job()) if last_estimates else None
+        same = found and (found.rows, found.features) == (self.shape.rows, self.shape.features)
+        return found if same else None
+
+    def record(self, name: str | None, seconds: float, several: bool = False) -> TrackedFit:
+        shape, (kind, params), inner = self.shape, describe(self.model), innermost(self.model)
+        job, said = job_of(kind, params, shape), None if several else self.last_estimate()
+        last_estimates.pop(job, None)
+        return TrackedFit(
+            uuid4().hex,
+            job,
+            kind if name is None else str(name),
+            kind,
+            params,
+            time.time(),
+            seconds,
+            shape.rows,
+            shape.features,
+            shape.classes,
+            min(shape.density, 1.0),
+            family_of(inner).growth,
+            _iterations(inner),
+            Guess(said.seconds, said.low, said.high, said.method) if said else None,
+            self.data,
+            libraries_of(self.model),
+            several,
+        )

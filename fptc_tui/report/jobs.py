@@ -1,0 +1,118 @@
+"""Running and recent jobs, for the command line and the app."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from fptc_store import Store
+from fptc_store.jobs import Job
+from fptc_tui.report.table import Table, columns
+from fptc_tui.text import clock, duration, moment, size, time_left
+
+NO_JOBS = "No jobs yet. Start one with `fptc-tui watch train.py`, or wrap a fit in `fptc_tui.track`."
+MOST_ENDED, MOST_SEARCHED = 20, 1000
+_TAIL_BYTES, _TAIL_LINES = 4096, 8
+_SILENT_SECONDS = 30
+_MARKS = {"done": "✓", "running": "▶", "waiting": "·"}
+_LOST = "Its process died without a word: a signal, a lack of memory or a reboot."
+
+
+def _as_of(job: Job, now: float) -> Job:
+    """A job tells of itself only now and then, and not at all while native code holds Python's lock."""
+    if job.state == "lost":
+        return replace(job, remaining=None, low=None, high=None, overdue=False)
+    if job.state != "running":
+        return job
+    age = max(now - job.updated, 0)
+    job = replace(job, elapsed=job.elapsed + age)
+    if job.remaining is None or job.low is None or job.high is None:
+        return job
+    if age > job.high + 2:
+        return replace(job, remaining=None, low=None, high=None, overdue=True)
+    return replace(
+        job, remaining=max(job.remaining - age, 0), low=max(job.low - age, 0), high=max(job.high - age, 0)
+    )
+
+
+def current_jobs(store: Store, most_ended: int = MOST_ENDED) -> list[Job]:
+    return [_as_of(job, time.time()) for job in store.board.jobs(most_ended)]
+
+
+def _finish(job: Job) -> float | None:
+    if job.state != "running":
+        return None if job.state == "lost" else job.updated
+    return None if job.remaining is None else time.time() + job.remaining
+
+
+def _when(timestamp: float | None) -> str:
+    """To the second within a day, and by its date beyond."""
+    if timestamp is None:
+        return ""
+    today = time.localtime(timestamp)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S", time.localtime(timestamp)) if today else moment(timestamp)
+
+
+def log_tail(job: Job) -> list[str]:
+    with suppress(OSError, ValueError):
+        if job.log and (log := Path(os.fsdecode(job.log))).is_file():
+            with log.open("rb") as file:
+                file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
+                lines = file.read(_TAIL_BYTES).decode(errors="replace").split("\n")
+            # A bar that redraws itself shows as it was last drawn; our own lines only repeat the above.
+            drawn = (line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines)
+            own = f"fptc-tui: {job.name}: "
+            return [line for line in drawn if line.strip() and not line.startswith(own)][-_TAIL_LINES:]
+    return []
+
+
+def document(job: Job) -> dict[str, Any]:
+    log = job.log and os.fsdecode(job.log)
+    steps = [asdict(step) for step in job.steps]
+    return asdict(job) | {"log": log, "log_tail": log_tail(job), "steps": steps, "finish": _finish(job)}
+
+
+def _is_late(job: Job) -> bool:
+    return job.deadline is not None and job.elapsed + (job.remaining or 0) > job.deadline
+
+
+def jobs_table(jobs: list[Job]) -> Table:
+    table = Table("Jobs", columns("id", "state", "gone:s", "left:s", "finish", "memory:s", "name"))
+    for job in jobs:
+        running = job.state == "running"
+        left = "overdue" if job.overdue else "unknown" if job.remaining is None else clock(job.remaining)
+        memory = size(job.memory_bytes if running else job.peak_bytes)
+        state = job.state + ", late" * _is_late(job)
+        figures = clock(job.elapsed), left * running, _when(_finish(job)), memory
+        table.add(job.id[:6], state, *figures, job.name, source=job)
+    return table
+
+
+def _standing(job: Job) -> list[str]:
+    if job.state != "running":
+        status = f", with exit status {job.exit_status}" if job.exit_status else ""
+        lost = [f"{_LOST} It was last seen at {_when(job.updated)}."] * (job.state == "lost")
+        return [f"{job.name}: {job.state} after {duration(job.elapsed)}{status}.", *lost]
+    finish = f", to finish at {_when(_finish(job))}" if job.remaining is not None else ""
+    silence = time.time() - job.updated
+    return [
+        f"{job.name}: {time_left(job.remaining, job.low, job.high, job.overdue)}{finish}.",
+        *[f"Now: {job.current}"] * bool(job.current),
+        *[f"It has said nothing for {clock(silence)}, and may be suspended."] * (silence > _SILENT_SECONDS),
+    ]
+
+
+def detail_lines(job: Job) -> list[str]:
+    memory = f"{size(job.memory_bytes)}, " * (job.state == "running") + f"at most {size(job.peak_bytes)}"
+    deadline = f" Deadline {duration(job.deadline)}." if job.deadline else ""
+    steps = [
+        f"{'~' * (step.state == 'waiting') + duration(step.seconds):>9} {'  ' * step.depth}"
+        f"{_MARKS[step.state]} {step.name}"
+        for step in job.steps
+    ]
+    log = [f"Log: {os.fsdecode(job.log)}", *(f"  {line}" for line in log_tail(job))] if job.log else []
+    facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
+    return [*_standing(job), facts, *steps, *log]

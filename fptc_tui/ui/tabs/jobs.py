@@ -1,0 +1,50 @@
+"""What runs on this machine, from whichever connection it was started."""
+
+import time
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from fptc_store.jobs import Job
+from fptc_tui.report.jobs import NO_JOBS, current_jobs, detail_lines, jobs_table
+from fptc_tui.ui.tabs.base import TabBody
+from fptc_tui.ui.widgets.dialogs import Page, literal
+from fptc_tui.ui.widgets.table_view import TableView
+
+
+class JobsTab(TabBody):
+    _running_now = False
+
+    def body(self) -> ComposeResult:
+        self._table, self._detail = TableView(), Static()
+        self._details: dict[str, list[str]] = {}
+        yield self._table
+        yield VerticalScroll(self._detail)
+
+    def version(self) -> object:
+        # A death changes no file.
+        return self.core.store.board.revision(), self._running_now and time.monotonic()
+
+    def load(self) -> list[tuple[Job, list[str]]]:
+        return [(job, detail_lines(job)) for job in current_jobs(self.core.store)]
+
+    def fill(self, loaded: list[tuple[Job, list[str]]]) -> None:
+        jobs, chosen = [job for job, _ in loaded], self._table.current
+        self._details = {job.id: lines for job, lines in loaded}
+        self._running_now = any(job.state == "running" for job in jobs)
+        self.set_notice(*[NO_JOBS] * (not jobs))
+        self._table.show(jobs_table(jobs))
+        if chosen:
+            self._table.move_to(lambda job: job.id == chosen[1].id)
+        self.on_table_view_moved()
+
+    def on_table_view_moved(self) -> None:
+        if self._table.current:
+            self._detail.update(literal(*self._details.get(self._table.current[1].id, [])))
+
+    def on_table_view_opened(self, event: TableView.Opened) -> None:
+        self.app.push_screen(Page(event.source.name, Static(literal(*self._details[event.source.id]))))
+
+
+TAB = JobsTab
