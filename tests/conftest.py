@@ -1,3 +1,4 @@
+import compileall
 import json
 import queue
 import socket
@@ -10,6 +11,8 @@ import pytest
 from hypothesis import settings
 from sklearn.dummy import DummyClassifier
 
+import fptc_store
+import fptc_tui
 from fptc_store import Store
 from fptc_tui import cli as command_line
 from fptc_tui.predict.helper.conversation import preload
@@ -17,6 +20,12 @@ from tests.helpers import our_processes, report
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """The tests start hundreds of interpreters, which may be told to write no bytecode of their own."""
+    for package in (fptc_store, fptc_tui):
+        compileall.compile_dir(package.__path__[0], quiet=2)
 
 
 @pytest.fixture(autouse=True)

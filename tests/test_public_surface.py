@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import fptc_tui
+from fptc_store.jobs import Job, StepLine
 from fptc_tui.cli import cli as commands
 from fptc_tui.measure.host import this_host
 from tests.helpers import ROOT, TINY, made_up_results, other_host, start, stored_timings, wait_for
@@ -28,7 +29,9 @@ ASKING = "--model --prepare --param --grid --cv --method --budget --name --host 
 OPTIONS = {
     "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network",
     "plan": ASKING + " --vary",
-    "history": "--name --host --json",
+    "history": "--name --host --json --limit --all --check --accept",
+    "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network",
+    "jobs": "--json --limit",
     "inspect": "--json" + READING,
     "calibrate": "--preset --model --rounds --features --rows --pool-rows --pool-features --trees --max-iter"
     " --seed --dry-run --detach --fresh",
@@ -66,7 +69,15 @@ KEYS = {
     "plan sklearn:wine --model forest --deadline 15m": {
         "": "rows params seconds low high headroom_rows method warnings"
     },
-    "history": {"fits": "name model rows features predicted seconds"},
+    "history": {
+        "": "total drift warnings",
+        "fits": "name model rows features predicted seconds several changed",
+    },
+    "jobs": {
+        "jobs": "id name host state elapsed remaining low high current overdue started finish deadline pid"
+        " exit_status memory_bytes peak_bytes log log_tail steps",
+        "jobs.steps": "depth state name seconds",
+    },
     "inspect sklearn:wine": {"": INSPECTED},
     "inspect tables": {"": "datasets skipped", "datasets": INSPECTED},
     "status": {"": "state done total eta_seconds title queued pid error"},
@@ -107,6 +118,8 @@ def filled(store):
     store.merge(made_up_results(other_host(), pace=2))
     with fptc_tui.track(model := DecisionTreeClassifier(), X, y, name="nightly", store=store.path):
         model.fit(X, y)
+    store.board.claim("a" * 12).close()
+    store.board.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=[StepLine(0, "done", "fit", 1)]))
     Path("fails.py").write_text("1 / 0")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")
@@ -188,7 +201,11 @@ def test_python_keeps_its_names_and_arguments():
     assert starts(fptc_tui.estimate)[:4] == [*needed, ("y", "P", None), ("budget", "P", None)]
     assert set(starts(fptc_tui.estimate)) >= {("method", "K", "auto"), *common}
     assert starts(fptc_tui.track)[:3] == [*needed, ("y", "P", None)]
-    assert set(starts(fptc_tui.track)) >= common
+    assert set(starts(fptc_tui.track)) >= {("progress", "K", False), ("deadline", "K", None), *common}
+    with fptc_tui.track(DecisionTreeClassifier(), X, y) as job:
+        now = job.progress()
+    assert (now.remaining, now.low, now.high, now.current, now.overdue) == (None, None, None, None, False)
+    assert now.elapsed >= 0
     values = [2.0, 1.0, 3.0, "probe", 0.1, 9, [], [("forest", 2.0)]]
     made = fptc_tui.Estimate(*values)
     assert [getattr(made, name) for name in ESTIMATE.split()] == values and made.dearest == "forest"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from fptc_store.jobs import Job, StepLine
 from fptc_tui.analysis.constants import FITTED
 from fptc_tui.measure import host, limits
 from fptc_tui.report.exchange import import_host
@@ -26,6 +27,7 @@ EMPTY = {
     "predict-empty": ["4", "Press n"],
     "history-empty": ["5", "No fits"],
     "runs-empty": ["6", "No runs yet"],
+    "jobs-empty": ["8", "No jobs yet"],
     "help": ["?", "Everywhere"],
     "calibrate-form": ["c", "96 fits"],
     "evaluate-form": ["e", "label 'target'"],
@@ -45,6 +47,7 @@ FILLED = {
     "history": ["l", "5", "nightly"],
     "runs": ["l", "6", "quick preset"],
     "delete": ["l", "6", "quick preset", "d", "Delete this run?"],
+    "jobs": ["l", "8", "exit status"],
     "host": ["l", "7", "node-7"],
     "compare": ["l", "7", "node-7", "↓", "\n", "B/A"],
 }
@@ -76,6 +79,9 @@ def steady_machine(monkeypatch):
 def furnish(store):
     import_host(store, Path(EXPORT))
     store.merge(made_up_results(other_host(), pace=2))
+    steps = [StepLine(0, "done", "train.py:9 cross_val_score", 47.0), StepLine(0, "done", "[b]", 2.0)]
+    store.board.claim("a" * 12).close()
+    store.board.end(Job("a" * 12, "train.py", "node", 7, 0, 50, "failed", 50, steps=steps, exit_status=1))
     desk, request = Desk(store), requests.calibration("quick", rounds=5)
     with desk.editing() as entries:
         entries += [Entry(request), Entry(requests.evaluation())]

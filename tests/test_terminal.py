@@ -110,3 +110,30 @@ def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
         terminal.type("q")
         assert terminal.process.wait(20) == 0
     assert len(stored_timings(store)) == 900
+
+
+def test_a_detached_script_outlives_its_ssh_connection(ssh, store, tmp_path):
+    Path("train.py").write_text("import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)")
+    line = f"cd {shlex.quote(str(tmp_path))}; {shlex.join([*FPTC, '--store', str(store.path)])}"
+    first = Terminal([*ssh, f"{line} watch --detach train.py; sleep 60"])
+    first.see("Started train.py")
+    first.process.kill()
+    second = Terminal([*ssh, line])
+    second.see("Quick start")
+    second.type("8")
+    second.see("time left unknown")
+    Path("go").touch()
+    second.see("done after")
+    second.type("q")
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_the_bar_keeps_to_the_last_line_and_gives_it_back(killed):
+    Path("train.py").write_text("print(input('Name? ').upper())")
+    terminal = Terminal([*FPTC, "watch", "train.py"])
+    for expected in ("Name? ", "\x1b[1;23r", "\x1b[24;1H", "time left unknown"):
+        terminal.see(expected)
+    terminal.process.kill() if killed else terminal.type("ada\n")
+    terminal.see("\x1b[r")
+    assert killed or b"ADA\r\n" in terminal.seen
+    assert terminal.process.wait(20) == -signal.SIGKILL * killed

@@ -9,14 +9,13 @@ from typing import Any
 
 from fptc_tui.live.rounds import Count
 
-Reader = Callable[
-    [FrameType, Any, float], Count
-]  # from the innermost frame, the model and its seconds so far
+Frame = FrameType | None
+Reader = Callable[[Frame, Any, float], Count]  # from the innermost frame, the model and its seconds so far
 _STOPPERS = "_EarlyStoppingCallback", "EarlyStopping"
 _TAIL_BYTES = 200
 
 
-def _locals(frame: FrameType | None, module: str, *functions: str) -> Mapping[str, Any]:
+def _locals(frame: Frame, module: str, *functions: str) -> Mapping[str, Any]:
     """Only a library's frames are read, since reading makes a frame hold on to its values."""
     while frame:
         if frame.f_code.co_name in functions and frame.f_globals.get("__name__", "").startswith(module):
@@ -25,67 +24,67 @@ def _locals(frame: FrameType | None, module: str, *functions: str) -> Mapping[st
     raise LookupError(functions)
 
 
-def _forest(frame: FrameType, *_: Any) -> Count:
+def _forest(frame: Frame, *_: Any) -> Count:
     done = _locals(frame, "joblib.parallel", "__call__")["self"].n_completed_tasks
     return Count("tree", done, len(_locals(frame, "sklearn.ensemble._forest", "fit")["trees"]))
 
 
-def _bagging(frame: FrameType, *_: Any) -> Count:
+def _bagging(frame: Frame, *_: Any) -> Count:
     seen = _locals(frame, "sklearn.ensemble", "_parallel_build_estimators")
     return Count("member", seen["i"], seen["n_estimators"])
 
 
-def _gradient_boosting(frame: FrameType, model: Any, _: float) -> Count:
+def _gradient_boosting(frame: Frame, model: Any, _: float) -> Count:
     seen = _locals(frame, "sklearn.ensemble", "_fit_stages")
     may_stop = model.n_iter_no_change is not None or seen["monitor"] is not None
     return Count("round", seen["i"], model.n_estimators, may_stop)
 
 
-def _histogram_boosting(frame: FrameType, model: Any, _: float) -> Count:
+def _histogram_boosting(frame: Frame, model: Any, _: float) -> Count:
     done = _locals(frame, "sklearn.ensemble._hist_gradient_boosting.gradient_boosting", "fit")["iteration"]
     return Count("round", done, model.max_iter, bool(model.do_early_stopping_))
 
 
-def _adaboost(frame: FrameType, model: Any, _: float) -> Count:
+def _adaboost(frame: Frame, model: Any, _: float) -> Count:
     done = _locals(frame, "sklearn.ensemble._weight_boosting", "fit")["iboost"]
     return Count("round", done, model.n_estimators)
 
 
-def _mlp(frame: FrameType, model: Any, seconds: float) -> Count:
+def _mlp(frame: Frame, model: Any, seconds: float) -> Count:
     if model.solver == "lbfgs":
         return _lbfgs(frame, model, seconds)
     done = _locals(frame, "sklearn.neural_network", "_fit_stochastic")["it"]
     return Count("epoch", done, model.max_iter, model.n_iter_no_change < model.max_iter)
 
 
-def _lbfgs(frame: FrameType, *_: Any) -> Count:
+def _lbfgs(frame: Frame, *_: Any) -> Count:
     seen = _locals(frame, "scipy.optimize", "_minimize_lbfgsb")
     return Count("iteration", seen["n_iterations"], seen["maxiter"], may_stop=True)
 
 
-def _tsne(frame: FrameType, model: Any, _: float) -> Count:
+def _tsne(frame: Frame, model: Any, _: float) -> Count:
     done = _locals(frame, "sklearn.manifold", "_gradient_descent")["i"]
     return Count("iteration", done, getattr(model, "_max_iter", model.max_iter))
 
 
-def _kmeans(frame: FrameType, model: Any, _: float) -> Count:
+def _kmeans(frame: Frame, model: Any, _: float) -> Count:
     done = _locals(frame, "sklearn.cluster", "fit")["i"]
     return Count("start", done, model._n_init if model._n_init > 1 else None)
 
 
-def _mixture(frame: FrameType, model: Any, _: float) -> Count:
+def _mixture(frame: Frame, model: Any, _: float) -> Count:
     seen = _locals(frame, "sklearn.mixture", "fit_predict")
     if seen["n_init"] > 1:
         return Count("start", seen["init"], seen["n_init"])
     return Count("iteration", seen["n_iter"] - 1, model.max_iter, may_stop=True)
 
 
-def _nmf(frame: FrameType, model: Any, _: float) -> Count:
+def _nmf(frame: Frame, model: Any, _: float) -> Count:
     seen = _locals(frame, "sklearn.decomposition", "_fit_coordinate_descent", "_fit_multiplicative_update")
     return Count("iteration", seen["n_iter"] - 1, model.max_iter, model.tol > 0)
 
 
-def _topics(frame: FrameType, model: Any, _: float) -> Count:
+def _topics(frame: Frame, model: Any, _: float) -> Count:
     done = _locals(frame, "sklearn.decomposition", "fit")["i"]
     return Count("pass", done, model.max_iter, model.evaluate_every > 0)
 
@@ -94,18 +93,18 @@ def _stops(callbacks: Any) -> bool:
     return any(type(callback).__name__ in _STOPPERS for callback in callbacks)
 
 
-def _lightgbm(frame: FrameType, *_: Any) -> Count:
+def _lightgbm(frame: Frame, *_: Any) -> Count:
     seen = _locals(frame, "lightgbm.engine", "train", "cv")
     done = seen["i"] - seen.get("init_iteration", 0)
     return Count("round", done, seen["num_boost_round"], _stops(seen["callbacks_after_iter"]))
 
 
-def _xgboost(frame: FrameType, *_: Any) -> Count:
+def _xgboost(frame: Frame, *_: Any) -> Count:
     seen = _locals(frame, "xgboost.training", "train", "cv")
     return Count("round", seen["i"], seen["num_boost_round"], _stops(seen["callbacks"]))
 
 
-def _catboost(frame: FrameType, _: Any, seconds: float) -> Count:
+def _catboost(frame: Frame, _: Any, seconds: float) -> Count:
     """Its loop is native, and a callback would be saved in the model. It keeps a file of its own, though."""
     seen = _locals(frame, "catboost.core", "_fit")
     params = seen["params"]

@@ -140,10 +140,10 @@ class _Cell:
 
 
 def display_for(name: str) -> Display:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    if hasattr(shell, "kernel"):
-        return _Cell(plain(name))
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(Exception):  # plain lines will always do
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        if hasattr(shell, "kernel"):
+            return _Cell(plain(name))
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and _Bar.free.acquire(blocking=False):
             return _Bar(plain(name))
     return _Lines(plain(name))

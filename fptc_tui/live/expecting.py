@@ -44,6 +44,11 @@ def task_count(caller: FrameType, tasks: Any) -> int | None:
         if type(seen["cv"]).__module__.startswith("sklearn."):
             groups = seen["routed_params"].splitter.split.get("groups")
             return int(seen["cv"].get_n_splits(seen["X"], seen["y"], groups))
+    if caller.f_globals["__name__"] == "sklearn.multiclass" and not _length(tasks):
+        seen = (
+            caller.f_locals
+        )  # one against the rest has a column for each task, and one against one has pairs
+        return seen["Y"].shape[1] if "Y" in seen else math.comb(seen["n_classes"], 2)
     return _length(tasks)
 
 

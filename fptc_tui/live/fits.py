@@ -4,13 +4,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from fptc_tui.live.counters import READERS, reader_of
 from fptc_tui.live.held import named_parts
-from fptc_tui.live.steps import Expected, Step, cursor, roots
+from fptc_tui.live.steps import Expected, Step, cursor, line_name, roots
 from fptc_tui.predict.core.work import Place
 from fptc_tui.predict.rehearsal.places import is_users
 
@@ -46,7 +45,7 @@ def parent_here(model: Any = None) -> tuple[Step | None, Place | None]:
 
 
 def caption_of(name: str, parent: Step, place: Place | None) -> str:
-    return f"{Path(place[0]).name}:{place[1]} {name}" if place and parent.kind == "script" else name
+    return f"{line_name(place)} {name}" if place and parent.kind == "script" else name
 
 
 class Following:

@@ -7,13 +7,12 @@ from dataclasses import replace
 from statistics import fmean, pvariance
 
 from fptc_store.outlines import Outline
-from fptc_tui.live.left import Belief, Left, blended, countdown, total, winding_up
+from fptc_tui.live.left import NOISE, Belief, Left, blended, countdown, total, winding_up
 from fptc_tui.live.outlining import EARLIER_RUN
 from fptc_tui.live.pace import Pace
 from fptc_tui.live.parts import Part, parts_of
 from fptc_tui.live.steps import Step
 
-_NOISE = 0.06  # of the machine's speed, which no number of ended parts averages out
 _OWN_CODE = 0.3  # the deviation of the time between parts
 _MOST_TEACHERS = 200  # of a large search's ended candidates
 _MOST_SCHEDULED = 200
@@ -71,7 +70,7 @@ class _Pricing:
             return Belief(part.seen.seconds / part.done + 1e-6, _UNFORETOLD) if part.done else None
         factor, shared, variance = self._factor(part)
         variance += shared * self._pace.variance(part.traits) + part.scatter() ** 2 * (part.count > 1)
-        return Belief(factor * part.predicted(run, 1), math.sqrt(variance + _NOISE**2))
+        return Belief(factor * part.predicted(run, 1), math.sqrt(variance + NOISE**2))
 
     def waiting(self, parts: list[Part]) -> tuple[Left, list[float]] | None:
         """The runs yet to begin; and, if they are few, the seconds of those that workers share."""
@@ -90,7 +89,7 @@ class _Pricing:
             if part.lanes > 1 and len(queue) <= _MOST_SCHEDULED:
                 queue += [own * part.lanes / part.waiting] * min(part.waiting, _MOST_SCHEDULED + 1)
         deviation = math.sqrt(variance + self._pace.variance(traits)) / seconds if seconds else 0
-        return Left.about(seconds, math.hypot(deviation, _NOISE), known > 0), queue
+        return Left.about(seconds, math.hypot(deviation, NOISE), known > 0), queue
 
 
 def _side_by_side(running: list[Left], queue: list[float], lanes: int) -> Left:
@@ -119,7 +118,7 @@ def _own_code(step: Step, parts: list[Part], belief: Belief | None, now: float) 
     else:
         planned = belief.seconds - sum(p.predicted(0, p.count) / p.lanes for p in parts) if belief else 0
         left = planned - (spent - in_parts)
-    if left > 0 or waiting or step.open:
+    if left > 0 or step.open or (waiting and step.expected):
         return Left.about(max(left, 0), _OWN_CODE)
     waited = now - (step.last_part_at or step.began)
     allowed = _OWN_CODE * max(planned, 0) + _TAIL_SHARE * spent
@@ -152,6 +151,8 @@ def _as_its_one_call(step: Step, part: Part, left: Left | None, believed: Left |
 
 def _by_parts(step: Step, outline: Outline | None, belief: Belief | None, now: float) -> Left | None:
     parts, spent = parts_of(step, outline, belief), now - step.began
+    if step.kind == "block" and not step.first_part_at:  # its fit may be one that we cannot see
+        return countdown(belief, spent)
     pricing, believed = _Pricing(parts, belief is not None), countdown(belief, spent)
     # An earlier run has shown the winner.
     if "refit" in step.expected and not (belief and belief.deviation <= EARLIER_RUN):

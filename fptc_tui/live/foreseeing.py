@@ -1,5 +1,7 @@
 """What a tracked fit is expected to take, from the cheapest source that will do."""
 
+import signal
+import traceback
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +31,12 @@ def _counts_to_its_end(model: Any) -> bool:
     rounds |= getattr(model, "early_stopping", None) is False and hasattr(model, "max_leaf_nodes")
     stops = hasattr(model, "n_estimators") and any(getattr(model, name, None) for name in _STOPS)
     return bool(reader_of(type(model))) and rounds and not stops
+
+
+def _from_signal_handler(error: Exception) -> bool:
+    """Such as the user's own alarm."""
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 @dataclass(frozen=True)
@@ -64,11 +72,22 @@ class Foresight:
         work = by_history(FitSpec(subject.model, subject.shape), self.name, self.store, subject.data)
         return self._from(price(work, Machine.here())) if work else None
 
-    def measured(self, X: Any, y: Any) -> Prospect | None:
+    def _measured(self, X: Any, y: Any) -> Prospect | None:
         model = self.subject.model
         if _counts_to_its_end(model):
             return self._from(answer(Question(FitSpec(model, self.subject.shape), self.store)).estimate())
         return self._from(estimate(model, X, y, _PROBE_LIMIT_SECONDS, name=self.name, store=self.store.path))
+
+    def at_once(self, X: Any, y: Any) -> Prospect | None:
+        """In the user's thread, before the fit."""
+        for source in (self.known, lambda: self._measured(X, y)):
+            try:
+                if prospect := source():
+                    return prospect
+            except Exception as error:  # no fault of ours may stop the fit
+                if _from_signal_handler(error):
+                    raise
+        return None
 
     def keep(self, ended: Outline) -> None:
         """The next run of the same needs no probe."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 Z = 1.645  # deviations to either end of a 90% interval
+NOISE = 0.1  # the deviation of a shared machine's speed, which no amount of evidence averages out
 _NORMAL = NormalDist()
 _INSTANT = 1e-6
 _GRACE_SECONDS = 0.5  # nothing shorter is called overdue
@@ -89,14 +90,11 @@ def winding_up(waited: float, allowed: float) -> Left:
 
 
 def blended(seen: Left, believed: Left | None) -> Left:
-    """Each counts by its precision. A belief that the evidence rules out counts for nothing."""
-    if (
-        not believed
-        or believed.overdue
-        or not (0 < believed.low < seen.high and 0 < seen.low < believed.high)
-    ):
+    """Each counts by its precision, and the belief less the further it is from the evidence."""
+    if not believed or believed.overdue or min(seen.low, believed.low) <= 0:
         return seen
-    share = seen.deviation**2 / (seen.deviation**2 + believed.deviation**2)
+    doubt = believed.deviation**2 + math.log(believed.seconds / seen.seconds) ** 2
+    share = seen.deviation**2 / (seen.deviation**2 + doubt)
     middle = seen.seconds ** (1 - share) * believed.seconds**share
     low, high = (middle * (end / seen.seconds) ** math.sqrt(1 - share) for end in (seen.low, seen.high))
     return replace(seen, seconds=middle, low=low, high=high)

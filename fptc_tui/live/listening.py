@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from fptc_tui.live.left import Left
 from fptc_tui.live.steps import Heard, Step
+from fptc_tui.live.threads import start_unseen
 
 PATIENCE_SECONDS = 0.2
 _LONGEST_BYTES = 2**16
@@ -36,16 +37,15 @@ class Listener:
     def __init__(self, step: Step) -> None:
         self._step, self._address = step, f"\0fptc-tui-{uuid4().hex}"
         self._tasks: dict[int, Step] = {}
-        self._thread: threading.Thread | None = None
+        self._ended: threading.Event | None = None
         self._closing = False
 
     def address(self) -> str:
-        if not self._thread:
+        if not self._ended:
             self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             self._socket.settimeout(1)
             self._socket.bind(self._address)
-            (thread := threading.Thread(target=self._listen, name="fptc-tui workers", daemon=True)).start()
-            self._thread = thread
+            self._ended = start_unseen(self._listen)
         return self._address
 
     def _hear(self, report: Report) -> None:
@@ -76,7 +76,7 @@ class Listener:
             task.end(time.monotonic())
 
     def close(self) -> None:
-        if self._thread:
+        if self._ended:
             self._closing = True
             self._socket.sendto(b"", self._address)
-            self._thread.join(PATIENCE_SECONDS)
+            self._ended.wait(PATIENCE_SECONDS)

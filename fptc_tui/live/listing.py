@@ -6,7 +6,7 @@ from fptc_store.jobs import StepLine
 from fptc_store.outlines import Outline
 from fptc_tui.live.outlining import Prospect
 from fptc_tui.live.parts import parts_of
-from fptc_tui.live.steps import Step
+from fptc_tui.live.steps import Step, line_name
 from fptc_tui.text import plain
 
 _MOST_EACH = 8  # of a step's ended, running or waiting parts
@@ -19,7 +19,7 @@ def _line(depth: int, state: str, name: str, seconds: float) -> StepLine:
 
 def _name(name: str, count: float, outline: Outline | None, step: Step) -> str:
     place = outline.place if outline and step.kind == "script" else None
-    where = f"{place[0].rpartition('/')[2]}:{place[1]} " if place else ""
+    where = f"{line_name(place)} " if place else ""
     return f"{where}{f'{count:,.0f} × ' * (count > 1)}{name}"
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from operator import getitem
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 from fptc_tui.live.counters import READERS
 from fptc_tui.live.expecting import search_parts, task_count
@@ -44,8 +44,8 @@ class About:
 
     def step(self) -> Step:
         reader = READERS.get(self.function)
-        kind = "code" if self.users else "task"
-        return Step(self.name, kind, caption=self.caption, reader=reader, sealed=bool(reader))  # type: ignore[arg-type]
+        kind: Literal["code", "task"] = "code" if self.users else "task"
+        return Step(self.name, kind, caption=self.caption, reader=reader, sealed=bool(reader))
 
 
 class Running(Following):
@@ -81,7 +81,9 @@ class _Loop(Following):
     def __init__(self, parallel: Any, tasks: Iterable[Task]) -> None:
         self._parallel, self._tasks = parallel, tasks
         self._candidates: list[str] = []
-        self.ready, self._count, self._unit, self._whole = False, None, "task", True
+        self._count: int | None = None
+        self.ready, self._unit = False, "task"
+        self._whole = True  # its tasks are all that its step does
 
     def _expect(self, caller: FrameType) -> None:
         step = self.step
@@ -89,7 +91,7 @@ class _Loop(Following):
             self._candidates, step.expected = search_parts(caller)
             self._whole = False
             return
-        self._count = count = task_count(caller, self._tasks)  # type: ignore[assignment]
+        self._count = count = task_count(caller, self._tasks)
         self._unit = "fold" if caller.f_code.co_name.startswith("cross_val") else "task"
         kinds = [base.__name__ for base in type(step.model).__mro__]
         self._whole = step.kind == "loop" or any(name.startswith(_ALIKE_TASKS) for name in kinds)
@@ -103,15 +105,14 @@ class _Loop(Following):
         if not parent or self._parallel.return_generator:
             return None
         self._users = is_users(caller.f_code.co_filename)
-        if parent.kind == "fit" and parent.model and type(parent.model).__module__.startswith("sklearn."):
+        if parent.kind == "fit" and type(parent.model).__module__.startswith("sklearn."):
             if self._users or "Pipeline" in type(parent.model).__name__:
                 return None
             self.step = parent
         elif self._users or caller.f_globals["__name__"].startswith(_TRAINING):
-            name = called_function()
-            self.step = made = parent.begin(
-                Step(name, "loop", place=place, caption=caption_of(name, parent, place))
-            )
+            name = called_function() if parent.runs_users_code else caller.f_code.co_name
+            made = Step(name, "loop", place=place, caption=caption_of(name, parent, place))
+            self.step = parent.begin(made)
         else:  # such as a forest's `predict`
             return None
         self.listener, self._parent, self.ready = Listener(self.step), parent, True

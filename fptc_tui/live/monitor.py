@@ -1,23 +1,22 @@
 """The thread beside a job. It reads the counters, and tells the screen, the store and the deadline."""
 
 import os
-import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fptc_store import StoreError
 from fptc_store.jobs import StepLine
-from fptc_tui.live.display import Display, writer_to
+from fptc_tui.live.display import Display
 from fptc_tui.live.forecast import left_of
 from fptc_tui.live.listing import step_lines
 from fptc_tui.live.outlining import Prospect
 from fptc_tui.live.posting import Notice
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import READING_SECONDS, Step
+from fptc_tui.live.threads import start_unseen
 from fptc_tui.text import duration, plain
 
 _TELLING_SECONDS = 1.0
@@ -44,13 +43,6 @@ class Deadline:
                 say(f"{plain(self.name)} is likely to miss its deadline of {limit}: it needs about {whole}.")
 
 
-def warn(message: str, stacklevel: int = 1) -> None:
-    try:
-        warnings.warn(message, RuntimeWarning, stacklevel=stacklevel + 1)
-    except RuntimeWarning:  # even where warnings are errors, a training must not be lost to us
-        writer_to(sys.stderr)(f"{message}\n")
-
-
 class Monitor:
     """`foresee` is called once, when a prospect is first needed."""
 
@@ -60,22 +52,22 @@ class Monitor:
         notice: Notice,
         foresee: Callable[[], Prospect | None],
         display: Display | None,
-        say: Callable[[str], None] = warn,
+        say: Callable[[str], None],
     ) -> None:
         self.root, self.deadlines = root, list[Deadline]()
         self._notice, self._display, self._say = notice, display, say
         self._foresee: Callable[[], Prospect | None] | None = foresee
         self._prospect: Prospect | None = None
         self._latest = Progress(0.0)
+        self._ended: threading.Event | None = None
         self._ending: tuple[bool, int | None] | None = None
         self._looking, self._over, self._pid = threading.Lock(), threading.Event(), os.getpid()
 
     def start(self, quietly: bool) -> None:
         """A quiet job that is soon over costs nothing but this thread."""
         due = self.root.began + _TELLING_SECONDS * quietly
-        self._thread = threading.Thread(target=self._run, args=[due], name="fptc-tui", daemon=True)
         with suppress(RuntimeError):  # no thread to be had
-            self._thread.start()
+            self._ended = start_unseen(lambda: self._run(due))
 
     def _look(self) -> Progress:
         if foresee := self._foresee:
@@ -91,21 +83,16 @@ class Monitor:
 
     def progress(self) -> Progress:
         """From any thread, and without waiting for another."""
-        if self._over.is_set():
-            return self._latest
         elapsed = time.monotonic() - self.root.began
         stale = self._foresee or elapsed - self._latest.elapsed > _FRESH_SECONDS
-        if stale and self._looking.acquire(timeout=_FRESH_SECONDS):
+        if stale and not self._over.is_set() and self._looking.acquire(timeout=_FRESH_SECONDS):
             try:
                 if not self._over.is_set():
                     self._latest = self._look()
             finally:
                 self._looking.release()
-        return (
-            self._latest
-            if self._over.is_set()
-            else replace(self._latest, elapsed=max(elapsed, self._latest.elapsed))
-        )
+        latest = self._latest
+        return latest if self._over.is_set() else replace(latest, elapsed=max(elapsed, latest.elapsed))
 
     def _steps(self) -> list[StepLine]:
         return list(step_lines(self.root, None if self._over.is_set() else self._prospect, time.monotonic()))
@@ -153,7 +140,7 @@ class Monitor:
         self._over.set()
         if held:
             self._looking.release()
-        if self._thread.is_alive():
-            self._thread.join(_PATIENCE_SECONDS)
+        if self._ended:
+            self._ended.wait(_PATIENCE_SECONDS)
         for deadline in self.deadlines:
             deadline.check(self._say)

@@ -17,7 +17,7 @@ _CLOCK_SECONDS = 0.03  # less than this says little about a pace
 _SCATTER = {"trial": 0.5, "script": 0.2}
 _USUAL_SCATTER = 0.1
 _UNPRICED = 0.7  # the deviation of a part that only its siblings or the remainder speak for
-_TRAIT_PRICED, _TRAIT_UNPRICED = 0.1, 0.35
+_TRAIT_PRICED, _TRAIT_UNPRICED = 0.15, 0.35
 
 
 @dataclass(eq=False)

@@ -13,7 +13,8 @@ from weakref import WeakSet
 import psutil
 from msgspec.structs import replace
 
-from fptc_store.jobs import Board, Job, State, StepLine
+from fptc_store import Store
+from fptc_store.jobs import Job, State, StepLine
 from fptc_tui.live.listening import workers
 from fptc_tui.live.progress import Progress
 from fptc_tui.text import plain
@@ -40,8 +41,10 @@ def _output_file() -> bytes | None:
 class Notice:
     posted: "WeakSet[Notice]" = WeakSet()
 
-    def __init__(self, store: Path, name: str, deadline: float | None, job_id: str | None = None) -> None:
-        self._board, now, host = Board(store), time.time(), plain(platform.node())
+    def __init__(
+        self, store: str | os.PathLike[str] | None, name: str, deadline: float | None, job_id: str = ""
+    ) -> None:
+        self._store, now, host = store, time.time(), plain(platform.node())
         self._job = Job(
             job_id or uuid4().hex[:12], plain(name), host, os.getpid(), now, now, deadline=deadline
         )
@@ -55,6 +58,7 @@ class Notice:
 
     def post(self, progress: Progress, steps: list[StepLine]) -> None:
         if not self.lock:
+            self._board = Store(self._store).board
             self.lock, self._job = self._board.claim(self._job.id), replace(self._job, log=_output_file())
             self.posted.add(self)
         self._board.post(self._update(progress, steps))

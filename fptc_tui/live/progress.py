@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from fptc_tui.live.left import Left
+from fptc_tui.text import plain
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Progress:
     @classmethod
     def of(cls, elapsed: float, left: Left | None, current: list[str]) -> "Progress":
         overdue = bool(left and left.is_overdue)
-        found = cls(elapsed, current=", ".join(current + ["overdue"] * overdue) or None, overdue=overdue)
+        found = cls(
+            elapsed, current=plain(", ".join(current + ["overdue"] * overdue)) or None, overdue=overdue
+        )
         if not left or overdue:
             return found
         low, high = min(left.low, left.seconds), max(left.high, left.seconds)

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from fptc_tui.live.left import Belief, Left, blended, countdown, winding_up
+from fptc_tui.live.left import NOISE, Belief, Left, blended, countdown, winding_up
 
-_WINDOW = 0.6  # the latest share of the time, since boosters change their pace as they learn
+_WINDOW = 0.75  # the latest share of the time, since rounds change their pace as the model learns
+_STEADY = "tree", "member", "start", "task", "fold"  # these learn nothing from each other
 _MOST_MARKS = 400
-_NOISE = 0.06  # of the machine's speed
-_DRIFT = 0.045  # of the pace, for each factor of e by which the future is longer than the window
+_DRIFT = 0.07  # of the pace, for each factor of e by which the future is longer than the window
 _UNEVEN = 0.25  # of the time between two marks
 _TAIL_SHARE = 0.05  # of a fit, that may come after its last round
 _ROUGH = 0.9  # such a belief is a formula's, which knows of no early stop
@@ -52,12 +52,12 @@ class Rounds:
             kept = self._marks if len(self._marks) < _MOST_MARKS else self._marks[::2]
             self._marks = [*kept, (now, count.done)]
 
-    def _to_limit(self, limit: int, now: float, spent: float) -> Left:
+    def _to_limit(self, limit: int, steady: bool, now: float, spent: float) -> Left:
         marks = self._marks
         last, done = marks[-1]
         if done >= limit:
             return winding_up(now - last, _TAIL_SHARE * spent)
-        start = last - _WINDOW * (last - marks[0][0])
+        start = marks[0][0] + (not steady) * (1 - _WINDOW) * (last - marks[0][0])
         window = marks[max(i for i, (when, _) in enumerate(marks[:-1]) if when <= start) :]
         first, before = window[0]
         usual, waited = (last - first) / (done - before), now - last
@@ -67,7 +67,7 @@ class Rounds:
             return Left.past_due(waited)
         pace = max(usual, (now - first) / (done + 1 - before))  # a round that drags slows it
         seconds = (limit - done) * pace - min(waited, 0.9 * pace)
-        drift = _NOISE + _DRIFT * math.log1p(seconds / (last - first))
+        drift = math.hypot(NOISE, _DRIFT * math.log1p(seconds / (last - first)))
         left = Left.about(seconds, math.hypot(drift, _UNEVEN / math.sqrt(len(window) - 1)), True)
         return replace(left, high=left.high + _TAIL_SHARE * spent / 5)
 
@@ -75,7 +75,7 @@ class Rounds:
         believed, count = countdown(belief, spent), self.count
         if not (count and count.total and len(self._marks) > 1) or self._repeated:
             return believed
-        limit = self._to_limit(count.total, now, spent)
+        limit = self._to_limit(count.total, count.unit in _STEADY, now, spent)
         if count.may_stop and not limit.overdue:
             return _unless_it_stops(limit, believed if belief and belief.deviation < _ROUGH else None, spent)
         return blended(limit, believed)

@@ -1,7 +1,6 @@
 """The tree of calls that a job is in. The user's threads grow it, and ours only reads it."""
 
 import os
-import sys
 import threading
 import time
 from collections import Counter
@@ -15,10 +14,15 @@ from fptc_tui.live.counters import Reader
 from fptc_tui.live.left import Left
 from fptc_tui.live.rounds import Rounds
 from fptc_tui.predict.core.work import Place
+from fptc_tui.predict.rehearsal.places import frame_of, places_of
 
 READING_SECONDS = 0.1
 _QUICK_SECONDS = 0.003
 _QUICK_RUNS = 40
+
+
+def line_name(place: Place) -> str:
+    return f"{place[0].rpartition('/')[2]}:{place[1]}"
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ class Step:
         for step in self.walk():
             if step.reader:
                 with suppress(Exception):  # it is not in its loop yet, or the library has changed
-                    now, frame = time.monotonic(), sys._current_frames()[step.thread]
+                    now, frame = time.monotonic(), frame_of(step.thread)
                     step.rounds.see(step.reader(frame, step.model, now - step.began), now)
 
     def current(self) -> list[str]:
@@ -121,6 +125,8 @@ class Step:
             inner = [self.heard.current]
         elif parts := self.open[:1]:
             inner = parts[0].current()
+        elif self.kind == "script" and (places := places_of(frame_of(self.thread))):
+            inner = [line_name(places[0])]
         else:
             inner = [str(self.rounds.count or "")]
         return list(filter(None, [self.caption, *inner]))

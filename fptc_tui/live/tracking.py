@@ -1,19 +1,22 @@
 """`track`: follow and record a real fit, and never get in its way."""
 
 import os
+import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
 from typing import Any
 
 from fptc_store import Store
-from fptc_tui.live.display import display_for
+from fptc_tui.live.display import display_for, writer_to
 from fptc_tui.live.forecast import left_of
 from fptc_tui.live.foreseeing import Foresight
 from fptc_tui.live.held import classes_in
 from fptc_tui.live.hooks import hooking
-from fptc_tui.live.monitor import Deadline, Monitor, warn
+from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.posting import Notice
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import Step, cursor, roots
@@ -28,28 +31,28 @@ class TrackedJob:
         self.progress = progress
 
 
+def _warner(caller: FrameType) -> Callable[[str], None]:
+    """Its warnings name the user's `with`, from whichever thread they come."""
+    where = caller.f_code.co_filename, caller.f_lineno, caller.f_globals.get("__name__", "")
+    given = caller.f_globals.setdefault("__warningregistry__", {})
+
+    def warn(message: str) -> None:
+        try:
+            warnings.warn_explicit(message, RuntimeWarning, *where, given)
+        except RuntimeWarning:  # even where warnings are errors, a training must not be lost to us
+            writer_to(sys.stderr)(f"{message}\n")
+
+    return warn
+
+
 @contextmanager
-def _own_job(
-    model: Any, X: Any, y: Any, foresight: Foresight | None, notice: Notice, shown: str | None, eager: bool
-) -> Iterator[Monitor]:
-    prospect = None
-    if eager and foresight:
-        with suppress(Exception):  # the store's fault must not cost the probe
-            prospect = foresight.known()
-        with suppress(Exception):
-            prospect = prospect or foresight.measured(X, y)
-    foresee = foresight.known if foresight and not eager else lambda: prospect
-    display = None
-    with suppress(Exception):
-        display = None if shown is None else display_for(shown)
-    root = Step("", "block", model=model, unnamed=[(f"{type(model).__name__}.fit", type(model))])
-    monitor, done = Monitor(root, notice, foresee, display), False
-    root.monitor = monitor
-    monitor.start(quietly=not eager)
+def _running(monitor: Monitor, quietly: bool) -> Iterator[None]:
+    root, done = monitor.root, False
+    root.monitor, cursor.step = monitor, root
     roots.append(root)
-    cursor.step = root
     try:
-        yield monitor
+        monitor.start(quietly)
+        yield
         done = True
     finally:
         cursor.step = None
@@ -101,19 +104,23 @@ def track(
     if Stage.running:  # a rehearsal, whose fit is a stand-in
         yield TrackedJob(lambda: Progress(0.0))
         return
-    title, kept, foresight = type(model).__name__ if name is None else str(name), Store(store), None
+    title, warn = type(model).__name__ if name is None else str(name), _warner(sys._getframe(2))
+    foresight = None
     with suppress(Exception):  # it comes again when the fit is recorded
-        foresight = Foresight(Subject.of(model, X, y), name, kept)
+        foresight = Foresight(Subject.of(model, X, y), name, Store(store))
     with ExitStack() as stack:
-        if not (step := cursor.step):
-            notice, shown = Notice(kept.path, title, limit), title if progress else None
-            monitor = stack.enter_context(
-                _own_job(model, X, y, foresight, notice, shown, bool(progress or limit))
-            )
-            step, job = monitor.root, TrackedJob(monitor.progress)
-            monitor.deadlines += [Deadline(title, limit, monitor.progress)] if limit else []
-        else:
+        if step := cursor.step:
             job = TrackedJob(stack.enter_context(_within(step, title, limit)))
+        else:
+            quiet = not (progress or limit)
+            prospect = foresight.at_once(X, y) if foresight and not quiet else None
+            foresee = foresight.known if foresight and quiet else lambda: prospect
+            display = display_for(title) if progress else None
+            step = Step("", "block", model=model, unnamed=[(f"{type(model).__name__}.fit", type(model))])
+            monitor = Monitor(step, Notice(store, title, limit), foresee, display, warn)
+            monitor.deadlines += [Deadline(title, limit, monitor.progress)] if limit else []
+            job = TrackedJob(monitor.progress)
+            stack.enter_context(_running(monitor, quiet))
         stack.enter_context(hooking(classes_in(model)))
         before, start = Counter(step.fitted), time.perf_counter()
         yield job
@@ -121,8 +128,8 @@ def track(
     several = (step.fitted - before)[type(model)] > 1
     try:
         subject = foresight.subject if foresight else Subject.of(model, X, y)
-        kept.journal.append(this_host(), [subject.record(name, seconds, several)])
+        Store(store).journal.append(this_host(), [subject.record(name, seconds, several)])
         if foresight and not (several or before):
             foresight.keep(step.ended)
     except Exception as error:
-        warn(f"fptc-tui did not record this fit. {error}", stacklevel=3)
+        warn(f"fptc-tui did not record this fit. {error}")

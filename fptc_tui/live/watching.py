@@ -67,7 +67,7 @@ def _become(order: Order, source: bytes) -> None:
 class _Watch:
     def __init__(self, order: Order, source: bytes) -> None:
         self._order, self._write, self._pid = order, writer_to(sys.stderr), os.getpid()
-        self._notice = Notice(Path(order.store), order.name, order.deadline, order.job_id)
+        self._notice = Notice(order.store, order.name, order.deadline, order.job_id)
         self._outlines, self._hooks = ScriptOutlines(order, source), ExitStack()
         self._monitor: Monitor | None = None
         self.exit_status = 0

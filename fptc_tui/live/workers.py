@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from fptc_tui.live.hooks import hooking
 from fptc_tui.live.listening import PATIENCE_SECONDS, Report
 from fptc_tui.live.loops import About
 from fptc_tui.live.steps import READING_SECONDS, Step, cursor
+from fptc_tui.live.threads import start_unseen
 
 _READINGS_PER_REPORT = 3
 
@@ -28,12 +30,11 @@ def _reported(task: Step, address: str) -> Iterator[None]:
             connection.sendto(msgspec.json.encode(report), address)
 
     def watch() -> None:
-        with suppress(Exception):
-            while True:
-                for _ in range(_READINGS_PER_REPORT):
-                    if over.wait(READING_SECONDS):
-                        return
-                    task.read_counters()
+        for reading in count(1):
+            if over.wait(READING_SECONDS):
+                return
+            task.read_counters()
+            if not reading % _READINGS_PER_REPORT:
                 left = left_of(task, None, None, time.monotonic())
                 current = ", ".join(task.current()[bool(task.caption) :])
                 send(left=left if left and left.measured else None, current=current)
@@ -42,14 +43,14 @@ def _reported(task: Step, address: str) -> Iterator[None]:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
         connection.settimeout(PATIENCE_SECONDS)
         send()
-        (thread := threading.Thread(target=watch, name="fptc-tui task", daemon=True)).start()
+        ended = start_unseen(watch)
         cursor.step = task
         try:
             yield
         finally:
             cursor.step = outer
             over.set()
-            thread.join(PATIENCE_SECONDS)
+            ended.wait(PATIENCE_SECONDS)
             send(ended=True)
 
 

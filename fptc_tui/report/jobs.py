@@ -97,7 +97,7 @@ def _standing(job: Job) -> list[str]:
         lost = [f"{_LOST} It was last seen at {_when(job.updated)}."] * (job.state == "lost")
         return [f"{job.name}: {job.state} after {duration(job.elapsed)}{status}.", *lost]
     finish = f", to finish at {_when(_finish(job))}" if job.remaining is not None else ""
-    silence = time.time() - job.updated
+    silence = (time.time() - job.updated) * (job.current != "rehearsing")
     return [
         f"{job.name}: {time_left(job.remaining, job.low, job.high, job.overdue)}{finish}.",
         *[f"Now: {job.current}"] * bool(job.current),

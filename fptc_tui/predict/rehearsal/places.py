@@ -1,5 +1,7 @@
 """Which lines of the user's own code are running."""
 
+import gc
+import operator
 import site
 import sys
 import sysconfig
@@ -7,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import fptc_tui
 from fptc_tui.predict.core.work import Place
@@ -26,6 +29,15 @@ def is_users(file: str) -> bool:
     # A cluster's modules put installed packages on PYTHONPATH.
     installed = file.startswith((*library_folders(), ours)) or "-packages/" in file
     return not (made or installed)
+
+
+def frame_of(thread: int) -> FrameType | None:
+    """On Python 3.11, a collection in the middle of this can deadlock (CPython's issue 106883)."""
+    if sys.version_info >= (3, 12) or not gc.isenabled():
+        return sys._current_frames().get(thread)
+    calls: list[Any] = [gc.disable, sys._current_frames, gc.enable]
+    # With no bytecode in between, no other thread runs while the collector is off.
+    return list(map(operator.call, calls))[1].get(thread)
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:

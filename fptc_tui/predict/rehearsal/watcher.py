@@ -2,7 +2,6 @@
 
 import linecache
 import signal
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fptc_tui.predict.core.work import Part, Place, Work
-from fptc_tui.predict.rehearsal.places import places_of
+from fptc_tui.predict.rehearsal.places import frame_of, places_of
 from fptc_tui.predict.rehearsal.stage import OutOfTime, Stage
 
 _INTERVAL_SECONDS = 0.02
@@ -37,7 +36,7 @@ class Watcher:
         stage, seen = self._stage, time.monotonic()
         told, told_at = None, 0.0
         while not self._done.wait(_INTERVAL_SECONDS):
-            places, now = places_of(sys._current_frames().get(stage.thread)), time.monotonic()
+            places, now = places_of(frame_of(stage.thread)), time.monotonic()
             stage.lines_run.update(places)
             if places and len(stage.scopes) == 1 and not stage.is_off:
                 self._seconds[places[0]] += now - seen

@@ -1,0 +1,175 @@
+"""`watch` and `jobs`, on real scripts."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+from fptc_store.jobs import Job
+from tests.helpers import FPTC, fptc, start, wait_for
+
+WAITS = """
+    import os, time
+    print("begun")
+    while not os.path.exists("go"):
+        time.sleep(0.02)
+"""
+
+
+def script(text, name="train.py"):
+    Path(name).write_text(textwrap.dedent(text))
+    return name
+
+
+@pytest.fixture
+def jobs(cli):
+    return lambda *words: cli("jobs", "--json", *words).json["jobs"]
+
+
+ENDINGS = ["pass", "sys.exit(7)", "sys.exit('no')", "1 / 0", "raise KeyboardInterrupt", "os._exit(9)"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_script_runs_as_python_would_run_it(jobs, ending):
+    script("answer = 42", "statistics.py")
+    script(f"""
+        import atexit, os, statistics, sys, threading
+        [thread.join() for thread in threading.enumerate()[1:]]
+        atexit.register(lambda: print("last", sys.modules["__main__"].statistics.answer))
+        print(__name__, sys.argv, sys.path[0], __file__, input(), statistics.answer, flush=True)
+        os.write(2, b"native\\n")
+        {ending}
+    """)
+    words = ["train.py", "--name", "--", "-h", "a b", os.fsdecode(b"\xff")]
+    plain, watched = (
+        subprocess.run([*line, *words], input=b"typed\n", capture_output=True)
+        for line in ([sys.executable], [*FPTC, "watch"])
+    )
+    assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
+    assert re.sub(rb"fptc-tui: .*\n", b"", watched.stderr) == plain.stderr
+    assert [job["state"] for job in jobs()] == [{"pass": "done", "os._exit(9)": "lost"}.get(ending, "failed")]
+
+
+def test_signals_are_the_scripts_and_a_killed_job_is_lost_though_its_child_lives(jobs, cli):
+    script("""
+        import os, signal, time
+        signal.signal(signal.SIGTERM, lambda *_: open("heard", "w").close())
+        if os.fork():
+            open("ready", "w").close()
+        time.sleep(100)
+    """)
+    process = start("watch", "--name", "[b]\x1b", "train.py")
+    wait_for(Path("ready").exists)
+    process.terminate()
+    wait_for(Path("heard").exists)
+    assert [(job["state"], job["pid"], job["remaining"]) for job in jobs()] == [
+        ("running", process.pid, None)
+    ]
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    assert [job["state"] for job in jobs()] == ["lost"] and r"[b]\x1b" in cli("jobs").out
+    assert fptc("watch", script("", "next.py")).returncode == 0
+    assert [job["state"] for job in jobs()] == ["done", "lost"]
+
+
+def test_a_detached_script_has_a_log_and_the_store_does_not_grow_as_it_ticks(jobs, cli, store):
+    assert fptc("watch", "--detach", "--deadline", "1ms", script(WAITS)).returncode == 0
+
+    def files():
+        return sorted(path for path in store.path.rglob("*") if not path.name.endswith(".tmp"))
+
+    wait_for(lambda: len(jobs()[0]["log_tail"]) == 2)
+    before, [first] = files(), jobs()
+    wait_for(lambda: jobs()[0]["updated"] > first["updated"])
+    assert files() == before and first["memory_bytes"] > 1e6
+    assert (
+        "begun" in cli("jobs", first["id"][:6]).out and "missed its deadline" in cli("jobs", "train.py").out
+    )
+    Path("go").touch()
+    wait_for(lambda: jobs()[0]["state"] == "done")
+    assert cli("jobs", "nothing").status == 2
+
+
+TRAINS = """
+    import os, pickle, time, lightgbm, optuna
+    from sklearn.base import BaseEstimator
+    from sklearn.datasets import load_wine
+    from sklearn.ensemble import RandomForestClassifier as Forest
+    from sklearn.model_selection import cross_val_score
+    from fptc_tui import estimate, track
+
+    class Own(BaseEstimator):
+        def fit(self, X, y):
+            return self
+
+    X, y = load_wine(return_X_y=True)
+    print(cross_val_score(Forest(5, random_state=0), X, y, cv=3))
+    for trees in (3, 4):
+        forest = Forest(trees, random_state=0).fit(X, y)
+    optuna.create_study().optimize(lambda trial: Forest(2).fit(X, y).score(X, y), n_trials=3)
+    lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, y), 5)
+    with track(own := Own(), X, y, name="its own"):
+        own.fit(X, y)
+    with open("model", "ab") as file:
+        pickle.dump((forest, own), file)
+"""
+
+
+def test_a_script_is_rehearsed_once_and_its_fits_are_recorded_and_unchanged(jobs, cli):
+    first = fptc("watch", "--trust", script(TRAINS))
+    once = Path("model").read_bytes()
+    second = fptc("watch", "train.py")
+    plain = subprocess.run([sys.executable, "train.py"], capture_output=True, text=True)
+    assert first.stdout == second.stdout == plain.stdout and Path("model").read_bytes() == 3 * once
+    assert (
+        "Rehearsing" in first.stderr
+        and "without it" not in first.stderr
+        and "Rehearsing" not in second.stderr
+    )
+    assert all(" left (" in run.stderr for run in (first, second))
+    assert [step["name"] for step in jobs()[0]["steps"]] == [
+        "train.py:14 cross_val_score",
+        "train.py:16 2 × RandomForestClassifier.fit",
+        "train.py:17 optimize",
+        "train.py:18 lightgbm.train",
+        "train.py:20 Own.fit",
+    ]
+    names = [fit["name"] for fit in cli("history", "--json").json["fits"]]
+    assert names == ["train.py", "train.py", "its own"] * 2 + ["its own"]
+
+
+def test_it_runs_with_no_outline_and_no_store(store):
+    store.path.write_text("a file where the folder should be")
+    script("""
+        from sklearn.dummy import DummyRegressor
+        DummyRegressor().fit([[0]], [int(input())])
+        print("fitted")
+    """)
+    done = fptc("watch", "--trust", "train.py", input="1\n")
+    assert (done.returncode, done.stdout) == (0, "fitted\n")
+    assert all(words in done.stderr for words in ("not be listed", "waits for input", "not recorded"))
+
+
+def test_a_missing_or_broken_script_is_refused(cli):
+    assert [cli("watch", name).status for name in ("none.py", script("def"))] == [2, 2]
+
+
+def test_only_the_latest_ended_jobs_are_read_and_a_damaged_one_is_passed_over(jobs, store):
+    store.board.claim("0" * 12).close()
+    for i in range(50):
+        store.board.end(Job(f"{i:012x}", f"job {i}", "here", 1, i, i + 1.0, "done"))
+    max(store.path.rglob("ended/*")).write_text('{"id": ')
+    assert [job["name"] for job in jobs("--limit", 3)] == ["job 48", "job 47"] and len(jobs()) == 19
+
+
+def test_a_silent_job_is_counted_down_by_its_reader_and_then_overdue(jobs, store):
+    with store.board.claim("a" * 12):
+        for age, expected in ((60, (pytest.approx(40, abs=20), False)), (300, (None, True))):
+            store.board.post(Job("a" * 12, "n", "here", 1, 0, time.time() - age, "running", 5, 100, 80, 150))
+            assert [(job["remaining"], job["overdue"]) for job in jobs()] == [expected]
