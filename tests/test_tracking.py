@@ -18,6 +18,7 @@ from jupyter_client.manager import run_kernel
 from lightgbm import LGBMClassifier
 from sklearn import decomposition, ensemble
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier as Forest
@@ -106,7 +107,8 @@ def test_a_search_is_followed_into_its_workers(jobs):
 
 def test_other_loops_know_their_length():
     model = ensemble.GradientBoostingClassifier(n_estimators=9999)
-    seen(OneVsRestClassifier(model), r"task 1 of 3, round [\d,]+ of 9,999")
+    for composite in (OneVsRestClassifier(model), CalibratedClassifierCV(model, cv=3)):
+        seen(composite, r"task 1 of 3, round [\d,]+ of 9,999")
     seen(model, r"cross_val_score, fold 1 of 4, round .*", lambda *data: cross_val_score(model, *data, cv=4))
 
 

@@ -20,6 +20,11 @@ _MOST_VALUES = 8
 def _length(tasks: Any) -> int | None:
     if isinstance(tasks, Sized):
         return len(tasks)
+    if inspect.isgenerator(tasks) and tasks.gi_frame and tasks.__name__ == "split":
+        given = tasks.gi_frame.f_locals
+        if not type(given["self"]).__module__.startswith("sklearn."):  # the user's own may do anything
+            return None
+        return int(given["self"].get_n_splits(given["X"], given["y"], given["groups"]))
     if inspect.isgenerator(tasks):
         operations = [each.opname for each in dis.get_instructions(tasks.gi_code)]
         if (
@@ -36,14 +41,6 @@ def _length(tasks: Any) -> int | None:
 
 
 def task_count(caller: FrameType, tasks: Any) -> int | None:
-    if (caller.f_code.co_name, caller.f_globals["__package__"]) == (
-        "cross_validate",
-        "sklearn.model_selection",
-    ):
-        seen = caller.f_locals
-        if type(seen["cv"]).__module__.startswith("sklearn."):
-            groups = seen["routed_params"].splitter.split.get("groups")
-            return int(seen["cv"].get_n_splits(seen["X"], seen["y"], groups))
     if caller.f_globals["__name__"] == "sklearn.multiclass" and not _length(tasks):
         seen = (
             caller.f_locals
