@@ -25,11 +25,13 @@ _PAIRS = 11
 _PAST_JOBS = 10_000
 _FPTC = [sys.executable, "-m", "fptc_tui"]
 _SMALL = {"max_depth": list(range(1, 11)), "min_samples_leaf": list(range(1, 7))}
+_FEW = {"max_depth": [4, 8, 12, None]}
 MODELS = {
     "a forest": (lambda: RandomForestClassifier(40, random_state=0), 19_000),
     "LightGBM on both cores": (lambda: LGBMClassifier(n_estimators=1000, verbose=-1), 19_000),
-    "a search of 300 small fits": (lambda: GridSearchCV(DecisionTreeClassifier(), _SMALL), 1000),
-    "a search in two workers": (lambda: GridSearchCV(DecisionTreeClassifier(), _SMALL, n_jobs=2), 3000),
+    "a search of 20 forests": (lambda: GridSearchCV(RandomForestClassifier(25, random_state=0), _FEW), 3000),
+    "a search of 300 tiny fits": (lambda: GridSearchCV(DecisionTreeClassifier(), _SMALL), 1000),
+    "300 tiny fits in two workers": (lambda: GridSearchCV(DecisionTreeClassifier(), _SMALL, n_jobs=2), 3000),
 }
 
 

@@ -18,6 +18,7 @@ from fptc_tui.live.steps import Expected, Step
 from fptc_tui.predict.rehearsal.places import called_function, is_users
 
 Task = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+_BRIEF_SECONDS = 0.1
 _PLUMBING = "fptc_tui.live.", "sklearn.utils.parallel"
 _TRAINING = "sklearn.model_selection.", "sklearn.inspection."
 _LOCAL_BACKENDS = "LokyBackend", "MultiprocessingBackend", "ThreadingBackend", "SequentialBackend"
@@ -41,11 +42,12 @@ class About:
     caption: str
     function: str
     users: bool
+    brief: bool = False  # too quick to be worth following inside
 
     def step(self) -> Step:
         reader = READERS.get(self.function)
         kind: Literal["code", "task"] = "code" if self.users else "task"
-        return Step(self.name, kind, caption=self.caption, reader=reader, sealed=bool(reader))
+        return Step(self.name, kind, caption=self.caption, reader=reader, sealed=bool(reader) or self.brief)
 
 
 class Running(Following):
@@ -62,7 +64,7 @@ class _Followed:
     def __init__(self, function: Callable[..., Any], about: About, loop: "_Loop") -> None:
         self._function, self._about, self._loop = function, about, loop
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         with Running(self._loop.step, self._about):
             return self._function(*arguments, **keywords)
 
@@ -134,15 +136,17 @@ class _Loop(Following):
     def _about(self, number: int, task: Task) -> About:
         function, arguments, keywords = task
         name, caption = "task", str(Count(self._unit, number, self._count)) if self._count != 1 else ""
+        brief = self.step.last_seconds < _BRIEF_SECONDS and self._whole
         if self._candidates:
             (candidate, count), (fold, _) = keywords["candidate_progress"], keywords["split_progress"]
+            brief = self.step.last_seconds < _BRIEF_SECONDS and fold > 0  # a new candidate may be slow
             name, caption = (
                 self._candidates[candidate],
                 f"{Count('candidate', candidate, count)}, fold {fold + 1}",
             )
         elif own := self.step.name_for(next(filter(is_model, (*arguments, *keywords.values())), None)):
             name = caption = own
-        return About(name, caption, getattr(function, "__name__", ""), self._users)
+        return About(name, caption, getattr(function, "__name__", ""), self._users, brief)
 
     def _followed(self, number: int, task: Task) -> Task:
         from fptc_tui.live.hooks import hook_classes
@@ -150,9 +154,12 @@ class _Loop(Following):
         step, parallel = self.step, self._parallel
         if not number:
             step.lanes = min(getattr(parallel, "_cached_effective_n_jobs", 1), self._count or sys.maxsize)
-        if number < 2 or self._candidates:
-            hook_classes(kinds := set(classes_in([*task[1], *task[2].values()])))
-            self._parent.fitted.update(kinds)
+        if number < 2:
+            for kind in set(classes_in([*task[1], *task[2].values()])):
+                hook_classes([kind])
+                self._parent.fitted[kind] += 1
+        elif self._candidates:
+            hook_classes(classes_in(task[2]["parameters"]))
         if type(parallel._backend).__name__ not in _LOCAL_BACKENDS or (step.has_quick_parts and self._whole):
             self.count_only()
         return task if step.sealed else (_Followed(task[0], self._about(number, task), self), *task[1:])

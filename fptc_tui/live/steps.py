@@ -1,9 +1,10 @@
 """The tree of calls that a job is in. The user's threads grow it, and ours only reads it."""
 
+import math
 import os
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -60,10 +61,11 @@ class Step:
     time_limit: float | None = None
     expected: dict[str, Expected] = field(default_factory=dict)  # all its parts, or none
     unnamed: list[tuple[str, type]] = field(default_factory=list)  # what it calls the parts yet to begin
-    fitted: Counter[type] = field(default_factory=Counter)
+    fitted: dict[type, int] = field(default_factory=lambda: defaultdict(int))
     open: "list[Step]" = field(default_factory=list)
     first_part_at: float | None = None
     last_part_at: float | None = None
+    last_seconds: float = math.inf  # of the part that ended last
     heard: Heard | None = None
     recorder: Callable[..., Callable[[float], None] | None] | None = None  # of the fits that it calls
     monitor: Any = None  # of the job, at its root
@@ -84,7 +86,7 @@ class Step:
         parent.ended.seconds += seconds
         parent.ended.count += 1
         parent.open.remove(self)
-        parent.last_part_at = now
+        parent.last_part_at, parent.last_seconds = now, now - self.began
 
     @property
     def is_task(self) -> bool:

@@ -4,7 +4,6 @@ import os
 import sys
 import time
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
@@ -122,10 +121,10 @@ def track(
             job = TrackedJob(monitor.progress)
             stack.enter_context(_running(monitor, quiet))
         stack.enter_context(hooking(classes_in(model)))
-        before, start = Counter(step.fitted), time.perf_counter()
+        before, start = step.fitted[type(model)], time.perf_counter()
         yield job
         seconds = time.perf_counter() - start
-    several = (step.fitted - before)[type(model)] > 1
+    several = step.fitted[type(model)] - before > 1
     try:
         subject = foresight.subject if foresight else Subject.of(model, X, y)
         Store(store).journal.append(this_host(), [subject.record(name, seconds, several)])

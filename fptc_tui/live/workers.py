@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -22,13 +23,21 @@ from fptc_tui.live.threads import start_unseen
 _READINGS_PER_REPORT = 3
 
 
-@contextmanager
-def _reported(task: Step, address: str) -> Iterator[None]:
-    def send(**facts: Any) -> None:
-        report = Report(os.getpid(), task.name, task.caption, task.began, time.monotonic(), **facts)
-        with suppress(Exception):
-            connection.sendto(msgspec.json.encode(report), address)
+@cache
+def _connection(pid: int) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    connection.settimeout(PATIENCE_SECONDS)
+    return connection
 
+
+def _send(task: Step, address: str, **facts: Any) -> None:
+    with suppress(Exception):
+        report = Report(os.getpid(), task.name, task.caption, task.began, time.monotonic(), **facts)
+        _connection(report.pid).sendto(msgspec.json.encode(report), address)
+
+
+@contextmanager
+def _followed(task: Step, address: str) -> Iterator[None]:
     def watch() -> None:
         for reading in count(1):
             if over.wait(READING_SECONDS):
@@ -37,30 +46,28 @@ def _reported(task: Step, address: str) -> Iterator[None]:
             if not reading % _READINGS_PER_REPORT:
                 left = left_of(task, None, None, time.monotonic())
                 current = ", ".join(task.current()[bool(task.caption) :])
-                send(left=left if left and left.measured else None, current=current)
+                _send(task, address, left=left if left and left.measured else None, current=current)
 
     over, outer = threading.Event(), cursor.step
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
-        connection.settimeout(PATIENCE_SECONDS)
-        send()
-        ended = start_unseen(watch)
-        cursor.step = task
-        try:
-            yield
-        finally:
-            cursor.step = outer
-            over.set()
-            ended.wait(PATIENCE_SECONDS)
-            send(ended=True)
+    ended, cursor.step = start_unseen(watch), task
+    try:
+        yield
+    finally:
+        cursor.step = outer
+        over.set()
+        ended.wait(PATIENCE_SECONDS)
 
 
 class Reporting:
     def __init__(self, function: Callable[..., Any], about: About, address: str) -> None:
         self._function, self._about, self._address = function, about, address
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        _send(task := self._about.step(), self._address)
         with ExitStack() as following:
-            with suppress(Exception):
-                following.enter_context(hooking(classes_in([*arguments, *keywords.values()])))
-                following.enter_context(_reported(self._about.step(), self._address))
+            following.callback(_send, task, self._address, ended=True)
+            if not self._about.brief:
+                with suppress(Exception):
+                    following.enter_context(hooking(classes_in([*arguments, *keywords.values()])))
+                    following.enter_context(_followed(task, self._address))
             return self._function(*arguments, **keywords)
