@@ -3,14 +3,15 @@
 import re
 from pathlib import Path
 
-from benchmarks import overhead, planning, predict_tables, rehearsal
+from benchmarks import live, overhead, planning, predict_tables, rehearsal, watching
 from benchmarks.common import ROOT
 
 _MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- end -->)", re.S)
 
 
 def pages() -> dict[Path, str]:
-    tables = predict_tables.tables() | overhead.tables() | planning.tables() | rehearsal.tables()
+    benchmarks = predict_tables, overhead, planning, rehearsal, live, watching
+    tables = {name: text for each in benchmarks for name, text in each.tables().items()}
     return {
         path: _MARKED.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", path.read_text())
         for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

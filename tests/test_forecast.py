@@ -146,3 +146,4 @@ def test_the_interval_holds_for_simulated_searches():
 def test_a_miss_must_be_likely_and_not_just_possible():
     assert not Progress(10, 80, 40, 400).will_miss(100) and not Progress(10).will_miss(100)
     assert Progress(10, 120, 100, 150).will_miss(100) and Progress(101).will_miss(100)
+    assert not Progress(1, 300, 50, 1800).will_miss(100) and Progress(20, 300, 50, 1800).will_miss(100)

@@ -92,6 +92,13 @@ def test_without_a_name_only_the_same_data_has_a_history(store):
     assert estimate(model, *other).method == estimate(model, X, other[1]).method == "probe"
 
 
+def test_a_fit_with_further_arguments_speaks_only_under_its_name():
+    for _ in range(3):
+        with track(model := LogisticRegression(), X, y, name="nightly"):
+            model.fit(X, y, sample_weight=y + 1)
+    assert [estimate(model, X, y, name=name).method for name in (None, "nightly")] == ["probe", "history"]
+
+
 BLOCKS = {
     "cross-validation": lambda model: cross_val_score(model, X, y, cv=2),
     "and then a fit": lambda model: (cross_val_score(model, X, y, cv=2), model.fit(X, y)),

@@ -79,7 +79,7 @@ class Following:
 
 class Fitting(Following):
     def __init__(self, model: Any, method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        self._model, self._method, self._given = model, method, (arguments, keywords)
+        self._model, self._method, self._arguments, self._keywords = model, method, arguments, keywords
 
     def make(self) -> Step | None:
         model, kind = self._model, type(self._model)
@@ -87,6 +87,9 @@ class Fitting(Following):
         if not parent or (parent.kind == "fit" and parent.model is model):
             return None
         parent.fitted[kind] += 1
+        given = dict(zip(("X", "y", "more"), self._arguments, strict=False)) | self._keywords
+        X, y = given.pop("X", None), given.pop("y", None)
+        parent.given_more |= (more := any(value is not None for value in given.values()))
         refit = "refit" if "refit" in parent.expected else None
         name = refit or parent.name_for(model) or f"{kind.__name__}.{self._method}"
         step = Step(name, "fit", place=place, model=model, reader=reader_of(kind), unnamed=named_parts(model))
@@ -95,7 +98,7 @@ class Fitting(Following):
         if any(base.__name__ == "Pipeline" for base in kind.__mro__) and model.memory is None:
             step.expected = {name: Expected() for name, _ in step.unnamed}
         if parent.recorder:
-            self._record = parent.recorder(model, place, *self._given)
+            self._record = parent.recorder(model, place, X, y, more)
         step.began = time.monotonic()
         return parent.begin(step)
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from fptc_tui.live.left import Left
 from fptc_tui.text import plain
 
+_WAITING_SHARE = 0.1  # of a deadline, in which a rough figure waits for better evidence
+_ROUGH = 2  # from the lower bound to the middle
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -29,5 +32,8 @@ class Progress:
         return replace(found, remaining=left.seconds, low=low, high=high)
 
     def will_miss(self, deadline: float) -> bool:
-        """Likely, not just possible: it holds for the lower quartile, roughly."""
-        return self.elapsed + ((self.remaining or 0) * (self.low or 0)) ** 0.5 > deadline
+        """Likely, and not just possible."""
+        remaining, low = self.remaining or 0, self.low or 0
+        if remaining > _ROUGH * low and self.elapsed < _WAITING_SHARE * deadline:
+            return self.elapsed + low > deadline
+        return self.elapsed + (remaining * max(low, remaining / _ROUGH)) ** 0.5 > deadline

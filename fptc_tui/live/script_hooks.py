@@ -54,28 +54,27 @@ class Recorder:
 
     def __init__(self, store: Store, name: str, say: Callable[[str], None]) -> None:
         self._store, self._name, self._say = store, name, say
-        self._quick: Counter[Place | None] = Counter()
+        self._quick: Counter[tuple[Place | None, type]] = Counter()
         self._complained = False
 
     def __call__(
-        self, model: Any, place: Place | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
-    ) -> Callable[[float], None] | None:
+        self, model: Any, place: Place | None, X: Any, y: Any, more: bool
+    ) -> Callable[[float], None]:
         def record(seconds: float) -> None:
-            self._quick[place] = self._quick[place] + 1 if seconds < _WORTH_RECORDING else 0
-            if self._quick[place] > _ALWAYS_RECORDED or not subject:
-                return
+            self._quick[site] = self._quick[site] + 1 if seconds < _WORTH_RECORDING else 0
             try:
-                self._store.journal.append(this_host(), [subject.record(self._name, seconds)])
+                if subject:
+                    fit = subject.record(self._name, seconds, given_more=more)
+                    self._store.journal.append(this_host(), [fit])
             except Exception as error:
                 if not self._complained:
                     self._say(f"A fit was not recorded. {error}")
                 self._complained = True
 
-        subject = None
+        site, subject = (place, type(model)), None
         with suppress(Exception):  # it takes something other than X and y
-            if self._quick[place] < _ALWAYS_RECORDED:
+            if self._quick[site] < _ALWAYS_RECORDED:
                 from fptc_tui.predict.recording import Subject
 
-                given = dict(zip("Xy", arguments, strict=False)) | keywords
-                subject = Subject.of(model, given["X"], given.get("y"))
+                subject = Subject.of(model, X, y)
         return record

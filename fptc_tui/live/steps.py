@@ -62,6 +62,7 @@ class Step:
     expected: dict[str, Expected] = field(default_factory=dict)  # all its parts, or none
     unnamed: list[tuple[str, type]] = field(default_factory=list)  # what it calls the parts yet to begin
     fitted: dict[type, int] = field(default_factory=lambda: defaultdict(int))
+    given_more: bool = False  # than X and y, to one of its fits
     open: "list[Step]" = field(default_factory=list)
     first_part_at: float | None = None
     last_part_at: float | None = None

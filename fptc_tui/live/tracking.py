@@ -127,8 +127,8 @@ def track(
     several = step.fitted[type(model)] - before > 1
     try:
         subject = foresight.subject if foresight else Subject.of(model, X, y)
-        Store(store).journal.append(this_host(), [subject.record(name, seconds, several)])
-        if foresight and not (several or before):
+        Store(store).journal.append(this_host(), [subject.record(name, seconds, several, step.given_more)])
+        if foresight and not (several or before or step.given_more):
             foresight.keep(step.ended)
     except Exception as error:
         warn(f"fptc-tui did not record this fit. {error}")

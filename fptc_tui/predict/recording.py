@@ -49,7 +49,10 @@ class Subject:
         same = found and (found.rows, found.features) == (self.shape.rows, self.shape.features)
         return found if same else None
 
-    def record(self, name: str | None, seconds: float, several: bool = False) -> TrackedFit:
+    def record(
+        self, name: str | None, seconds: float, several: bool = False, given_more: bool = False
+    ) -> TrackedFit:
+        """A fit that was given more than X and y, such as an `eval_set`, speaks only under its name."""
         shape, (kind, params), inner = self.shape, describe(self.model), innermost(self.model)
         job, said = job_of(kind, params, shape), None if several else self.last_estimate()
         last_estimates.pop(job, None)
@@ -68,7 +71,7 @@ class Subject:
             family_of(inner).growth,
             _iterations(inner),
             Guess(said.seconds, said.low, said.high, said.method) if said else None,
-            self.data,
+            None if given_more else self.data,
             libraries_of(self.model),
             several,
         )

@@ -77,8 +77,13 @@ def history_of(store: Store, host: Host, name: str | None = None, most: int | No
     latest, pairs = {}, []
     for place, each in enumerate(every):
         fit = each.fit
-        # Without a name, only the data tells one job from another.
-        subject = fit.name, fit.job, fit.several, fit.data if fit.name == fit.model else None
+        # Without a name, only the columns tell one job from another.
+        subject = (
+            fit.name,
+            fit.job,
+            fit.several,
+            (fit.features, fit.classes) if fit.name == fit.model else None,
+        )
         job = latest[subject] = jobs.setdefault((subject, each.host.fingerprint, *fit.libraries.items()), [])
         if most is None or place >= len(every) - most:
             pairs.append((each, prediction(fit, [earlier.fit for earlier in job[-10:]])))
