@@ -104,6 +104,7 @@ def test_a_trend_follows_growth_and_ignores_one_slow_fit(growth, slow):
 def test_drift_takes_more_than_one_slow_fit(cli, store):
     assert drift(tracked([10, 10, 10, 10, 30])) is None
     assert drift(tracked([10, 10, 10, 30, 10, 10])) is None
+    assert drift(tracked([0.002] * 4 + [0.005] * 3)) is None
     store.journal.append(this_host(), tracked([10, 10, 10, 10, 20, 21, 20]))
     assert "--accept" in cli("history", "--json").json["warnings"][0]
 

@@ -35,6 +35,7 @@ from xgboost import XGBClassifier
 from fptc_tui import estimate, track
 from fptc_tui.live import counters, monitor
 from fptc_tui.measure.host import this_host
+from fptc_tui.predict.helper.link import LINK
 from tests.helpers import Doing, wait_for
 
 X, y = make_classification(600, 12, n_informative=8, n_classes=3, flip_y=0.2, random_state=0)
@@ -232,6 +233,7 @@ def test_the_users_alarm_is_not_taken_for_a_fault_of_the_probe():
     def ring(*_):
         raise TimeoutError("mine")
 
+    LINK.retire()  # so that it rings while the helper starts
     before = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, 0.5)
     try:

@@ -14,6 +14,7 @@ from fptc_store import TrackedFit
 ENOUGH_FITS = 3
 _RECENT = 5
 _DRIFT = math.log(1.3)
+_LEAST_DRIFT_SECONDS = 0.02  # less is the scheduler's doing
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def drift(fits: Sequence[TrackedFit]) -> float | None:
         [fit.seconds / trend(fits[:-count][-10:], fit.rows).seconds for fit in fits[-count:]]
         for count in range(ENOUGH_FITS, min(_RECENT + 3, len(fits) - 2) + 1)
     )
-    return next(filter(None, map(_common_shift, (said, *earlier))), None)
+    ratio = next(filter(None, map(_common_shift, (said, *earlier))), None)
+    return ratio if ratio and fits[-1].seconds * abs(1 - 1 / ratio) > _LEAST_DRIFT_SECONDS else None
 
 
 def drift_warning(fits: Sequence[TrackedFit]) -> str | None:

@@ -13,7 +13,8 @@ from fptc_tui.predict.core.estimate import Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.work import Place, Tree, Work
-from fptc_tui.predict.helper.conversation import CLOCK_SLACK_SECONDS, Conversation, Outcome, Unsendable
+from fptc_tui.predict.helper.channel import CLOCK_SLACK_SECONDS
+from fptc_tui.predict.helper.conversation import Conversation, Outcome, Unsendable
 from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
 from fptc_tui.predict.helper.messages import At, Idle, Perform, Performed
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS

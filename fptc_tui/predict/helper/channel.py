@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+CLOCK_SLACK_SECONDS = 0.01
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _LONGEST_WAIT = 1e6
 
@@ -48,6 +49,8 @@ class Channel:
         try:
             self._socket.recv(1, socket.MSG_PEEK)
         except (TimeoutError, BlockingIOError):
+            if time.monotonic() < self.deadline - CLOCK_SLACK_SECONDS:
+                raise  # the caller's own alarm
             return False
         return True
 

@@ -16,6 +16,7 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.work import Tree
 from fptc_tui.predict.families.registry import added
+from fptc_tui.predict.helper.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
 from fptc_tui.predict.helper.messages import Found, Go, Idle, Load, Trouble
 from fptc_tui.predict.helper.packing import Packer, pack
@@ -25,7 +26,6 @@ from fptc_tui.predict.probing.sampler import Sampler
 
 # With no budget, a trial is taken to hang after this long, or after half of the fit that we expect.
 PATIENCE_SECONDS = 60.0
-CLOCK_SLACK_SECONDS = 0.01
 _CONFIRMING_SECONDS = 10  # a real fit that has not failed by then is left
 
 
