@@ -99,6 +99,18 @@ def test_uneven_steps_keep_their_predicted_shares_at_the_measured_pace(slowness)
     assert left.seconds == pytest.approx(slowness * 3 * (64 + 128), rel=0.05)
 
 
+def test_a_sampler_that_heeds_scores_is_expected_to_choose_dearer_trials():
+    def left(blind_runs):
+        step = Step(
+            "optimize", "loop", began=0.0, expected={"trial": Expected(30, 1.0, blind_runs=blind_runs)}
+        )
+        return left_of(
+            step, None, None, play(step, [("trial", 5.0), ("trial", 15.0)] * 5, kind="code")
+        ).seconds
+
+    assert left(None) == pytest.approx(200, rel=0.02) and left(10) == pytest.approx(250, rel=0.05)
+
+
 def test_the_last_task_is_not_shared_between_workers():
     step = search({"only": {}}, 5, lanes=4)
     for task in [step.begin(Step("only", "task", began=0.0)) for _ in range(4)]:

@@ -97,8 +97,8 @@ def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
     first.see("Quick start")
     first.type("c")
     first.see("96 fits")
-    first.type(f"\t\t50\t{TINY[1]}\t{TINY[3]}\t5")
-    first.see("900 fits")
+    first.type(f"\t\t30\t{TINY[1]}\t{TINY[3]}\t5")
+    first.see("540 fits")
     first.type("\r")
     wait_for(lambda: stored_timings(store))
     first.process.kill()
@@ -109,7 +109,7 @@ def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
         terminal.see("Finished: custom calibration")
         terminal.type("q")
         assert terminal.process.wait(20) == 0
-    assert len(stored_timings(store)) == 900
+    assert len(stored_timings(store)) == 540
 
 
 def test_a_detached_script_outlives_its_ssh_connection(ssh, store, tmp_path):

@@ -33,6 +33,7 @@ class Part:
     outline: Outline | None = None
     runs: list[float] = field(default_factory=list)  # predicted, where they differ
     usual_scatter: float = _USUAL_SCATTER
+    blind_runs: int | None = None
     seen: Outline = field(default_factory=lambda: Outline(""))
     open: list[Step] = field(default_factory=list)
 
@@ -58,13 +59,20 @@ class Part:
         squares = 2 * self.usual_scatter**2 + sum((shift - mean) ** 2 for shift in shifts)
         return math.sqrt(squares / (1 + max(len(shifts), 1)))
 
+    def _lean(self) -> float:
+        """A sampler drifts to the larger models, so its blind trials are weighed by their cost."""
+        if not self.blind_runs or self.runs or self.count <= self.blind_runs:
+            return 0.0
+        chosen = 1 - max(self.blind_runs - self.done, 0) / max(self.count - self.done, 1)
+        return chosen * min(self.blind_runs / self.done, 1) * min(self.scatter(), _SCATTER["trial"]) ** 2
+
     def evidence(self) -> tuple[float, float]:
         """The logarithm of actual over predicted so far, and its variance."""
         actual, predicted = max(self.seen.seconds * self.lanes, _INSTANT), self.predicted(0, self.done)
         # A few short runs say little of the long ones to come.
         runs = min(self.done, max(predicted / (self.each or 1), 0.05))
         noise = _CLOCK_SECONDS / max(actual, self.done * _CLOCK_SECONDS / 10)
-        return math.log(actual / predicted), self.scatter() ** 2 / runs + noise**2
+        return math.log(actual / predicted) + self._lean(), self.scatter() ** 2 / runs + noise**2
 
 
 def _nearest(alike: list[Part], place: Place | None) -> Part | None:
@@ -95,7 +103,9 @@ def _expected(step: Step, outline: Outline | None, belief: Belief | None) -> lis
     expected, parts = step.expected, []
     for name, known in expected.items():
         lanes = step.lanes if known.shared else 1
-        part = Part(name, known.count, None, lanes=lanes, outline=planned.get(name))
+        part = Part(
+            name, known.count, None, lanes=lanes, outline=planned.get(name), blind_runs=known.blind_runs
+        )
         if part.outline and outline and part.outline.count >= _OCCASIONAL * outline.count and scale:
             part.each = max(scale * lanes * part.outline.seconds / outline.count / known.count, _INSTANT)
         elif name == "task" and outline and not part.outline:  # a rehearsal names only what its tasks call

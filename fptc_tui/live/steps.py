@@ -34,6 +34,7 @@ class Expected:
     weight: float | None = None  # of one run, against its siblings', where they are alike
     traits: dict[str, float] = field(default_factory=dict)  # that it may share with them
     shared: bool = False  # the step's workers take its runs in turn
+    blind_runs: int | None = None  # after so many, a sampler picks them by their scores
 
 
 @dataclass(frozen=True)

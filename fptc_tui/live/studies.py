@@ -10,6 +10,7 @@ from fptc_tui.live.fits import Following, caption_of, parent_here
 from fptc_tui.live.loops import About, Running
 from fptc_tui.live.rounds import Count
 from fptc_tui.live.steps import Expected, Step
+from fptc_tui.predict.rehearsal.samplers import BLIND, RANDOM_TRIALS
 
 
 class _Study(Following):
@@ -23,7 +24,8 @@ class _Study(Following):
         trials, jobs, limit = (self._given.get(key) for key in ("n_trials", "n_jobs", "timeout"))
         step = Step("optimize", "loop", place=place, caption=caption_of("optimize", parent, place))
         step.lanes, step.time_limit = (os.cpu_count() if jobs == -1 else jobs) or 1, limit
-        step.expected = {"trial": Expected(trials, 1.0, shared=True)} if trials else {}
+        blind = None if type(self._given["self"].sampler).__name__ in BLIND else RANDOM_TRIALS
+        step.expected = {"trial": Expected(trials, 1.0, shared=True, blind_runs=blind)} if trials else {}
         return parent.begin(step)
 
 

@@ -105,7 +105,7 @@ def _standing(job: Job) -> list[str]:
     ]
 
 
-def detail_lines(job: Job) -> list[str]:
+def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
     memory = f"{size(job.memory_bytes)}, " * (job.state == "running") + f"at most {size(job.peak_bytes)}"
     deadline = f" Deadline {duration(job.deadline)}." if job.deadline else ""
     steps = [
@@ -113,6 +113,10 @@ def detail_lines(job: Job) -> list[str]:
         f"{_MARKS[step.state]} {step.name}"
         for step in job.steps
     ]
-    log = [f"Log: {os.fsdecode(job.log)}", *(f"  {line}" for line in log_tail(job))] if job.log else []
+    log = (
+        [f"Log: {os.fsdecode(job.log)}", *(f"  {line}" for line in log_tail(job)[-log_lines:])]
+        if job.log
+        else []
+    )
     facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
     return [*_standing(job), facts, *steps, *log]

@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from fptc_tui.predict.rehearsal.bill import Block, Trials, Workers
+from fptc_tui.predict.rehearsal.samplers import BLIND, EXHAUSTIVE, RANDOM_TRIALS
 from fptc_tui.predict.rehearsal.stage import Stage
 
-RANDOM_TRIALS = 10  # that Optuna's samplers draw before they heed any score
 _FEWEST_RUN = 4
 _MOST_RUN = 25
-_EXHAUSTIVE = "GridSampler", "BruteForceSampler"
-_BLIND = *_EXHAUSTIVE, "RandomSampler", "QMCSampler"
 _OWN_RULE_SPREAD = 0.8
 _DEAR_SECONDS = 0.3  # of rehearsing one trial
 _BY_OWN_RULE = "The study's own code may end it or its trials by their scores, so the interval is wide."
@@ -42,9 +40,9 @@ def optimize(stage: Stage, original: Callable[..., None], *arguments: Any, **key
     count, seconds = (math.inf if given.get(key) is None else given[key] for key in ("n_trials", "timeout"))
     jobs, kind = given.get("n_jobs", 1), type(sampler).__name__
     # Such a study ends when it has tried everything, or when its own code stops it.
-    open_ended = kind in _EXHAUSTIVE or count == seconds == math.inf
+    open_ended = kind in EXHAUSTIVE or count == seconds == math.inf
     block = Block("optimize", stage.place(), workers=Workers(None if jobs < 0 else jobs, False, True))
-    block.trials = Trials(count, seconds, adaptive=kind not in _BLIND, pruned=False)
+    block.trials = Trials(count, seconds, adaptive=kind not in BLIND, pruned=False)
     if given.get("callbacks"):
         block.spread, block.warnings = _OWN_RULE_SPREAD, (_BY_OWN_RULE,)
     start = stage.spent()
@@ -63,7 +61,7 @@ def optimize(stage: Stage, original: Callable[..., None], *arguments: Any, **key
         if not open_ended and (run >= _MOST_RUN or (run >= fewest and not stage.can_afford_more())):
             study.stop()
         # Stand-ins' scores would lead it into one corner of the space.
-        elif run >= RANDOM_TRIALS and kind not in _BLIND:
+        elif run >= RANDOM_TRIALS and kind not in BLIND:
             study.sampler = RandomSampler(seed=run)
 
     changes = {"n_jobs": 1, "timeout": None, "callbacks": [*(given.get("callbacks") or ()), after_trial]}

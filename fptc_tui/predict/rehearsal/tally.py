@@ -13,7 +13,7 @@ from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds
 from fptc_tui.predict.rehearsal.bill import Block, Fit, Item, Prediction, Setting, Trials, leaves
 from fptc_tui.predict.rehearsal.choices import choices
-from fptc_tui.predict.rehearsal.studies import RANDOM_TRIALS
+from fptc_tui.predict.rehearsal.samplers import RANDOM_TRIALS
 from fptc_tui.predict.rehearsal.threads import EFFICIENCY
 
 _INSTANT = 1e-6

@@ -27,7 +27,8 @@ class JobsTab(TabBody):
         return self.core.store.board.revision(), self._running_now and time.monotonic()
 
     def load(self) -> list[tuple[Job, list[str]]]:
-        return [(job, detail_lines(job)) for job in current_jobs(self.core.store)]
+        log_lines = max(self.app.size.height // 6 - 1, 1)
+        return [(job, detail_lines(job, log_lines)) for job in current_jobs(self.core.store)]
 
     def fill(self, loaded: list[tuple[Job, list[str]]]) -> None:
         jobs, chosen = [job for job, _ in loaded], self._table.current
@@ -44,7 +45,7 @@ class JobsTab(TabBody):
             self._detail.update(literal(*self._details.get(self._table.current[1].id, [])))
 
     def on_table_view_opened(self, event: TableView.Opened) -> None:
-        self.app.push_screen(Page(event.source.name, Static(literal(*self._details[event.source.id]))))
+        self.app.push_screen(Page(event.source.name, Static(literal(*detail_lines(event.source)))))
 
 
 TAB = JobsTab
