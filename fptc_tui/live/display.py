@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
+from rich.cells import set_cell_size
+
 from fptc_tui.live.progress import Progress
 from fptc_tui.text import clock, plain, time_left
 
@@ -42,7 +44,6 @@ def _share(progress: Progress) -> float | None:
 
 def writer_to(stream: Any) -> Callable[[str], None]:
     """Past Python's buffer where it can, since a fork may catch our thread holding its lock."""
-
     is_real = stream is sys.__stderr__
 
     def write(text: str) -> None:
@@ -93,8 +94,6 @@ class _Bar(_Lines):
         return False
 
     def show(self, progress: Progress, late: bool) -> None:
-        from rich.cells import set_cell_size
-
         if self._in_background():
             return
         size = os.get_terminal_size(self._terminal)
