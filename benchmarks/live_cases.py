@@ -14,6 +14,7 @@ from sklearn.preprocessing import QuantileTransformer
 from sklearn.svm import SVC, SVR
 from xgboost import XGBRegressor
 
+from benchmarks.rehearsal_cases import CASES as REHEARSED
 from benchmarks.rehearsal_cases import SCRIPTS, Boosting, Case, Forest, Script, boosting_search
 
 
@@ -78,11 +79,5 @@ CASES = [
         lambda: ensemble.VotingClassifier([("a", SVC(C=30)), ("b", Forest(150)), ("c", Boosting())]),
     ),
     _composite("a stack", "magic", _stack),
-    Script(SCRIPTS / "intents.py", "banking77"),
-    Script(SCRIPTS / "bake_off.py", "magic"),
-    Script(SCRIPTS / "out_of_fold.py", "connect4"),
-    Script(SCRIPTS / "house_prices.py", "california_housing"),
-    Script(SCRIPTS / "explain.py", "casp"),
-    Script(SCRIPTS / "monthly.py", "flights"),
-    Script(SCRIPTS / "campaign.py", "bank_marketing"),
+    *(case for case in REHEARSED if isinstance(case, Script) and case.path.parent == SCRIPTS),
 ]

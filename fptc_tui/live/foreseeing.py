@@ -56,7 +56,7 @@ class Foresight:
 
     def _of_block(self, fit: Prospect) -> Prospect:
         block = Outline("", fit.belief.seconds, 1)
-        block.add(fit.outline or Outline(self.step_name, fit.belief.seconds, 1))
+        block.add(fit.outline)
         return Prospect(block, fit.belief)
 
     def _from(self, found: Estimate | None) -> Prospect | None:
@@ -67,7 +67,7 @@ class Foresight:
         subject = self.subject
         if subject.data and (earlier := load_outline(self.store.path, *self._keys())):
             return self._of_block(Prospect.like(earlier, EARLIER_RUN))
-        if found := subject.last_estimate():
+        if found := subject.last_estimate(subject.job()):
             return self._from(found)
         work = by_history(FitSpec(subject.model, subject.shape), self.name, self.store, subject.data)
         return self._from(price(work, Machine.here())) if work else None

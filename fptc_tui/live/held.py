@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-FIT_METHODS = {"fit", "fit_transform", "fit_predict", "fit_resample"}
 _DEEPEST = 12
 _LONGEST = 200
 _LISTS = "steps", "estimators", "transformers", "transformer_list"

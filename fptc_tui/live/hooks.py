@@ -11,7 +11,7 @@ from operator import getitem
 from typing import Any
 
 from fptc_tui.live import fits, loops
-from fptc_tui.live.held import FIT_METHODS
+from fptc_tui.predict.core.branches import FIT_METHODS
 
 _originals: dict[tuple[Any, str], tuple[Any, Any]] = {}  # with what stands in their place
 _hooked: set[type] = set()

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from fptc_store.outlines import MOST_RUNS, Outline
 from fptc_tui.live.left import Belief
+from fptc_tui.predict.core.branches import OWN_CODE
 from fptc_tui.predict.core.estimate import Branch, Estimate
 
 EARLIER_RUN = 0.12  # the deviation from a run under the same conditions
 OTHER_RUN = 0.6  # and from one with other arguments, code or cores
 _TRAINING = re.compile(r"\w+\.(fit(_\w+)?|train|cv)")
 _OTHER_METHOD = re.compile(r"\w+\.\w+")
-_OWN_CODE = "its own code"
 
 
 @dataclass(frozen=True)
 class Prospect:
-    outline: Outline | None
+    outline: Outline
     belief: Belief
 
     @classmethod
@@ -28,7 +28,7 @@ def _is_step(branch: Branch, in_script: bool) -> bool:
     """Predictions and the code between fits are not followed, and so count as their caller's own time."""
     if _TRAINING.fullmatch(branch.name):
         return True
-    if _OTHER_METHOD.fullmatch(branch.name) or branch.name == _OWN_CODE:
+    if _OTHER_METHOD.fullmatch(branch.name) or branch.name == OWN_CODE:
         return False
     return bool(branch.parts) or branch.name == "Parallel" or not in_script
 

@@ -44,8 +44,8 @@ class Subject:
     def job(self) -> str:
         return job_of(*describe(self.model), self.shape)
 
-    def last_estimate(self) -> Estimate | None:
-        found = last_estimates.get(self.job()) if last_estimates else None
+    def last_estimate(self, job: str) -> Estimate | None:
+        found = last_estimates.get(job)
         same = found and (found.rows, found.features) == (self.shape.rows, self.shape.features)
         return found if same else None
 
@@ -54,7 +54,8 @@ class Subject:
     ) -> TrackedFit:
         """A fit that was given more than X and y, such as an `eval_set`, speaks only under its name."""
         shape, (kind, params), inner = self.shape, describe(self.model), innermost(self.model)
-        job, said = job_of(kind, params, shape), None if several else self.last_estimate()
+        job = job_of(kind, params, shape)
+        said = None if several else self.last_estimate(job)
         last_estimates.pop(job, None)
         return TrackedFit(
             uuid4().hex,

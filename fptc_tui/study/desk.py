@@ -5,8 +5,6 @@ while two environments on one machine must not.
 """
 
 import fcntl
-import os
-import platform
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +13,7 @@ from typing import IO, Literal
 import msgspec
 from msgspec import Struct
 
-from fptc_store import Store, digest, folder
+from fptc_store import Store, folder
 from fptc_store.errors import explained
 from fptc_tui.study.requests import Request
 from fptc_tui.text import duration
@@ -67,7 +65,7 @@ class Status(Struct):
 class Desk:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.path = store.path / "runs" / digest(os.fsencode(platform.node()).hex())
+        self.path = store.path / "runs" / folder.this_machine()
         self.pause_file = self.path / "pause"
 
     def entries(self) -> list[Entry]:
@@ -100,14 +98,7 @@ class Desk:
 
     def is_running(self) -> bool:
         with explained(self.store.path):
-            try:
-                with (self.path / "run.lock").open("rb") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-            except FileNotFoundError:
-                pass
-        return False
+            return folder.is_held(self.path / "run.lock")
 
     def publish(self, progress: Progress) -> None:
         progress.updated = time.time()

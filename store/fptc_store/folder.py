@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 from platformdirs import user_data_path
 
 from fptc_store.errors import StoreError
+from fptc_store.records import digest
 
 FORMAT = 1
 
@@ -23,6 +25,11 @@ def locate(given: str | os.PathLike[str] | None) -> Path:
     chosen = given or os.environ.get("FPTC_STORE") or user_data_path("fptc-tui")
     # diskcache expands variables in its path, so we must name the same folder.
     return Path(os.path.expandvars(chosen)).expanduser().absolute()
+
+
+def this_machine() -> str:
+    """The name of the folders that only this machine writes in."""
+    return digest(os.fsencode(platform.node()).hex())
 
 
 def check_format(path: Path) -> None:
@@ -56,6 +63,18 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_held(lock: Path) -> bool:
+    """By a living process."""
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import fcntl
 import heapq
 import os
-import platform
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 
 from fptc_store import folder
 from fptc_store.errors import explained
-from fptc_store.records import Id, Moment, digest
+from fptc_store.records import Id, Moment
 
 State = Literal["queued", "running", "done", "failed", "lost"]
 
@@ -67,7 +66,7 @@ def _names(place: Path) -> list[str]:
 class Board:
     def __init__(self, path: Path) -> None:
         self._path = path
-        home = path / "jobs" / digest(os.fsencode(platform.node()).hex())
+        home = path / "jobs" / folder.this_machine()
         self._running, self._ended, self._logs = home / "running", home / "ended", home / "logs"
 
     def _prepare(self) -> None:
@@ -102,23 +101,14 @@ class Board:
             for suffix in ("json", "lock"):
                 (self._running / f"{job.id}.{suffix}").unlink(missing_ok=True)
 
-    def _lives(self, job: Job) -> bool:
-        try:
-            with (self._running / f"{job.id}.lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
-        return False
-
     def unended(self) -> list[Job]:
         found = filter(None, (_read(self._running / name) for name in _names(self._running)))
         # One that ended just now has let go of its lock too, but has taken its file along.
         return [
             job if lives else replace(job, state="lost")
             for job in found
-            if (lives := self._lives(job)) or (self._running / f"{job.id}.json").exists()
+            if (lives := folder.is_held(self._running / f"{job.id}.lock"))
+            or (self._running / f"{job.id}.json").exists()
         ]
 
     def revision(self) -> list[int]:

@@ -8,6 +8,10 @@ from typing import Any
 from fptc_tui.predict.core.estimate import Branch
 from fptc_tui.predict.core.work import Part
 
+# A rehearsal and a running job must name their steps alike.
+FIT_METHODS = {"fit", "fit_transform", "fit_predict", "fit_resample"}
+OWN_CODE = "its own code"
+
 
 def label_of(params: Mapping[str, Any]) -> str:
     shown = (

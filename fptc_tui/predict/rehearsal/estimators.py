@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from fptc_tui.predict.core.branches import FIT_METHODS
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.probing.threads import in_threads
@@ -19,10 +20,11 @@ from fptc_tui.predict.rehearsal.roles import (
 from fptc_tui.predict.rehearsal.settings import token
 from fptc_tui.predict.rehearsal.stage import Scope, Stage
 
-_FITS = {"fit", "fit_transform", "fit_predict", "fit_resample"}
 _PREDICTIONS = {"predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples"}
 METHODS = (
-    _FITS | _PREDICTIONS | {"transform", "apply", "kneighbors", "staged_predict", "staged_predict_proba"}
+    FIT_METHODS
+    | _PREDICTIONS
+    | {"transform", "apply", "kneighbors", "staged_predict", "staged_predict_proba"}
 )
 _STOP_SPREAD = 0.7
 _MAY_STOP = "{} stops by what its fits find, which stand-ins cannot show, so the interval is wide."
@@ -43,7 +45,7 @@ def _step_name(scope: Scope, model: Any) -> str | None:
 
 
 def _name(stage: Stage, call: Call) -> str:
-    if call.method in _FITS and getattr(stage.scope.model, "refit", False):
+    if call.method in FIT_METHODS and getattr(stage.scope.model, "refit", False):
         return "refit"
     if call.model is stage.asked:
         return ""
@@ -58,7 +60,7 @@ def _is_composite(stage: Stage, call: Call) -> bool:
     if (
         is_foreign(model)
         and type(model) not in stage.composite_classes
-        and call.method in _FITS
+        and call.method in FIT_METHODS
         and call.has_rows
     ):
         with in_threads():
@@ -67,7 +69,7 @@ def _is_composite(stage: Stage, call: Call) -> bool:
 
 
 def _composite_block(stage: Stage, call: Call, name: str) -> Block:
-    params = call.model.get_params(deep=False) if call.method in _FITS else {}
+    params = call.model.get_params(deep=False) if call.method in FIT_METHODS else {}
     if any(params.get(key) is not None for key in ("tol", "stop_probability", "criterion")):
         warning = _MAY_STOP.format(type(call.model).__name__)
         return Block(name, stage.place(), spread=_STOP_SPREAD, warnings=(warning,))
@@ -77,9 +79,9 @@ def _composite_block(stage: Stage, call: Call, name: str) -> Block:
 def _leaf(stage: Stage, call: Call, name: str) -> Any:
     model = call.model
     if call.has_rows:
-        if call.method not in _FITS and stand_ins.stands_in(stage, model):
+        if call.method not in FIT_METHODS and stand_ins.stands_in(stage, model):
             return stand_ins.predict(stage, call, name)
-        if call.method in _FITS - {"fit_resample"} and is_predictor(model):
+        if call.method in FIT_METHODS - {"fit_resample"} and is_predictor(model):
             return stand_ins.fit(stage, call, name)
         if hasattr(model, "fit_transform") and call.method in ("fit", "fit_transform", "transform"):
             with in_threads():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from fptc_tui.analysis.constants import FITTED
+from fptc_tui.predict.core.branches import OWN_CODE
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds
@@ -138,6 +139,6 @@ class Tally:
             if own > _NAMED_OWN_SECONDS
             else math.inf
         )
-        name = "its own code" if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
+        name = OWN_CODE if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
         mine = Part(name, Work(own, evidence="measured"), place=block.place)
         return Steps((*parts, mine), spread=block.spread, warnings=block.warnings)
