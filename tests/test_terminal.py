@@ -50,7 +50,8 @@ def test_the_app_leaves_at_once(number):
 
 
 def colours(terminal):
-    return set(map(int, re.findall(rb"[34]8;5;(\d+)", terminal.seen)))
+    """Only whole codes, since a read may end in the middle of one."""
+    return set(map(int, re.findall(rb"[34]8;5;(\d+)[;m]", terminal.seen)))
 
 
 def test_256_colours_and_none():
