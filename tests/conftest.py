@@ -1,9 +1,11 @@
 import compileall
 import json
+import os
 import queue
 import socket
 import sys
 import threading
+from contextlib import ExitStack
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -16,6 +18,7 @@ import fptc_tui
 from fptc_store import Store
 from fptc_tui import cli as command_line
 from fptc_tui.predict.helper.conversation import preload
+from tests import cluster as real_slurm
 from tests.helpers import our_processes, report
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -33,6 +36,9 @@ def store(tmp_path, monkeypatch):
     """Every test has a store and a working folder of its own, and leaves no process behind."""
     monkeypatch.setenv("FPTC_STORE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
+    # No test may reach a cluster that this machine belongs to, nor take itself for one of its jobs.
+    monkeypatch.setenv("SLURM_CONF", os.devnull)
+    monkeypatch.delenv("SLURMD_NODENAME", raising=False)
     yield Store(tmp_path / "store")
     for process in our_processes(tmp_path):
         process.kill()
@@ -62,6 +68,23 @@ def cli(monkeypatch, capsys):
         return Outcome(exit_.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _started_cluster():
+    with ExitStack() as stack:
+        try:
+            started = stack.enter_context(real_slurm.running())
+        except real_slurm.CannotStart as error:
+            pytest.skip(f"Slurm cannot start here: {error}")
+        yield started
+
+
+@pytest.fixture
+def cluster(_started_cluster, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", str(_started_cluster.configuration))
+    yield _started_cluster
+    _started_cluster.clear()
 
 
 @pytest.fixture

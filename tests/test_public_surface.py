@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import fptc_tui
-from fptc_store.jobs import Job, StepLine
+from fptc_store.jobs import Allocation, Job, StepLine
 from fptc_tui.cli import cli as commands
 from fptc_tui.measure.host import this_host
 from tests.helpers import ROOT, TINY, made_up_results, other_host, start, stored_timings, wait_for
@@ -25,17 +25,24 @@ READING = (
     " --target --task --drop --keep --no-scale --separator --decimal --encoding --header --no-header"
     " --skip-rows --dates --missing --sheet"
 )
-ASKING = "--model --prepare --param --grid --cv --method --budget --name --host --deadline --json" + READING
+SLURM = " --partition --account --qos --constraint --sbatch --queue-limit"
+ASKING = (
+    "--model --prepare --param --grid --cv --method --budget --name --host --deadline --json --cores"
+    + READING
+    + SLURM
+)
 OPTIONS = {
     "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
     "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network",
+    "submit": "--cores --time --mem --dry-run --wait --name --deadline --budget --no-rehearsal --trust"
+    " --allow-network" + SLURM,
     "jobs": "--json --limit",
     "inspect": "--json" + READING,
     "calibrate": "--preset --model --rounds --features --rows --pool-rows --pool-features --trees --max-iter"
-    " --seed --dry-run --detach --fresh",
-    "evaluate": "--model --runs --detach --fresh" + READING,
+    " --seed --dry-run --detach --fresh --nodes" + SLURM,
+    "evaluate": "--model --runs --detach --fresh" + READING + SLURM,
     "status": "--json",
     "pause": "",
     "resume": "--detach",
@@ -60,14 +67,16 @@ TIMING = "round features rows classes seconds cpu_seconds load threads hit_max_i
 KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
-        " deadline_seconds meets_deadline curve model complete cores tree writes stopped",
+        " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
+        " host partition core_hours enough_cores",
+        "scaling": "cores seconds low high",
         "tree": "name seconds count file line parts",
         "breakdown": "name seconds",
         "curve": "rows seconds low high",
     },
     "predict --script fails.py --trust": {"stopped": "reason file line"},
     "plan sklearn:wine --model forest --deadline 15m": {
-        "": "rows params seconds low high headroom_rows method warnings"
+        "": "rows params seconds low high headroom_rows method warnings cores host partition"
     },
     "history": {
         "": "total drift warnings",
@@ -75,12 +84,13 @@ KEYS = {
     },
     "jobs": {
         "jobs": "id name host state elapsed remaining low high current overdue started finish deadline pid"
-        " exit_status memory_bytes peak_bytes log log_tail steps",
+        " exit_status memory_bytes peak_bytes log log_tail steps cpu_seconds slurm_id cause",
+        "jobs.allocation": "partition cores seconds memory_bytes",
         "jobs.steps": "depth state name seconds",
     },
     "inspect sklearn:wine": {"": INSPECTED},
     "inspect tables": {"": "datasets skipped", "datasets": INSPECTED},
-    "status": {"": "state done total eta_seconds title queued pid error"},
+    "status": {"": "state done total eta_seconds title queued pid error cluster"},
     "hosts": {"hosts": "fingerprint label origin parts"},
     "compare node-7": {"": "a b slopes", "slopes": "model features a b ratio"},
     "report": {
@@ -119,7 +129,8 @@ def filled(store):
     with fptc_tui.track(model := DecisionTreeClassifier(), X, y, name="nightly", store=store.path):
         model.fit(X, y)
     store.board.claim("a" * 12).close()
-    store.board.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=[StepLine(0, "done", "fit", 1)]))
+    steps, asked = [StepLine(0, "done", "fit", 1)], Allocation("big", 1, 60, 10**9)
+    store.board.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked))
     Path("fails.py").write_text("1 / 0")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")
@@ -158,7 +169,11 @@ def test_the_page_and_these_tests_name_the_same_things():
     assert set(re.findall(r"--[a-z][a-z-]+", page)) <= held
     keys = {key for paths in KEYS.values() for path in paths.items() for key in re.findall(r"\w+", str(path))}
     written = re.sub(r'"\w+"|: \[[a-z ]+\]|of a folder', "", page.partition("## JSON")[2].split("```")[1])
-    assert set(re.findall(r"\w+", written)) - set(OPTIONS) == (keys - set(OPTIONS)) | {"iterations", "trees"}
+    assert set(re.findall(r"\w+", written)) - set(OPTIONS) == (keys - set(OPTIONS)) | {
+        "iterations",
+        "trees",
+        "answers",
+    }
 
 
 @pytest.mark.parametrize("model", ["logreg", "forest", "SVC", "sklearn.naive_bayes.GaussianNB"])

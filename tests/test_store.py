@@ -156,3 +156,5 @@ def test_cgroup_limits_bind_from_a_parent_group(tmp_path):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     assert (limits.allotted_cores(tmp_path), limits.free_memory(tmp_path)) == (1, 4000)
+    Path("sys/fs/cgroup/jobs/memory.high").write_text("3000")
+    assert limits.free_memory(tmp_path) == 2000

@@ -1,12 +1,13 @@
 """Options and output that several commands share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from fptc_store import Store
 from fptc_tui.errors import InputError
@@ -18,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 COUNT = click.IntRange(1, MOST_ROWS)
 
 
-class _Parsed(click.ParamType):  # type: ignore[type-arg]
+class Parsed(click.ParamType):  # type: ignore[type-arg]
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
         self.name, self._parse = name, parse
 
@@ -29,8 +30,8 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-DURATION = _Parsed("duration", parse_duration)
-COUNTS = _Parsed("A,B,...", parse_counts)
+DURATION = Parsed("duration", parse_duration)
+COUNTS = Parsed("A,B,...", parse_counts)
 
 
 def choice(*names: str) -> "click.Choice[str]":
@@ -63,6 +64,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 host_option = click.option(
     "--host", metavar="HOST", help="Another host in the store, by label or fingerprint."
 )
+
+
+def refuse(names: Iterable[str], why: str) -> None:
+    """Those of these parameters that were typed."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise InputError(f"{option.opts[0]} {why}.")
 
 
 def open_store() -> Store:

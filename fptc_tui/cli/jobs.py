@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import click
 
-from fptc_store import Store
+from fptc_store import Store, folder
 from fptc_tui.cli.common import (
     COUNT,
     DURATION,
@@ -21,7 +21,7 @@ from fptc_tui.cli.common import (
     store_option,
 )
 from fptc_tui.errors import FptcError, InputError
-from fptc_tui.live.order import Order
+from fptc_tui.live.order import SUBMISSION, Order
 from fptc_tui.predict.script import Script
 
 _WATCHING = "fptc_tui.live.watching"
@@ -35,7 +35,13 @@ def _detach(order: Order, store: Store) -> None:
         # Unbuffered, so that the log's tail is current.
         process = subprocess.Popen([python, "-u", *words], start_new_session=True, **streams)  # type: ignore[call-overload]
     deadline = time.monotonic() + _STARTING_SECONDS
-    while all(job.id != order.job_id for job in store.board.unended()) and time.monotonic() < deadline:
+    while (
+        all(
+            job.id != order.job_id
+            for job in (store.slurm_board if folder.slurm_job() else store.board).unended()
+        )
+        and time.monotonic() < deadline
+    ):
         if (status := process.poll()) is not None:
             if status:
                 raise FptcError(f"{order.name} ended at once, with status {status}. See {log.name}")
@@ -75,9 +81,9 @@ def watch(
     Script.checked(script, arguments)
     store, script = open_store(), os.path.expanduser(script)  # noqa: PTH111 (it stays as it was typed)
     rehearsal = None if no_rehearsal else budget, trust, allow_network
-    order = Order(
-        script, arguments, name or Path(script).name, str(store.path), uuid4().hex[:12], deadline, *rehearsal
-    )
+    submitted = os.environ.pop(SUBMISSION, "")  # it names this job, and none that the script starts
+    job_id = submitted if submitted.isalnum() and store.submissions.find_open(submitted) else uuid4().hex[:12]
+    order = Order(script, arguments, name or Path(script).name, str(store.path), job_id, deadline, *rehearsal)
     if detach:
         _detach(order, store)
     else:
@@ -89,14 +95,15 @@ def watch(
 @click.option("--limit", type=COUNT, help="List this many of the ended jobs. Default: 20.")
 @options(json_option, store_option)
 def jobs(which: str | None, limit: int | None, as_json: bool) -> None:
-    """List this machine's running and recent fits and scripts. JOB, an id or a name, shows one in full."""
+    """List this machine's and the cluster's jobs. JOB, an id or a name, shows one in full."""
     from fptc_tui.report import jobs as report
 
     found = report.current_jobs(
         open_store(), limit or (report.MOST_ENDED if which is None else report.MOST_SEARCHED)
     )
     if which is not None:
-        found = [job for job in found if job.name == which or (which and job.id.startswith(which))][:1]
+        named = [job for job in found if which in (job.name, job.slurm_id)]
+        found = (named or [job for job in found if which and job.id.startswith(which)])[:1]
         if not found:
             raise InputError(f"No recent job has the id or the name {which!r}. `fptc-tui jobs` lists them.")
     if as_json:
@@ -109,7 +116,7 @@ def jobs(which: str | None, limit: int | None, as_json: bool) -> None:
 
             print_table(report.jobs_table(found))
         for job in found:
-            if which is not None or job.state == "running":
+            if which is not None or job.state in ("queued", "running"):
                 show(*report.detail_lines(job), "")
 
 

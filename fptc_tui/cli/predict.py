@@ -1,20 +1,35 @@
 """The options of `predict` and `plan`. Their work is in `asking` and `scripts`, which import scikit-learn."""
 
-from collections.abc import Iterable
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from fptc_tui.cli.common import COUNT, DURATION, choice, host_option, json_option, options, store_option
+from fptc_tui.cli.cluster import cores_option, slurm_options, take_placements
+from fptc_tui.cli.common import (
+    COUNT,
+    DURATION,
+    choice,
+    host_option,
+    json_option,
+    open_store,
+    options,
+    refuse,
+    store_option,
+)
 from fptc_tui.cli.data import reading_options
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import METHODS, VARIABLES, may_probe
+from fptc_tui.predict.script import Script
+from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import plain
+
+if TYPE_CHECKING:
+    from fptc_tui.cli.answers import Told
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name."
 _FOR_A_SCRIPT = "script", "trust", "allow_network"
-_FOR_ANY_ANSWER = "budget", "deadline", "format_", "as_json"
+_FOR_ANY_ANSWER = "budget", "deadline", "cores"
 question_options = options(
     click.option(
         "--prepare", is_flag=True, help="Give your own model the encoded matrix, not the table as read."
@@ -31,23 +46,46 @@ question_options = options(
         "--budget", type=DURATION, help="A hard limit on predicting, once the data is read. A script's is 2m."
     ),
     click.option("--name", help="Learn only from the fits that were tracked under this name."),
+    cores_option,
     host_option,
+    slurm_options,
 )
 
 
-def _start_helper(arguments: dict[str, Any]) -> None:
-    """Now, so that it imports scikit-learn while we do."""
-    if arguments["data"] and may_probe(arguments["method"]) and not arguments["host"]:
+def _ask(function: str, arguments: dict[str, Any], placements: list[Placement]) -> "list[Told]":
+    """Call that function, which is as `module:name`, here or on a node of each partition."""
+    if placements:
+        from fptc_tui.cli import on_partitions
+
+        return on_partitions.ask(open_store(), function, arguments, placements)
+    if arguments.get("data") and may_probe(arguments["method"]) and not arguments["host"]:
         from fptc_tui.predict.helper.link import LINK
 
-        LINK.start()
+        LINK.start()  # now, so that it imports scikit-learn while we do
+    return resolve_name(function)(open_store(), **arguments)
 
 
-def _refuse(names: Iterable[str], why: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
-            raise InputError(f"{option.opts[0]} {why}.")
+def _script_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+    wanted = {name: arguments.pop(name) for name in (*_FOR_A_SCRIPT, *_FOR_ANY_ANSWER)}
+    refuse(arguments, "does not go with --script. A script's own options go after `--`")
+    Script.checked(wanted["script"], words)
+    return wanted | {"arguments": words}
+
+
+def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+    refuse(_FOR_A_SCRIPT, "is for --script")
+    if arguments["model"] is None:
+        raise click.UsageError("Missing option '--model', or '--script'.")
+    if len(words) > 1:
+        raise click.UsageError(f"Got unexpected extra argument ({plain(words[1])})")
+    data = next(iter(words), None)
+    if data and (arguments["features"] or arguments["classes"]):
+        raise InputError(
+            "--features and --classes describe a shape, and DATA has its own. Give one or the other."
+        )
+    if not data and not (arguments["rows"] and arguments["features"]):
+        raise InputError("Give DATA, or a shape with --rows N and --features V.")
+    return {name: value for name, value in arguments.items() if name not in _FOR_A_SCRIPT} | {"data": data}
 
 
 @click.command()
@@ -65,26 +103,22 @@ def _refuse(names: Iterable[str], why: str) -> None:
 @click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
 @click.option("--allow-network", is_flag=True, help="Let the rehearsed script make TCP connections.")
 @options(json_option, reading_options, store_option)
-def predict(words: tuple[str, ...], **arguments: Any) -> int:
+def predict(words: tuple[str, ...], as_json: bool, format_: str, **arguments: Any) -> int:
     """Say how long a fit will take, from DATA or from a shape alone; or how long a script will."""
-    if arguments["as_json"] and arguments["format_"] == "sbatch":
+    from fptc_tui.cli.answers import deliver
+
+    placements = take_placements(arguments)
+    if as_json and format_ == "sbatch":
         raise InputError("--json and --format sbatch both want standard output. Choose one.")
+    if len(placements) > 1 and format_ == "sbatch":
+        raise InputError("--format sbatch gives the lines of one job. Name one partition.")
     if arguments["script"] is not None:
-        wanted = {name: arguments.pop(name) for name in (*_FOR_A_SCRIPT, *_FOR_ANY_ANSWER)}
-        _refuse(arguments, "does not go with --script. A script's own options go after `--`")
-        from fptc_tui.cli import scripts
-
-        return scripts.predict(words, **wanted)
-    _refuse(_FOR_A_SCRIPT, "is for --script")
-    if arguments["model"] is None:
-        raise click.UsageError("Missing option '--model', or '--script'.")
-    if len(words) > 1:
-        raise click.UsageError(f"Got unexpected extra argument ({plain(words[1])})")
-    arguments = {name: value for name, value in arguments.items() if name not in _FOR_A_SCRIPT}
-    _start_helper(arguments := arguments | {"data": next(iter(words), None)})
-    from fptc_tui.cli import asking
-
-    return asking.predict(**arguments)
+        answers = _ask("fptc_tui.cli.scripts:predict", _script_question(words, arguments), placements)
+    else:
+        question = _model_question(words, arguments) | {"with_curve": as_json}
+        answers = _ask("fptc_tui.cli.asking:predict", question, placements)
+    status = deliver(answers, as_json, format_ == "sbatch", several=len(placements) > 1)
+    return status if len(answers) >= len(placements) else 1
 
 
 @click.command()
@@ -96,12 +130,14 @@ def predict(words: tuple[str, ...], **arguments: Any) -> int:
     "--vary", type=choice(*VARIABLES), default="rows", show_default=True, help="What to find the most of."
 )
 @options(json_option, reading_options, store_option)
-def plan(**arguments: Any) -> int:
+def plan(as_json: bool, **arguments: Any) -> int:
     """Find the most rows, trees or iterations that meet a deadline. Exits with 3 if nothing does."""
-    _start_helper(arguments)
-    from fptc_tui.cli import asking
+    from fptc_tui.cli.answers import deliver_plans
 
-    return asking.plan(**arguments)
+    placements = take_placements(arguments)
+    plans = _ask("fptc_tui.cli.asking:plan", arguments, placements)
+    status = deliver_plans(plans, as_json, several=len(placements) > 1)
+    return status if len(plans) >= len(placements) else 1
 
 
 COMMANDS = [predict, plan]

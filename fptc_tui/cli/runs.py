@@ -5,6 +5,8 @@ from typing import IO, Any
 
 import click
 
+from fptc_tui.cli import spreading as on_cluster
+from fptc_tui.cli.cluster import slurm_options, take_placements
 from fptc_tui.cli.common import (
     COUNT,
     COUNTS,
@@ -12,6 +14,7 @@ from fptc_tui.cli.common import (
     json_option,
     open_store,
     options,
+    refuse,
     say,
     show,
     show_json,
@@ -21,8 +24,12 @@ from fptc_tui.cli.data import reading_options
 from fptc_tui.cli.progress import progress
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.errors import InputError
-from fptc_tui.study import control, requests
+from fptc_tui.slurm import queue
+from fptc_tui.slurm.partitions import partitions, require_room
+from fptc_tui.slurm.placement import Placement
+from fptc_tui.study import control, requests, spreading
 from fptc_tui.study.desk import Desk
+from fptc_tui.study.spread import Spread
 from fptc_tui.text import counted
 
 detach_option = click.option(
@@ -34,6 +41,7 @@ run_options = options(
     ),
     detach_option,
     click.option("--fresh", is_flag=True, help="Start a new run, and keep the old one."),
+    slurm_options,
     store_option,
 )
 
@@ -49,17 +57,19 @@ def _in_foreground(desk: Desk, lock: IO[bytes], request: requests.Request | None
             if request is None:
                 runner.drain()
                 return []
-            refused = runner.run(request).refused
+            refused = runner.run(request).progress.refused
     except Stopped:
-        say("Nothing is lost. Run the same command, or `fptc-tui resume`, to carry on.")
+        say(spreading.CARRY_ON)
         raise click.Abort from None
     runner.hand_over()
     return refused
 
 
-def _start(request: requests.Request, detach: bool) -> list[str]:
+def _start(request: requests.Request, detach: bool, placements: list[Placement], nodes: int = 1) -> list[str]:
     desk = Desk(open_store())
     say(f"The {request.title()} has {request.outline()}.")
+    if placements:
+        return on_cluster.run(desk.store, [(request, each, nodes) for each in placements], detach)
     if detach:
         say(control.submit(desk, request))
         return []
@@ -88,14 +98,24 @@ def _start(request: requests.Request, detach: bool) -> list[str]:
     "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="Of the data and the order of fits."
 )
 @click.option("--dry-run", is_flag=True, help="Only show the size of the run.")
+@click.option(
+    "--nodes",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Of the partition, to spread it over.",
+)
 @run_options
-def calibrate(detach: bool, dry_run: bool, **settings: Any) -> None:
+def calibrate(detach: bool, dry_run: bool, nodes: int, **settings: Any) -> None:
     """Measure this host's slopes on synthetic data (Algorithm 1). The same command again resumes it."""
-    request = requests.calibration(**settings)
+    if not (placements := take_placements(settings)):
+        refuse(["nodes"], "needs --partition")
+    rooms = [require_room(partitions(), each.partition).usual_node().memory_bytes for each in placements]
+    request = requests.calibration(free_bytes=min(rooms, default=None), **settings)
     if dry_run:
         show(f"The {request.title()} has {request.outline()}.")
     else:
-        _start(request, detach)
+        _start(request, detach, placements, nodes)
 
 
 @click.command()
@@ -116,18 +136,33 @@ def evaluate(
 
     DATA is files, folders, sklearn:NAME or openml:NAME. The default is scikit-learn's bundled sets.
     """
+    placements = take_placements(reading)
     request = requests.evaluation(data, models, runs, ReadOptions(**reading), fresh)
-    refused = set(_start(request, detach))
+    refused = set(_start(request, detach, placements))
     # A folder may hold other things; a file that was named must be usable.
     named = {str(Path(name).expanduser().absolute()) for name in data} | set(data)
     return InputError.exit_status if refused & named or refused >= set(request.sources) else 0
 
 
+def _cluster_runs() -> list[dict[str, Any]]:
+    spreads = Spread.unfinished(open_store())
+    entries = queue.entries() if spreads else {}
+    runs: list[dict[str, Any]] = [
+        {"title": each.title, "state": each.state(entries)}
+        | {key: getattr(each.progress(), key) for key in ("done", "total", "eta_seconds")}
+        for each in spreads
+    ]
+    for spread, run in zip(spreads, runs, strict=True):
+        if run["state"] == "done":
+            spreading.gather(spread)
+    return runs
+
+
 @click.command()
 @options(json_option, store_option)
 def status(as_json: bool) -> None:
-    """Show the progress of the run on this host."""
-    found = Desk(open_store()).status()
+    """Show the progress of the run on this host, and of those on its cluster."""
+    found, cluster = Desk(open_store()).status(), _cluster_runs()
     pane, queued = found.current, [entry.request.title() for entry in found.queue[1:]]
     if as_json:
         counts = {
@@ -136,9 +171,28 @@ def status(as_json: bool) -> None:
             "eta_seconds": pane.eta_seconds if found.queue else None,
         }
         running = {"pid": pane.pid if found.state == "running" else None, "error": pane.error}
-        show_json({"state": found.state, **counts, "title": pane.title or None, "queued": queued, **running})
-    elif found.state == "idle":
-        show("Idle." + (f" Last: {pane.title}, {pane.done:,} of {pane.total:,} fits." if pane.title else ""))
+        show_json(
+            {
+                "state": found.state,
+                **counts,
+                "title": pane.title or None,
+                "queued": queued,
+                **running,
+                "cluster": cluster,
+            }
+        )
+        return
+    show(
+        *(
+            f"{run['state'].capitalize()}: {run['title']}, {run['done']:,} of {run['total']:,} fits."
+            for run in cluster
+        )
+    )
+    if found.state == "idle":
+        show(
+            ("Idle on this host." if cluster else "Idle.")
+            + (f" Last: {pane.title}, {pane.done:,} of {pane.total:,} fits." if pane.title else "")
+        )
     else:
         show(
             f"{found.state.capitalize()}: {pane.title}, {pane.summary()}",
@@ -151,8 +205,11 @@ def status(as_json: bool) -> None:
 @click.command()
 @store_option
 def pause() -> None:
-    """Stop the run on this host, keeping its results."""
-    stopped = control.pause(Desk(open_store()))
+    """Stop the runs on this host and on its cluster, keeping their results."""
+    stopped = control.pause(Desk(store := open_store()))
+    for spread in Spread.unfinished(store):
+        stopped |= bool(spread.tasks_in(queue.entries()))
+        spreading.stop(spread)
     show("Paused. Carry on with `fptc-tui resume`." if stopped else "Nothing is running.")
 
 
@@ -161,6 +218,12 @@ def pause() -> None:
 def resume(detach: bool) -> None:
     """Carry on with all the paused and queued work."""
     desk = Desk(open_store())
+    terms = [each.terms for each in Spread.unfinished(desk.store) if not each.progress().finished]
+    if terms:
+        waits = not (detach or desk.entries())
+        on_cluster.run(desk.store, [(each.request, each.placement, each.nodes) for each in terms], not waits)
+        if not desk.entries():
+            return
     lock = control.release_all(desk)
     if lock is None:
         say(control.who_is_running(desk))
@@ -174,7 +237,11 @@ def resume(detach: bool) -> None:
 @store_option
 def cancel() -> None:
     """Stop, and forget the unfinished work. Its timings are kept."""
-    show(f"Cancelled {counted(control.cancel(Desk(open_store())), 'request')}.")
+    spreads = Spread.unfinished(store := open_store())
+    for spread in spreads:
+        spreading.stop(spread)
+        spreading.forget(spread)
+    show(f"Cancelled {counted(control.cancel(Desk(store)) + len(spreads), 'request')}.")
 
 
 COMMANDS = [calibrate, evaluate, status, pause, resume, cancel]

@@ -1,28 +1,81 @@
-"""`predict --script`."""
+"""The rehearsals of `predict --script` and `submit`."""
 
-from fptc_tui.cli.answers import deliver, document_of
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from fptc_store import Store
+from fptc_store.submissions import Priced
+from fptc_tui.cli.answers import Told, document_of
 from fptc_tui.cli.common import say
 from fptc_tui.predict.helper.link import LINK
+from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
 from fptc_tui.predict.script import Script
+from fptc_tui.slurm.errands import Site
+
+if TYPE_CHECKING:
+    from fptc_tui.predict.core.estimate import Estimate
+
+_NEARLY_AS_FAST = 1.05
+
+
+def _rehearsed(
+    code: Script, budget: float | None, cores: int | None, trust: bool, network: bool, site: Site | None
+) -> "tuple[Estimate, dict[int, Estimate]]":
+    """The answer, and those for other cores."""
+    LINK.start(network)  # now, so that it imports scikit-learn while we do
+    from fptc_tui.predict.core.scaling import by_cores
+    from fptc_tui.predict.rehearsing import Rehearsal
+
+    if site:
+        budget = budget or min(site.seconds, REHEARSAL_LIMIT_SECONDS)
+    free_bytes = site.node.memory_bytes if site else None
+    found, work, machine = Rehearsal(code, budget, cores, trust, network, free_bytes).run()
+    for warning in found.warnings:
+        say(f"Warning: {warning}")
+    return found, by_cores(work, machine, [site.node.cores] if site else [])
 
 
 def predict(
-    arguments: tuple[str, ...],
+    store: Store,
     *,
     script: str,
+    arguments: tuple[str, ...],
     trust: bool,
     allow_network: bool,
     budget: float | None,
     deadline: float | None,
-    format_: str,
-    as_json: bool,
-) -> int:
-    code = Script.checked(script, arguments)
-    LINK.start(allow_network)  # now, so that it imports scikit-learn while we do
-    from fptc_tui.predict.rehearsing import Rehearsal
+    cores: int | None,
+    site: Site | None = None,
+) -> list[Told]:
+    found, scaling = _rehearsed(Script.checked(script, arguments), budget, cores, trust, allow_network, site)
+    return [
+        Told(document_of(found, script, found.warnings, deadline, {}, scaling), found.sbatch().splitlines())
+    ]
 
-    found = Rehearsal(code, budget, trust=trust, network=allow_network).estimate()
-    for warning in found.warnings:
-        say(f"Warning: {warning}")
-    document = document_of(found, script, found.warnings, deadline, curve={})
-    return deliver(document, as_json, found.sbatch() if format_ == "sbatch" else None)
+
+def offers(
+    site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: bool
+) -> dict[int, tuple[Priced, bytes]]:
+    """For each count of cores that is worth asking for, the price and the outline to watch the job by."""
+    found, scaling = _rehearsed(code, budget, cores, trust, network, site)
+    from fptc_tui.live.outlining import prospect_of
+    from fptc_tui.predict.core.scaling import enough_cores
+
+    if cores:
+        chosen = {cores: found}
+    elif not found.complete:  # the part that was not priced may want them all
+        chosen = {site.cores: found}
+    else:
+        scaling = {count: each for count, each in scaling.items() if count <= site.node.cores}
+        wanted = _NEARLY_AS_FAST * min(found.seconds, scaling[enough_cores(scaling)].seconds)
+        chosen = {count: each for count, each in scaling.items() if each.seconds <= wanted} or {
+            found.cores: found
+        }
+    return {
+        count: (
+            Priced(each.seconds, each.low, each.high, each.peak_bytes, each.complete),
+            msgspec.json.encode(prospect_of(each, "", in_script=True) if each.complete else None),
+        )
+        for count, each in chosen.items()
+    }

@@ -9,12 +9,12 @@ from fptc_tui.live.outlining import EARLIER_RUN
 from fptc_tui.live.parts import Part, parts_of
 from fptc_tui.live.repricing import MOST_SCHEDULED, Repricing
 from fptc_tui.live.steps import Step
+from fptc_tui.predict.options import WORKER_START_SECONDS
 
 _OWN_CODE = 0.3  # the deviation of the time between parts
 _SLIGHT_SHARE = 0.05  # of the time spent: a part that nothing foretold is let pass up to this
 _SLIGHT_SECONDS = 0.3
 _TAIL_SHARE = 0.05
-_WORKER_START_SECONDS = 2.5
 
 
 def _side_by_side(running: list[Left], queue: list[float], lanes: int) -> Left:
@@ -114,7 +114,7 @@ def _by_parts(step: Step, outline: Outline | None, belief: Belief | None, now: f
     together = _side_by_side(under_way, waiting[1], step.lanes) if shared else total(under_way)
     left = total([together, waiting[0], _own_code(step, parts, belief, now)])
     if step.lanes > 1 and not step.first_part_at:  # the prediction holds its workers' start
-        left = left.after(min(spent, _WORKER_START_SECONDS, left.low))
+        left = left.after(min(spent, WORKER_START_SECONDS, left.low))
     if strayed:  # and it may do so again
         return replace(left, high=left.high + 2 * surplus) if waiting[0].seconds > surplus else None
     return left

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 
 from fptc_tui.measure.process import python_module
 
+SUBMISSION = "FPTC_SUBMISSION"  # the variable in which a batch script names its job
+
 
 @dataclass(frozen=True)
 class Order:

@@ -1,7 +1,6 @@
 """A job's file in the store, through which other connections see it."""
 
 import os
-import platform
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,21 +12,25 @@ from weakref import WeakSet
 import psutil
 from msgspec.structs import replace
 
-from fptc_store import Store
-from fptc_store.jobs import Job, State, StepLine
+from fptc_store import Store, folder
+from fptc_store.jobs import Allocation, Job, State, StepLine
 from fptc_tui.live.listening import workers
 from fptc_tui.live.progress import Progress
+from fptc_tui.measure.memory import high_water
 from fptc_tui.text import plain
 
 
-def _resident_bytes() -> int:
-    resident = 0
+def _usage() -> tuple[list[int], float]:
+    """The resident bytes of this process and then of each worker, and the processor time of all."""
+    resident, seconds = [], 0.0
     for pid in (os.getpid(), *workers):
         try:
-            resident += psutil.Process(pid).memory_info().rss
+            process = psutil.Process(pid)
+            resident.append(process.memory_info().rss)
+            seconds += sum(process.cpu_times()[:4])  # with the children that have ended
         except psutil.Error:
             workers.discard(pid)
-    return resident
+    return resident, seconds
 
 
 def _output_file() -> bytes | None:
@@ -42,23 +45,32 @@ class Notice:
     posted: "WeakSet[Notice]" = WeakSet()
 
     def __init__(
-        self, store: str | os.PathLike[str] | None, name: str, deadline: float | None, job_id: str = ""
+        self,
+        store: str | os.PathLike[str] | None,
+        name: str,
+        deadline: float | None,
+        job_id: str = "",
+        allocation: Allocation | None = None,
     ) -> None:
-        self._store, now, host = store, time.time(), plain(platform.node())
-        self._job = Job(
-            job_id or uuid4().hex[:12], plain(name), host, os.getpid(), now, now, deadline=deadline
-        )
+        """A job that is given its id has the process to itself."""
+        self._store, self._owns_process, now = store, bool(job_id), time.time()
+        job = Job(job_id or uuid4().hex[:12], plain(name), plain(folder.node_name()), os.getpid(), now, now)
+        self._job = replace(job, deadline=deadline, slurm_id=folder.slurm_job(), allocation=allocation)
         self.lock: IO[bytes] | None = None
 
     def _update(self, progress: Progress, steps: list[StepLine], **more: Any) -> Job:
-        memory = _resident_bytes()
-        facts = {"memory_bytes": memory, "peak_bytes": max(memory, self._job.peak_bytes), **asdict(progress)}
+        resident, cpu_seconds = _usage()
+        facts = {"memory_bytes": sum(resident), **asdict(progress)}
+        if self._owns_process:  # the kernel has seen the peaks between our looks
+            resident[:1], facts["cpu_seconds"] = [high_water()], max(cpu_seconds, self._job.cpu_seconds)
+        facts["peak_bytes"] = max(sum(resident), self._job.peak_bytes)
         self._job = replace(self._job, updated=time.time(), steps=steps, **facts, **more)
         return self._job
 
     def post(self, progress: Progress, steps: list[StepLine]) -> None:
         if not self.lock:
-            self._board = Store(self._store).board
+            store = Store(self._store)
+            self._board = store.slurm_board if self._job.slurm_id else store.board
             self.lock, self._job = self._board.claim(self._job.id), replace(self._job, log=_output_file())
             self.posted.add(self)
         self._board.post(self._update(progress, steps))

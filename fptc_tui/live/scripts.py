@@ -38,15 +38,26 @@ def _file_size(word: str) -> int:
     return 0
 
 
+def input_sizes(arguments: tuple[str, ...]) -> list[int]:
+    return list(map(_file_size, arguments))
+
+
+def subject_of(script: str) -> str:
+    return digest(os.fsencode(Path(script).resolve()))
+
+
+def as_given(source: bytes, arguments: tuple[str, ...]) -> tuple[str, list[bytes]]:
+    return hashlib.sha256(source).hexdigest(), [os.fsencode(word) for word in (str(Path.cwd()), *arguments)]
+
+
 class ScriptOutlines:
     def __init__(self, order: Order, source: bytes) -> None:
         self._order, self._source, self._store = order, source, Path(order.store)
-        self._subject = digest(os.fsencode(Path(order.script).resolve()))
-        words = [os.fsencode(word) for word in (str(Path.cwd()), *order.arguments)]
-        self._given = hashlib.sha256(source).hexdigest(), words, speed_parts()
+        self._subject = subject_of(order.script)
+        self._given = *as_given(source, order.arguments), speed_parts()
 
     def _conditions(self) -> str:
-        return digest(*self._given, list(map(_file_size, self._order.arguments)))
+        return digest(*self._given, input_sizes(self._order.arguments))
 
     def _rehearsed(self) -> Prospect | str:
         order = self._order
@@ -63,9 +74,14 @@ class ScriptOutlines:
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError):
             return "The rehearsal failed. `fptc-tui predict --script` shows why."
 
-    def prospect(self, say: Callable[[str], None], rehearsing: Callable[[], None]) -> Prospect | None:
+    def prospect(
+        self, say: Callable[[str], None], rehearsing: Callable[[], None], priced: Prospect | None
+    ) -> Prospect | None:
+        """`priced` is from a rehearsal before the job was queued."""
         if earlier := load_outline(self._store, self._subject, self._conditions()):
             return Prospect.like(earlier, EARLIER_RUN)
+        if priced:
+            return priced
         if self._order.budget and not _only_standard_library(self._source):
             rehearsing()
             if isinstance(found := self._rehearsed(), Prospect):

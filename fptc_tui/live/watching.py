@@ -11,11 +11,15 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType, TracebackType
 
+import msgspec
+
 from fptc_store import Store, StoreError
+from fptc_store.submissions import Submission
 from fptc_tui.live.display import display_for, writer_to
 from fptc_tui.live.hooks import hooking
 from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.order import Order
+from fptc_tui.live.outlining import Prospect
 from fptc_tui.live.posting import Notice
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.script_hooks import Recorder, hook_libraries
@@ -64,10 +68,18 @@ def _become(order: Order, source: bytes) -> None:
     exec(compile(source, path, "exec", dont_inherit=True), vars(main))
 
 
+def _submission_of(order: Order) -> Submission | None:
+    with suppress(StoreError):
+        return Store(order.store).submissions.find_open(order.job_id)
+    return None
+
+
 class _Watch:
     def __init__(self, order: Order, source: bytes) -> None:
         self._order, self._write, self._pid = order, writer_to(sys.stderr), os.getpid()
-        self._notice = Notice(order.store, order.name, order.deadline, order.job_id)
+        self._submission = _submission_of(order)
+        allocation = self._submission.allocation if self._submission else None
+        self._notice = Notice(order.store, order.name, order.deadline, order.job_id, allocation)
         self._outlines, self._hooks = ScriptOutlines(order, source), ExitStack()
         self._monitor: Monitor | None = None
         self.exit_status = 0
@@ -87,7 +99,8 @@ class _Watch:
         except StoreError as error:
             self._say(f"This job will not be listed. {error}")
         with suppress(Exception):
-            prospect = self._outlines.prospect(self._say, self._rehearsing)
+            priced = self._submission and msgspec.json.decode(self._submission.prospect, type=Prospect | None)
+            prospect = self._outlines.prospect(self._say, self._rehearsing, priced or None)
         self._hooks.enter_context(hooking())
         hook_libraries()
         root = Step("", "script", recorder=Recorder(Store(order.store), order.name, self._say))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from fptc_store import Host, Store, digest
+from fptc_store import Host, Store, digest, folder
 from fptc_tui.errors import InputError, suggest
 from fptc_tui.measure.limits import allotted_cores
 from fptc_tui.text import plain
@@ -68,7 +68,13 @@ def _parts() -> dict[str, str]:
 
 
 def this_host() -> Host:
-    return Host(digest(_parts()), plain(platform.node()), _parts(), time.time())
+    return Host(
+        digest(_parts()),
+        plain(folder.node_name()),
+        _parts(),
+        time.time(),
+        in_cluster=bool(folder.slurm_job()),
+    )
 
 
 def differences(before: Host, after: Host) -> list[str]:
@@ -80,16 +86,24 @@ def differences(before: Host, after: Host) -> list[str]:
 
 
 def previous_host(store: Store) -> Host | None:
-    """The last other fingerprint that was measured in this store, not imported into it."""
+    """The last other fingerprint that was measured in this store, not imported, and not a cluster's node."""
     here = this_host()
-    others = [host for host in store.hosts() if not host.imported and host.fingerprint != here.fingerprint]
+    others = [
+        host
+        for host in store.hosts()
+        if not (host.imported or host.in_cluster) and host.fingerprint != here.fingerprint
+    ]
     return min(others, key=lambda host: host.label != here.label, default=None)
 
 
 def change_notice(store: Store) -> str | None:
     """Said while this host has no results and an earlier fingerprint has."""
     here, before = this_host(), previous_host(store)
-    if before is None or any(host.fingerprint == here.fingerprint for host in store.hosts()):
+    if (
+        before is None
+        or here.in_cluster
+        or any(host.fingerprint == here.fingerprint for host in store.hosts())
+    ):
         return None
     return (
         f"The host fingerprint changed ({'; '.join(differences(before, here))}). "
@@ -97,13 +111,21 @@ def change_notice(store: Store) -> str | None:
     )
 
 
+def other_host(store: Store, name: str | None) -> Host | None:
+    """None for this one."""
+    found = None if name is None else find_host(store, name)
+    return found if found and found.fingerprint != this_host().fingerprint else None
+
+
 def find_host(store: Store, name: str | None) -> Host:
     """By label or by the start of a fingerprint. No name, or `here`, is this host."""
     here = this_host()
     if name is None or name == "here":
         return here
-    hosts = {host.fingerprint: host for host in (*store.hosts(), here)}
-    found = [host for host in hosts.values() if host.label.lower() == name.lower()] or [
+    seen = *store.hosts(), here
+    hosts = {host.fingerprint: host for host in seen}
+    labelled = {host.fingerprint for host in seen if host.label.lower() == name.lower()}
+    found = [hosts[fingerprint] for fingerprint in sorted(labelled)] or [
         host for host in hosts.values() if name and host.fingerprint.startswith(name.lower())
     ]
     if not found:

@@ -41,12 +41,13 @@ def allotted_cores(root: Path = Path("/")) -> int:
 def free_memory(root: Path = Path("/")) -> int:
     free = psutil.virtual_memory().available
     for group in _groups("memory", root):
-        limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
-        if limit and limit[0].isdigit():
+        # Past memory.high nothing is killed, but the kernel all but stops the work.
+        stated = (_words(group / f"memory.{name}") for name in ("max", "high", "limit_in_bytes"))
+        if limits := [int(words[0]) for words in stated if words and words[0].isdigit()]:
             words = _words(group / "memory.stat")
             usage = dict(zip(words[::2], words[1::2], strict=False))
             # The page cache is left out, as the kernel gives it back on demand.
-            free = min(free, int(limit[0]) - int(usage.get("anon") or usage.get("total_rss") or 0))
+            free = min(free, min(limits) - int(usage.get("anon") or usage.get("total_rss") or 0))
     return max(free, 0)
 
 

@@ -9,10 +9,13 @@ from fptc_tui.predict.composites.structure import estimators_in, innermost
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.scaling import by_cores, with_advice
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
 from fptc_tui.predict.families.catalogue.family import pair_bytes
+from fptc_tui.predict.families.family import FORMULA_THREADS
 from fptc_tui.predict.methods.choice import Question, find_work
+from fptc_tui.predict.options import may_probe
 from fptc_tui.text import size
 
 _CURVE_POINTS = 16
@@ -35,13 +38,19 @@ class Answer:
         before, after = (max(price(work, self.machine).peak_bytes, 1) for work in outlines)
         return after / before
 
+    def work_on(self, rows: int) -> Tree:
+        own = self.question.spec.shape.rows
+        return self.work if rows == own else self.work.grown(rows / own, self._memory_ratio(rows))
+
+    def scaling(self, rows: int) -> dict[int, Estimate]:
+        return by_cores(self.work_on(rows), self.machine)
+
     def estimate(self, rows: int | None = None) -> Estimate:
         """With `rows`, for the data grown or cut to that many."""
-        spec, work = self.question.spec, self.work
+        spec = self.question.spec
         shape = replace(spec.shape, rows=rows or spec.shape.rows)
-        if shape.rows != spec.shape.rows:
-            work = work.grown(shape.rows / spec.shape.rows, self._memory_ratio(shape.rows))
-        priced = price(work, self.machine)
+        work = self.work_on(shape.rows)
+        priced = with_advice(price(work, self.machine), work, self.machine, bool(self.question.cores))
         unloaded = shape.bytes - (0 if spec.X is None else spec.shape.bytes)
         free = max(self.machine.free_bytes - max(unloaded, 0), 0)
         pairs = max(pair_bytes(each, shape) for each in (innermost(spec.model), *estimators_in(spec.model)))
@@ -64,6 +73,7 @@ class Answer:
             rows=shape.rows,
             features=shape.features,
             data_bytes=int(shape.bytes),
+            host=self.question.host.label if self.question.host else None,
         )
 
     def curve(self, asked: int) -> dict[int, Estimate]:
@@ -83,4 +93,9 @@ def answer(question: Question, rows: int | None = None) -> Answer:
     if rows and rows != spec.shape.rows and by_formula and not spec.fit_params:
         question = replace(question, spec=FitSpec(spec.model, replace(spec.shape, rows=rows)))
     machine = question.machine()
-    return Answer(question, find_work(question, machine), machine)
+    work = find_work(question, machine)
+    if not (question.can_probe and may_probe(question.method)):
+        machine = replace(machine, timed_cores=FORMULA_THREADS)
+    if question.cores:
+        machine = machine.with_cores(question.cores)
+    return Answer(question, work, replace(machine, free_bytes=question.free_bytes or machine.free_bytes))

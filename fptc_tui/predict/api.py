@@ -4,12 +4,14 @@ import inspect
 import os
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from fptc_store import Store
 from fptc_tui.errors import InputError
+from fptc_tui.measure.host import other_host
 from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.spec import measure
@@ -19,11 +21,15 @@ from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
+from fptc_tui.slurm import errands
+from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import parse_duration
 
 Duration = float | str | timedelta
 Folder = str | os.PathLike[str] | None
+Found = TypeVar("Found")
 _LONGEST_SECONDS = 1e12
+_COPIES_ON_A_NODE = 6  # of the data: sent, loaded, and in the probe
 
 
 def _is_number(value: Any) -> bool:
@@ -48,12 +54,43 @@ def _count(value: Any, what: str, most: int) -> int:
     return int(value)
 
 
+@dataclass(frozen=True)
+class _Where:
+    cores: int | None
+    host: str | None
+    partition: str | None
+
+
 def _question(
-    fit: tuple[Any, Any, Any, Any], budget: Duration | None, method: str, name: str | None, store: Folder
+    fit: tuple[Any, Any, Any, Any],
+    budget: Duration | None,
+    method: str,
+    name: str | None,
+    folder: Folder,
+    where: _Where,
 ) -> Question:
-    start = time.monotonic()
+    start, store = time.monotonic(), Store(folder)
     seconds = None if budget is None else seconds_in(budget, "budget")
-    return Question(measure(*fit, most_labels(seconds)), Store(store), method, seconds, name, start=start)
+    cores = None if where.cores is None else _count(where.cores, "cores", MOST_CORES)
+    if not all(each is None or isinstance(each, str) for each in (where.host, where.partition)):
+        raise InputError("A host or a partition is given by its name, as text.")
+    if where.host is not None and where.partition is not None:
+        raise InputError("Give a host or a partition, not both.")
+    host = other_host(store, where.host)
+    return Question(measure(*fit, most_labels(seconds)), store, method, seconds, name, host, start, cores)
+
+
+def _on_a_node(question: Question, partition: str, solve: Callable[[Question], Found]) -> tuple[Found, str]:
+    """What `solve` finds there, and the node's name."""
+
+    def call(site: errands.Site) -> Found:
+        budget, start = question.budget or site.seconds, time.monotonic()
+        return solve(replace(question, budget=budget, start=start, free_bytes=site.node.memory_bytes))
+
+    memory = _COPIES_ON_A_NODE * question.spec.shape.bytes
+    errand = errands.Errand(call, question.cores, memory, question.budget, shares_imports=True)
+    done = errands.run_one(question.store, errand, Placement(partition))
+    return done.value, done.host.label
 
 
 def estimate(
@@ -64,6 +101,9 @@ def estimate(
     *,
     fit_params: Mapping[str, Any] | None = None,
     rows: int | None = None,
+    cores: int | None = None,
+    host: str | None = None,
+    partition: str | None = None,
     method: str = "auto",
     name: str | None = None,
     store: Folder = None,
@@ -71,13 +111,19 @@ def estimate(
     """Predict how long `model.fit(X, y, **fit_params)` will take on this machine.
 
     `budget` is a hard limit, from the call. `rows` asks about the same data, grown or cut to that many.
-    `name` picks the history of one tracked job. The model, the data, the global random state and the
-    user's files are left as they are.
+    `cores` answers for that many, `host` for a calibrated host, and `partition` by a probe on one of its
+    nodes. `name` picks the history of one tracked job. The model, the data, the global random state and
+    the user's files are left as they are.
     """
     rows = None if rows is None else _count(rows, "rows", MOST_ROWS)
-    question = _question((model, X, y, fit_params), budget, method, name, store)
+    question = _question(
+        (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
+    )
+    if partition is not None:
+        found, node = _on_a_node(question, partition, lambda asked: answer(asked, rows).estimate(rows))
+        return replace(found, partition=partition, host=node)
     found = answer(question, rows).estimate(rows)
-    if found.complete:
+    if found.complete and not (question.cores or question.host):  # `track` is about this machine
         last_estimates[job_of(*describe(model), question.spec.shape)] = found
     return found
 
@@ -91,13 +137,21 @@ def plan(
     *,
     budget: Duration | None = None,
     fit_params: Mapping[str, Any] | None = None,
+    cores: int | None = None,
+    host: str | None = None,
+    partition: str | None = None,
     method: str = "auto",
     name: str | None = None,
     store: Folder = None,
 ) -> Plan:
     """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline."""
     seconds = seconds_in(deadline, "deadline")
-    return make_plan(_question((model, X, y, fit_params), budget, method, name, store), seconds, vary)
+    question = _question(
+        (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
+    )
+    if partition is not None:
+        return _on_a_node(question, partition, lambda asked: make_plan(asked, seconds, vary))[0]
+    return make_plan(question, seconds, vary)
 
 
 def rehearse(

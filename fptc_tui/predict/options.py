@@ -1,10 +1,11 @@
-"""Names that the command line and the app offer, kept apart from scikit-learn."""
+"""Names and figures that are needed without scikit-learn."""
 
 METHODS = ("auto", "probe", "model", "fptc")
 VARIABLES = ("rows", "trees", "iterations")
 MOST_ROWS = 10**12
 MOST_CORES = 10**5
 REHEARSAL_LIMIT_SECONDS = 120  # for a call or a script that is given no budget
+WORKER_START_SECONDS = 2.5  # for a process to import scikit-learn, on the reference core
 COMMON_MODELS = (
     "forest",
     "logreg",

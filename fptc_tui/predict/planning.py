@@ -63,7 +63,7 @@ def _as_rounds(found: Answer, members: int | None) -> Tree:
     work = found.work
     if isinstance(work, Work) or not members or work.evidence != "workflow":
         return work
-    priced = price(work, found.machine)
+    priced = price(work, replace(found.machine, timed_cores=None))  # the whole is widened for its cores
     spread = math.sqrt(max(math.log(priced.high / priced.seconds) ** 2 - FITTED.width[work.evidence] ** 2, 0))
     whole = Work(priced.seconds, rounds=members, peak_bytes=priced.peak_bytes, workers=priced.cores)
     return structs.replace(whole, evidence=work.evidence, spread=spread, complete=priced.complete).warned(

@@ -1,6 +1,5 @@
 """The caller's side of rehearsing a call or a script, and the answer that comes of it."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.predict.core.estimate import Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.scaling import with_advice
 from fptc_tui.predict.core.work import Place, Tree, Work
 from fptc_tui.predict.helper.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.helper.conversation import Conversation, Outcome, Unsendable
@@ -23,7 +23,6 @@ from fptc_tui.predict.script import Script
 from fptc_tui.text import size
 
 _WINDING_UP_SHARE = 0.03
-_SPREAD_PER_CORES = 0.25  # for each factor of e between the cores that were timed and those asked about
 _CUT_SHORT_SPREAD = 0.4
 _NO_WALL = (
     "This system cannot confine a rehearsal: that takes Landlock, from Linux 6.7 on, or 6.2 if the network is"
@@ -61,6 +60,7 @@ class Rehearsal:
     cores: int | None = None
     trust: bool = False
     network: bool = False
+    free_bytes: float | None = None  # to answer for, if not this machine's
     start: float = field(default_factory=time.monotonic)
 
     @property
@@ -108,24 +108,30 @@ class Rehearsal:
         return heard
 
     def estimate(self) -> Estimate:
+        return self.run()[0]
+
+    def run(self) -> tuple[Estimate, Tree, Machine]:
+        """The answer, with what it takes to price it again."""
         here = Machine.here()
         try:
             heard = self._hear(here)
         except CannotStart as error:
             heard = _Heard(trouble=f"its process could not start: {error}")
-        (work, stop), machine = heard.judged(), replace(here, cores=self.cores or here.cores)
-        priced = price(work.widened(_SPREAD_PER_CORES * abs(math.log(machine.cores / here.cores))), machine)
+        (work, stop), machine = heard.judged(), here.with_cores(self.cores) if self.cores else here
+        priced = with_advice(price(work, machine), work, machine, bool(self.cores))
         if stop:
             where = f" at {Path(stop.file).name}:{stop.line}" if stop.file else ""
             priced.warnings.insert(0, f"The rehearsal stopped{where}: {stop.reason}.")
-        if priced.peak_bytes > here.free_bytes:
-            priced.warnings.append(_TOO_LARGE.format(size(priced.peak_bytes), size(here.free_bytes)))
+        if priced.peak_bytes > (free := self.free_bytes or here.free_bytes):
+            priced.warnings.append(_TOO_LARGE.format(size(priced.peak_bytes), size(free)))
         code = self.code
-        return replace(
+        priced = replace(
             priced,
             method="rehearsal",
             cost_seconds=time.monotonic() - self.start,
             model=Path(code.path).name if isinstance(code, Script) else getattr(code, "__name__", "call"),
             writes=heard.latest.writes if heard.latest else [],
             stopped=stop,
+            whole_process=isinstance(code, Script),
         )
+        return priced, work, machine

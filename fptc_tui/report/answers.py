@@ -12,6 +12,7 @@ _Row = tuple[float, str, str]  # seconds, a place and a name
 _PARTS_SHOWN = 8
 _NESTED_SHOWN = 3
 _DEEPEST = 3
+_MOST_CORES_SHOWN = 8
 _LEAST_SHOWN = 0.005  # of the whole
 INCOMPLETE = "The answer is incomplete: part of the work could not be priced, and it may take far longer."
 
@@ -66,6 +67,26 @@ def _rehearsal_lines(answer: Document) -> list[str]:
     return lines + [f"  and {len(writes) - _PARTS_SHOWN:,} more"] * (len(writes) > _PARTS_SHOWN)
 
 
+def _where(answer: Document) -> str:
+    place = (answer["partition"] and f"{answer['partition']} ({answer['host']})") or answer["host"]
+    cores = counted(answer["cores"], "core")
+    return f", on {cores} of {place}" if place else f", on {cores}" * (answer["cores"] > 1)
+
+
+def scaling_lines(answer: Document) -> list[str]:
+    scaling, enough = answer["scaling"], answer["enough_cores"]
+    if len(scaling) < 2 or not answer["complete"]:
+        return []
+    shown = [each for each in scaling if each["cores"] <= max(4 * enough, answer["cores"])][
+        -_MOST_CORES_SHOWN:
+    ]
+    return [
+        "  cores" + "".join(f"{each['cores']:>9,}" for each in shown),
+        "  time " + "".join(f"{duration(each['seconds']):>9}" for each in shown),
+        f"Past {counted(enough, 'core')}, more buy little.",
+    ]
+
+
 def answer_lines(answer: Document) -> list[str]:
     rehearsed = answer["method"] == "rehearsal"
     subject = PurePath(answer["model"]).name if rehearsed else f"{answer['rows']:,} × {answer['features']:,}"
@@ -74,12 +95,17 @@ def answer_lines(answer: Document) -> list[str]:
         INCOMPLETE,
     ]
     lines = [
-        *([f"About {interval_text(answer)} for {subject}."] if answer["complete"] else unknown),
+        *(
+            [f"About {interval_text(answer)} for {subject}{_where(answer)}."]
+            if answer["complete"]
+            else unknown
+        ),
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
         f"Peak memory{'' if rehearsed else ' beyond the data'}: {size(answer['peak_bytes'])}.",
     ]
     if answer["deadline_seconds"]:
         lines.append(deadline_text(answer))
+    lines += scaling_lines(answer)
     lines += _rehearsal_lines(answer) if rehearsed else _breakdown_lines(answer["breakdown"])
     return list(map(plain, lines))
 

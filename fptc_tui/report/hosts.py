@@ -15,9 +15,9 @@ def known_hosts(store: Store) -> list[Host]:
 
 
 def origin(host: Host) -> str:
-    return (
-        "here" if host.fingerprint == this_host().fingerprint else "imported" if host.imported else "earlier"
-    )
+    if host.fingerprint == this_host().fingerprint:
+        return "here"
+    return "imported" if host.imported else "cluster" if host.in_cluster else "earlier"
 
 
 def hosts_table(store: Store) -> Table:

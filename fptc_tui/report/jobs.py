@@ -11,9 +11,12 @@ from msgspec.structs import asdict, replace
 from fptc_store import Store
 from fptc_store.jobs import Job
 from fptc_tui.report.table import Table, columns
-from fptc_tui.text import clock, duration, moment, size, time_left
+from fptc_tui.slurm.following import Look, cluster_jobs
+from fptc_tui.study.spread import Spread
+from fptc_tui.text import clock, counted, duration, moment, size, time_left
 
 NO_JOBS = "No jobs yet. Start one with `fptc-tui watch train.py`, or wrap a fit in `fptc_tui.track`."
+LIVE = "queued", "running"
 MOST_ENDED, MOST_SEARCHED = 20, 1000
 _TAIL_BYTES, _TAIL_LINES = 4096, 8
 _SILENT_SECONDS = 30
@@ -21,7 +24,7 @@ _MARKS = {"done": "✓", "running": "▶", "waiting": "·"}
 _LOST = "Its process died without a word: a signal, a lack of memory or a reboot."
 
 
-def _as_of(job: Job, now: float) -> Job:
+def as_of(job: Job, now: float) -> Job:
     """A job tells of itself only now and then, and not at all while native code holds Python's lock."""
     if job.state == "lost":
         return replace(job, remaining=None, low=None, high=None, overdue=False)
@@ -38,13 +41,35 @@ def _as_of(job: Job, now: float) -> Job:
     )
 
 
-def current_jobs(store: Store, most_ended: int = MOST_ENDED) -> list[Job]:
-    return [_as_of(job, time.time()) for job in store.board.jobs(most_ended)]
+def _study_job(spread: Spread, look: Look) -> Job:
+    told, started, entries = spread.progress(), spread.terms.started, look(spread.terms.started + 1)
+    state, tasks = spread.state(entries or {}), spread.tasks_in(entries or {})
+    now = time.time() if tasks else max(started, *(each.updated for each in spread.told()))
+    job = Job(spread.home.name[-12:], spread.title, spread.terms.placement.partition, 0, started, now)
+    job = replace(job, elapsed=now - started, current=told.summary(), slurm_id=tasks[0].id if tasks else None)
+    if state == "paused":
+        return replace(job, state="lost", cause="It has stopped. `fptc-tui resume` carries on with it.")
+    if state == "queued":
+        return replace(job, state=state, elapsed=0.0, cause=f"It waits: {tasks[0].why_it_waits()}.")
+    left = told.eta_seconds if state == "running" else None
+    return replace(job, state=state, remaining=left, low=left and left / 2, high=left and 2 * left)
+
+
+def current_jobs(store: Store, most_ended: int = MOST_ENDED, look: Look | None = None) -> list[Job]:
+    """Those that run or wait, and then the latest that have ended."""
+    look = look or Look()
+    studies = (_study_job(spread, look) for spread in Spread.unfinished(store))
+    jobs = [*store.board.jobs(most_ended), *cluster_jobs(store, most_ended, look), *studies]
+    live = sorted(
+        (job for job in jobs if job.state in LIVE), key=lambda job: (job.state == "queued", -job.started)
+    )
+    ended = sorted((job for job in jobs if job.state not in LIVE), key=lambda job: -job.updated)
+    return [as_of(job, time.time()) for job in (*live, *ended[:most_ended])]
 
 
 def _finish(job: Job) -> float | None:
     if job.state != "running":
-        return None if job.state == "lost" else job.updated
+        return None if job.state in ("lost", "queued") else job.updated
     return None if job.remaining is None else time.time() + job.remaining
 
 
@@ -72,7 +97,8 @@ def log_tail(job: Job) -> list[str]:
 def document(job: Job) -> dict[str, Any]:
     log = job.log and os.fsdecode(job.log)
     steps = [asdict(step) for step in job.steps]
-    return asdict(job) | {"log": log, "log_tail": log_tail(job), "steps": steps, "finish": _finish(job)}
+    more = {"log": log, "log_tail": log_tail(job), "steps": steps, "finish": _finish(job)}
+    return asdict(job) | more | {"allocation": job.allocation and asdict(job.allocation)}
 
 
 def _is_late(job: Job) -> bool:
@@ -84,17 +110,23 @@ def jobs_table(jobs: list[Job]) -> Table:
     for job in jobs:
         running = job.state == "running"
         left = "overdue" if job.overdue else "unknown" if job.remaining is None else clock(job.remaining)
-        memory = size(job.memory_bytes if running else job.peak_bytes)
+        memory = size(job.memory_bytes if running else job.peak_bytes) * bool(job.pid)
         state = job.state + ", late" * _is_late(job)
-        figures = clock(job.elapsed), left * running, _when(_finish(job)), memory
+        figures = clock(job.elapsed), left * (job.state in LIVE), _when(_finish(job)), memory
         table.add(job.id[:6], state, *figures, job.name, source=job)
     return table
 
 
-def _standing(job: Job) -> list[str]:
+def standing(job: Job) -> list[str]:
+    if job.state == "queued":
+        return [
+            f"{job.name}: queued" + (f", to take about {clock(job.remaining)}." if job.remaining else ".")
+        ]
     if job.state != "running":
         status = f", with exit status {job.exit_status}" if job.exit_status else ""
-        lost = [f"{_LOST} It was last seen at {_when(job.updated)}."] * (job.state == "lost")
+        lost = [f"{_LOST} It was last seen at {_when(job.updated)}."] * (
+            job.state == "lost" and not job.cause
+        )
         return [f"{job.name}: {job.state} after {duration(job.elapsed)}{status}.", *lost]
     finish = f", to finish at {_when(_finish(job))}" if job.remaining is not None else ""
     silence = (time.time() - job.updated) * (job.current != "rehearsing")
@@ -103,6 +135,24 @@ def _standing(job: Job) -> list[str]:
         *[f"Now: {job.current}"] * bool(job.current),
         *[f"It has said nothing for {clock(silence)}, and may be suspended."] * (silence > _SILENT_SECONDS),
     ]
+
+
+def _slurm_lines(job: Job) -> list[str]:
+    lines = [job.cause] if job.cause else []
+    if not (asked := job.allocation):
+        return lines + [f"Slurm's job {job.slurm_id}, on {job.host}."] * bool(job.slurm_id)
+    node = f" ({job.host})" * (job.host != asked.partition)
+    lines.append(
+        f"Slurm's job {job.slurm_id} on {asked.partition}{node} asked for {duration(asked.seconds)}, "
+        f"{size(asked.memory_bytes)} and {counted(asked.cores, 'core')}."
+    )
+    if job.pid and job.state not in LIVE:
+        lines.append(
+            f"It used {job.elapsed / asked.seconds:.0%} of the time, "
+            f"{job.peak_bytes / asked.memory_bytes:.0%} of the memory and "
+            f"{min(job.cpu_seconds / max(job.elapsed, 1) / asked.cores, 1):.0%} of the cores."
+        )
+    return lines
 
 
 def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
@@ -115,8 +165,8 @@ def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
     ]
     log = (
         [f"Log: {os.fsdecode(job.log)}", *(f"  {line}" for line in log_tail(job)[-log_lines:])]
-        if job.log
+        if job.log and job.state != "queued"
         else []
     )
     facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
-    return [*_standing(job), facts, *steps, *log]
+    return [*standing(job), *_slurm_lines(job), *[facts] * bool(job.pid), *steps, *log]

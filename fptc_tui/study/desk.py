@@ -8,6 +8,7 @@ import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Literal
 
 import msgspec
@@ -43,6 +44,8 @@ class Progress(Struct):
     started: float = 0.0
     fingerprint: str = ""
     run_ids: list[str] = []
+    refused: list[str] = []
+    finished: bool = False
 
     def summary(self) -> str:
         left = f", {duration(self.eta_seconds)} left" if self.eta_seconds else ""
@@ -63,9 +66,9 @@ class Status(Struct):
 
 
 class Desk:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, path: Path | None = None) -> None:
         self.store = store
-        self.path = store.path / "runs" / folder.this_machine()
+        self.path = path or store.path / "runs" / folder.this_machine()
         self.pause_file = self.path / "pause"
 
     def entries(self) -> list[Entry]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from fptc_store import Calibration, Dataset, Evaluation, Host, Store, digest
 from fptc_tui.analysis.rough_cost import rough_seconds
+from fptc_tui.analysis.slopes import slope_groups
 from fptc_tui.study.messages import FitDataset, FitSynthetic
 from fptc_tui.study.requests import Calibrate, Evaluate
 
@@ -64,6 +65,12 @@ def open_evaluations(store: Store, host: Host, request: Evaluate, dataset: Datas
         runs.append(replace(run, dataset=dataset, runs=count, updated=now))
         store.save_run(host, runs[-1])
     return runs
+
+
+def save_slopes(store: Store, fingerprint: str, runs: Sequence[Calibration]) -> None:
+    for run in runs:
+        groups = slope_groups(run, store.timings(fingerprint, run.id))
+        store.save_slopes(fingerprint, run.id, {group.features: group.slopes for group in groups})
 
 
 def calibration_jobs(runs: Sequence[Calibration]) -> list[Job]:

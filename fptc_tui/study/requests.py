@@ -109,9 +109,13 @@ def calibration(
     models: Sequence[str] = (),
     rounds: int | None = None,
     fresh: bool = False,
+    free_bytes: int | None = None,
     **settings: Any,
 ) -> Calibrate:
-    """A preset, with each of the Protocol fields in `settings` that is not None in place of its own."""
+    """A preset, with each of the Protocol fields in `settings` that is not None in place of its own.
+
+    `free_bytes` are those of the machine that will run it, if that is not this one.
+    """
     base, preset_rounds = PRESETS[preset]
     given = {name: value for name, value in settings.items() if value is not None}
     protocol = replace(base, **given)
@@ -131,9 +135,9 @@ def calibration(
     if min(protocol.rows) < MIN_ROWS:
         raise InputError(f"Each row count must be at least {MIN_ROWS}, so that both classes appear.")
     memory = 3 * 8 * protocol.pool_rows * protocol.pool_features
-    if memory > free_memory():
+    if memory > (free_bytes := free_bytes or free_memory()):
         raise InputError(
-            f"The synthetic dataset needs about {size(memory)} of memory and {size(free_memory())} is free. "
+            f"The synthetic dataset needs about {size(memory)} of memory and {size(free_bytes)} is free. "
             "Choose fewer rows or features."
         )
     name = preset if protocol == base else "custom"

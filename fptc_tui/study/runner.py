@@ -13,7 +13,7 @@ from fptc_tui.measure.process import STOP_SIGNALS
 from fptc_tui.study.control import spawn_runner
 from fptc_tui.study.desk import Desk
 from fptc_tui.study.requests import Request
-from fptc_tui.study.task import Listener, Task
+from fptc_tui.study.task import ALL, Listener, Task
 from fptc_tui.study.worker_link import Stopped, WorkerLink
 
 
@@ -29,10 +29,10 @@ class Runner:
         # Only a flag, so that a signal never lands between a fit's end and its commit.
         self._signalled = True
 
-    def run(self, request: Request) -> Task:
+    def run(self, request: Request, share: slice = ALL) -> Task:
         """Finish one request and take it off the queue. Raises Stopped if it was cut short."""
         worker = WorkerLink(lambda: self._signalled or self._desk.pause_file.exists())
-        task = Task(self._desk, request, worker, self._listener)
+        task = Task(self._desk, request, worker, self._listener, share)
         try:
             with closing(worker):
                 task.run()

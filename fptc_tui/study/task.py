@@ -2,18 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from fptc_store import Calibration, Evaluation, Timing
-from fptc_tui.analysis.slopes import slope_groups
+from fptc_store import Evaluation, Timing
 from fptc_tui.measure.host import change_notice, this_host
 from fptc_tui.measure.limits import busy_warning
 from fptc_tui.study.control import opening_progress
 from fptc_tui.study.desk import Desk, Progress
 from fptc_tui.study.eta import Eta
-from fptc_tui.study.jobs import Job, calibration_jobs, evaluation_jobs, open_calibrations, open_evaluations
+from fptc_tui.study.jobs import (
+    Job,
+    calibration_jobs,
+    evaluation_jobs,
+    open_calibrations,
+    open_evaluations,
+    save_slopes,
+)
 from fptc_tui.study.messages import Describe, ProbeDataset
 from fptc_tui.study.requests import Calibrate, Evaluate, Request
 from fptc_tui.study.worker_link import WorkerLink
@@ -21,17 +27,21 @@ from fptc_tui.text import counted, duration, plain
 
 # Told of each change of progress, with the new log line if there is one.
 Listener = Callable[[Progress, str | None], None]
+ALL = slice(None)
 _LOG_LINES = 100
 
 
 class Task:
-    def __init__(self, desk: Desk, request: Request, worker: WorkerLink, listener: Listener) -> None:
+    def __init__(
+        self, desk: Desk, request: Request, worker: WorkerLink, listener: Listener, share: slice
+    ) -> None:
+        """`share` picks this task's fits, where several nodes work on one request."""
+        self._share = share
         self._desk, self._store, self._request = desk, desk.store, request
         self._worker, self._listener = worker, listener
         self._host = this_host()
         self.progress = opening_progress(request, os.getpid())
         self.progress.fingerprint = self._host.fingerprint
-        self.refused: list[str] = []
 
     def run(self) -> None:
         for notice in (change_notice(self._store), busy_warning()):
@@ -41,7 +51,7 @@ class Task:
             self._calibrate(self._request)
         else:
             self._evaluate(self._request)
-        self.progress.eta_seconds, self.progress.current = 0.0, ""
+        self.progress.eta_seconds, self.progress.current, self.progress.finished = 0.0, "", True
         self.say(f"Finished: {self.progress.done:,} of {counted(self.progress.total, 'fit')} stored.")
 
     def say(self, line: str) -> None:
@@ -59,16 +69,11 @@ class Task:
         runs = open_calibrations(self._store, self._host, request)
 
         def end_of_round(job: Job) -> None:
-            self._save_slopes(runs)
+            save_slopes(self._store, self._host.fingerprint, runs)
             self.say(f"Round {job.round + 1} of {max(run.rounds for run in runs)} is done.")
 
-        self._work(calibration_jobs(runs), lambda job: job.round, end_of_round)
-        self._save_slopes(runs)
-
-    def _save_slopes(self, runs: Sequence[Calibration]) -> None:
-        for run in runs:
-            groups = slope_groups(run, self._store.timings(self._host.fingerprint, run.id))
-            self._store.save_slopes(self._host.fingerprint, run.id, {g.features: g.slopes for g in groups})
+        self._work(calibration_jobs(runs)[self._share], lambda job: job.round, end_of_round)
+        save_slopes(self._store, self._host.fingerprint, runs)
 
     def _evaluate(self, request: Evaluate) -> None:
         runs: dict[str, Evaluation] = {}
@@ -98,7 +103,7 @@ class Task:
         return run
 
     def _refuse(self, source: str, reason: str) -> None:
-        self.refused.append(source)
+        self.progress.refused.append(source)
         self.say(f"Skipped {reason}")
 
     def _work(

@@ -1,5 +1,6 @@
 """The tabs, the keys that work everywhere, and the once-a-second look at the runner."""
 
+import threading
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static, TabbedContent, TabPane
 
 from fptc_store import Store
+from fptc_tui.slurm.tools import is_installed
 from fptc_tui.study import control, requests
 from fptc_tui.study.desk import Status
 from fptc_tui.text import plain
@@ -71,6 +73,8 @@ class FptcApp(Shell):
 
     def on_mount(self) -> None:
         self.set_interval(1, self.poll)
+        if is_installed():  # as a daemon, so that a silent Slurm cannot keep us from quitting
+            threading.Thread(target=self.core.find_partitions, daemon=True).start()
         if self.status.state == "paused":
             self.offer_to_resume()
 
@@ -131,9 +135,9 @@ class FptcApp(Shell):
 
         self.push_screen(Page("Help", Static(help_text())))
 
-    def _started(self, message: str | None) -> None:
-        if message:
-            self.action_open("run")
+    def _started(self, tab: str | None) -> None:
+        if tab:
+            self.action_open(tab)
             self.poll()
 
     def action_calibrate(self) -> None:

@@ -34,7 +34,15 @@ class Core:
         self.store, self.desk = store, Desk(store)
         self.opened: Opened | None = None
         self.typed: dict[str, dict[str, str]] = {}  # by form, so that one opens as it was left
+        self.partitions: tuple[str, ...] = ()
         self._study: tuple[object, Study] | None = None
+
+    def find_partitions(self) -> None:
+        """It may take as long as Slurm does to answer."""
+        from fptc_tui.slurm.partitions import partitions
+
+        with suppress(FptcError):
+            self.partitions = tuple(partitions())
 
     def version(self) -> object:
         return self.store.database.revision(), self.opened
@@ -59,7 +67,7 @@ class Core:
             output, errors = await process.communicate()
         finally:
             with suppress(ProcessLookupError):
-                process.kill()
+                process.terminate()  # so that it can take its jobs out of Slurm's queue
         said = errors.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
         if process.returncode not in _ANSWERED:
             raise FptcError(said or f"`{name}` {cause_of_death(process.returncode or 1)}.")

@@ -1,9 +1,10 @@
-"""A diskcache of string keys and JSON text that never evicts and never unpickles."""
+"""A diskcache of string keys and JSON text that never evicts and never unpickles. One machine writes it."""
 
 import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +44,45 @@ def _open_cache(path: Path) -> Any:
     )
 
 
+def _select(file: Path, mode: str, sql: str, arguments: tuple[str, ...]) -> list[Any]:
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode={mode}", uri=True, timeout=_PATIENCE)) as connection:
+        return connection.execute(sql, arguments).fetchall()
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = path / "cache.db"
         self._cache: Any = None
+        self._keeper = path / "keeper"
+
+    def _may_write(self) -> bool:
+        try:
+            return self._keeper.read_text() == folder.this_machine()
+        except FileNotFoundError:
+            return not folder.slurm_job()
+
+    def claim(self) -> bool:
+        """Whether this machine is the one that writes: the first to try from outside a Slurm job."""
+        with explained(self._path):
+            if self._cache is None:
+                self.verify()
+                folder.prepare(self._path)
+            return (
+                self._may_write() and folder.first_word(self._keeper, ours := folder.this_machine()) == ours
+            )
+
+    def _select_as_guest(self, sql: str, arguments: tuple[str, ...]) -> list[Any]:
+        try:
+            return _select(self._file, "ro", sql, arguments)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
+                raise
+        # The keeper was killed in a write, which only it may roll back.
+        with tempfile.TemporaryDirectory() as scratch:
+            with suppress(FileNotFoundError):
+                shutil.copy(f"{self._file}-journal", scratch)
+            return _select(Path(shutil.copy(self._file, scratch)), "rw", sql, arguments)
 
     def _query(self, sql: str, *arguments: str) -> list[Any]:
         # Opening a diskcache.Cache writes to it, which a reader must not.
@@ -57,10 +92,10 @@ class Database:
                 return []
             if self._file.stat().st_size == 0:
                 raise damaged(self._path, "its database is empty")
+            if not self._may_write():
+                return self._select_as_guest(sql, arguments)
             # rw lets SQLite roll back a killed writer's journal, and still opens a write-protected file.
-            address = f"{self._file.as_uri()}?mode=rw"
-            with closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE)) as connection:
-                return connection.execute(sql, arguments).fetchall()
+            return _select(self._file, "rw", sql, arguments)
 
     def read(self, prefix: str) -> dict[str, str]:
         """The values whose keys start with `prefix`, oldest first."""
@@ -103,13 +138,11 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Any]:
-        """The cache, inside one transaction."""
+        """The cache, inside one transaction, after a claim."""
         from diskcache import Timeout
 
         with explained(self._path):
             if self._cache is None:
-                self.verify()
-                folder.prepare(self._path)
                 self._create()
                 self._cache = _open_cache(self._path)
             try:

@@ -4,8 +4,9 @@ import fcntl
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 import msgspec
@@ -15,6 +16,7 @@ from fptc_store.errors import StoreError
 from fptc_store.records import digest
 
 FORMAT = 1
+Record = TypeVar("Record")
 
 
 class Versioned(msgspec.Struct):
@@ -27,9 +29,50 @@ def locate(given: str | os.PathLike[str] | None) -> Path:
     return Path(os.path.expandvars(chosen)).expanduser().absolute()
 
 
+def node_name() -> str:
+    """Slurm's nodes may share one host name, as containers do."""
+    own, slurms = platform.node(), os.environ.get("SLURMD_NODENAME", "")
+    return slurms if slurms and slurms.partition(".")[0] != own.partition(".")[0] else own
+
+
+def slurm_job() -> str | None:
+    """The Slurm job in which this process runs, as squeue names it."""
+    if not os.environ.get("SLURMD_NODENAME"):  # salloc's shell has a job, and stays on the login node
+        return None
+    array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
+    return f"{array}_{task}" if array and task else os.environ.get("SLURM_JOB_ID")
+
+
 def this_machine() -> str:
-    """The name of the folders that only this machine writes in."""
-    return digest(os.fsencode(platform.node()).hex())
+    """The name of the files and folders that only this machine writes."""
+    return digest(os.fsencode(node_name()).hex())
+
+
+def json_names(place: Path) -> list[str]:
+    with suppress(FileNotFoundError):
+        return [name for name in os.listdir(place) if name.endswith(".json")]  # noqa: PTH208 (Paths are slow)
+    return []
+
+
+def read_record(file: Path, kind: type[Record]) -> Record | None:
+    """Of a file that holds no results, and may be gone or spoiled."""
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(file.read_bytes(), type=kind)
+    return None
+
+
+def first_word(path: Path, word: str) -> str:
+    """Write the file unless it exists, and return what it holds. A link is atomic on NFS too."""
+    with suppress(FileNotFoundError):
+        return path.read_text()
+    with suppress(FileExistsError), _draft(path, word.encode(), durable=True) as draft:
+        try:
+            os.link(draft, path)
+        except FileExistsError:
+            raise
+        except OSError:  # a file system with no links
+            draft.replace(path)
+    return path.read_text()
 
 
 def check_format(path: Path) -> None:
@@ -51,8 +94,8 @@ def prepare(path: Path) -> None:
         write_whole(path / "format.json", msgspec.json.encode(Versioned(FORMAT)))
 
 
-def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Readers see the old content or the new, never a part."""
+@contextmanager
+def _draft(path: Path, content: bytes, durable: bool) -> Iterator[Path]:
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
@@ -60,9 +103,15 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Readers see the old content or the new, never a part."""
+    with _draft(path, content, durable) as draft:
+        draft.replace(path)
 
 
 def is_held(lock: Path) -> bool:

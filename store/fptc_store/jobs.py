@@ -1,8 +1,7 @@
-"""Running and recent jobs, a file each. A machine writes only in its own folder."""
+"""Running and recent jobs, a file each. A machine has a folder of its own, and Slurm's jobs share one."""
 
 import fcntl
 import heapq
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
@@ -27,6 +26,13 @@ class StepLine(Struct, frozen=True, array_like=True):
     seconds: float
 
 
+class Allocation(Struct, frozen=True):
+    partition: str
+    cores: int
+    seconds: float
+    memory_bytes: int
+
+
 class Job(Struct, frozen=True):
     """As it stood when it was `updated`."""
 
@@ -49,24 +55,20 @@ class Job(Struct, frozen=True):
     steps: list[StepLine] = []
     log: bytes | None = None  # a path, which need not be text
     exit_status: int | None = None
+    cpu_seconds: float = 0.0
+    slurm_id: str | None = None
+    allocation: Allocation | None = None  # what `submit` asked for
+    cause: str | None = None  # why it waits or why it ended, as Slurm has it
 
 
-def _read(file: Path) -> Job | None:
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(file.read_bytes(), type=Job)
-    return None
-
-
-def _names(place: Path) -> list[str]:
-    with suppress(FileNotFoundError):
-        return [name for name in os.listdir(place) if name.endswith(".json")]  # noqa: PTH208 (Paths are slow)
-    return []
+def _read(place: Path, names: list[str]) -> list[Job]:
+    return list(filter(None, (folder.read_record(place / name, Job) for name in names)))
 
 
 class Board:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        home = path / "jobs" / folder.this_machine()
+    def __init__(self, path: Path, of_slurm: bool = False) -> None:
+        self._path, self._of_slurm = path, of_slurm
+        home = path / "jobs" / ("slurm" if of_slurm else folder.this_machine())
         self._running, self._ended, self._logs = home / "running", home / "ended", home / "logs"
 
     def _prepare(self) -> None:
@@ -98,17 +100,32 @@ class Board:
         with explained(self._path):
             ended = self._ended / f"{job.updated:016.3f}-{job.id}.json"
             folder.write_whole(ended, msgspec.json.encode(job), durable=False)
+            self.withdraw(job.id)
+
+    def withdraw(self, job_id: str) -> None:
+        with explained(self._path):
             for suffix in ("json", "lock"):
-                (self._running / f"{job.id}.{suffix}").unlink(missing_ok=True)
+                (self._running / f"{job_id}.{suffix}").unlink(missing_ok=True)
+
+    def find(self, job_id: str) -> Job | None:
+        with explained(self._path):
+            running = _read(self._running, [f"{job_id}.json"])
+            ended = (name for name in folder.json_names(self._ended) if name.endswith(f"-{job_id}.json"))
+            return next(iter(running or _read(self._ended, sorted(ended, reverse=True))), None)
+
+    def _lives(self, job: Job) -> bool:
+        """Locks may not reach from node to node, so only Slurm knows of a job on another."""
+        if self._of_slurm and (job.allocation or job.host != folder.node_name()):
+            return True
+        return folder.is_held(self._running / f"{job.id}.lock")
 
     def unended(self) -> list[Job]:
-        found = filter(None, (_read(self._running / name) for name in _names(self._running)))
+        found = _read(self._running, folder.json_names(self._running))
         # One that ended just now has let go of its lock too, but has taken its file along.
         return [
             job if lives else replace(job, state="lost")
             for job in found
-            if (lives := folder.is_held(self._running / f"{job.id}.lock"))
-            or (self._running / f"{job.id}.json").exists()
+            if (lives := self._lives(job)) or (self._running / f"{job.id}.json").exists()
         ]
 
     def revision(self) -> list[int]:
@@ -118,12 +135,8 @@ class Board:
         return []
 
     def jobs(self, most_ended: int) -> list[Job]:
-        """Those that run, and then the latest that have ended."""
+        """Those that run, and the latest that have ended."""
         with explained(self._path):
             folder.check_format(self._path)
-            unended, names = self.unended(), heapq.nlargest(most_ended, _names(self._ended))
-            ended = filter(None, (_read(self._ended / name) for name in names))
-            jobs = {job.id: job for job in (*unended, *ended)}.values()
-        return sorted(
-            jobs, key=lambda job: (0, -job.started) if job.state == "running" else (1, -job.updated)
-        )
+            unended, names = self.unended(), heapq.nlargest(most_ended, folder.json_names(self._ended))
+            return list({job.id: job for job in (*unended, *_read(self._ended, names))}.values())

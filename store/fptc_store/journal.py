@@ -1,4 +1,4 @@
-"""Tracked fits, as one file of JSON lines for each host and job.
+"""Tracked fits, as one file of JSON lines for each host, job and machine.
 
 They stay out of the database because opening it for writing costs more than `track` may add to a fit.
 """
@@ -21,7 +21,7 @@ _LOCK_PATIENCE = 2.0
 
 
 def _lock(file: IO[bytes]) -> None:
-    """NFS needs it for appending. A holder that has been suspended must not hang the user's process."""
+    """A holder that has been suspended must not hang the user's process."""
     deadline = time.monotonic() + _LOCK_PATIENCE
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
@@ -44,21 +44,21 @@ class Journal:
                     home.mkdir(parents=True, exist_ok=True)
                     folder.write_whole(home / "host.json", msgspec.json.encode(host), durable=False)
                 # Buffered, since a bare write may stop short on a full disk and say nothing.
-                with (home / f"{fit.job}.jsonl").open("ab") as file:
+                with (home / f"{fit.job}.{folder.this_machine()}.jsonl").open("ab") as file:
                     _lock(file)
                     # The line break comes first, so a torn line cannot spoil the next.
                     file.write(b"\n" + msgspec.json.encode(fit))
 
     def read(self, fingerprint: str, job: str = "*") -> list[TrackedFit]:
-        """Oldest first. A later line replaces an earlier one of the same fit."""
-        fits = {}
+        """Oldest first. A fit that is accepted is written again, perhaps by another machine."""
+        fits: dict[str, TrackedFit] = {}
         with explained(self._path):
             folder.check_format(self._path)
-            for file in (self._root / fingerprint).glob(f"{job}.jsonl"):
+            for file in (self._root / fingerprint).glob(f"{job}.*jsonl"):
                 for line in file.read_bytes().splitlines():
                     with suppress(msgspec.DecodeError, UnicodeDecodeError):
                         fit = _decoder.decode(line)
-                        fits[fit.id] = fit
+                        fits[fit.id] = fit if fit.accepted else fits.get(fit.id, fit)
         return sorted(fits.values(), key=lambda fit: fit.at)
 
     def revision(self) -> int:

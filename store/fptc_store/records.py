@@ -27,6 +27,7 @@ class Host(Struct, frozen=True):
     parts: dict[str, str]
     seen: Moment
     imported: bool = False
+    in_cluster: bool = False  # it was seen from inside a Slurm job
 
 
 class Protocol(Struct, frozen=True):

@@ -6,11 +6,13 @@ from typing import TypeVar
 import msgspec
 
 from fptc_store import folder
-from fptc_store.database import Database
+from fptc_store.answers import Answers
 from fptc_store.errors import explained
 from fptc_store.jobs import Board
 from fptc_store.journal import Journal
+from fptc_store.ledger import Change, Ledger
 from fptc_store.records import Calibration, Evaluation, Host, HostResults, Timing
+from fptc_store.submissions import Submissions
 
 Record = TypeVar("Record")
 Run = Calibration | Evaluation
@@ -24,6 +26,10 @@ def _run_key(fingerprint: str, run: Run) -> str:
     return f"{fingerprint}/{'calibration' if isinstance(run, Calibration) else 'evaluation'}/{run.id}"
 
 
+def _host_change(host: Host) -> Change:
+    return Change(f"host/{host.fingerprint}", _text(host))
+
+
 def _timing_key(fingerprint: str, run_id: str, timing: Timing) -> str:
     return f"{fingerprint}/timing/{run_id}/{timing.round}/{timing.features}/{timing.rows}"
 
@@ -33,9 +39,12 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = folder.locate(path)
-        self.database = Database(self.path)
+        self.database = Ledger(self.path)
         self.journal = Journal(self.path)
         self.board = Board(self.path)
+        self.slurm_board = Board(self.path, of_slurm=True)
+        self.answers = Answers(self.path)
+        self.submissions = Submissions(self.path)
 
     def _read(self, prefix: str, kind: type[Record]) -> dict[str, Record]:
         decoder = msgspec.json.Decoder(kind)
@@ -77,25 +86,22 @@ class Store:
         results.fits = self.journal.read(fingerprint)
         return results
 
+    def save_host(self, host: Host) -> None:
+        self.database.write(_host_change(host))
+
     def save_run(self, host: Host, run: Run) -> None:
-        with self.database.writing() as cache:
-            cache.set(f"host/{host.fingerprint}", _text(host))
-            cache.set(_run_key(host.fingerprint, run), _text(run))
+        self.database.write(_host_change(host), Change(_run_key(host.fingerprint, run), _text(run)))
 
     def add_timing(self, fingerprint: str, run_id: str, timing: Timing) -> None:
         """A timing that is already stored stays as it is."""
-        with self.database.writing() as cache:
-            cache.add(_timing_key(fingerprint, run_id, timing), _text(timing))
+        self.database.write(Change(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=True))
 
     def save_slopes(self, fingerprint: str, run_id: str, slopes: dict[int, list[float]]) -> None:
-        with self.database.writing() as cache:
-            cache.set(f"{fingerprint}/slopes/{run_id}", _text(slopes))
+        self.database.write(Change(f"{fingerprint}/slopes/{run_id}", _text(slopes)))
 
     def delete_run(self, fingerprint: str, run: Run) -> None:
         keys = [*self.database.read(f"{fingerprint}/timing/{run.id}/"), f"{fingerprint}/slopes/{run.id}"]
-        with self.database.writing() as cache:
-            for key in (*keys, _run_key(fingerprint, run)):
-                cache.delete(key)
+        self.database.write(*(Change(key, None) for key in (*keys, _run_key(fingerprint, run))))
 
     def merge(self, results: HostResults) -> int:
         """Add what is new, keep what is here, and return the number of records changed."""
@@ -117,9 +123,7 @@ class Store:
         known = {fit.id for fit in stored.fits}
         fits = [fit for fit in results.fits if fit.id not in known]
         if changes:
-            with self.database.writing() as cache:
-                for key, text in changes.items():
-                    cache.set(key, text)
+            self.database.write(*(Change(key, text) for key, text in changes.items()))
         if fits:
             self.journal.append(results.host, fits)
         return len(changes) + len(fits)

@@ -36,7 +36,8 @@ def outline(spec: FitSpec, machine: Machine, until: float = math.inf) -> Tree:
         parts = (*(Part(name, transform) for name, _ in transformers), last)
         return Steps(parts, shape.bytes * bool(transformers), evidence=_evidence([last.work]))
     try:
-        return family_of(model).by_shape(model, shape, machine.rates)
+        family = family_of(model)
+        return family.on_one_worker(family.by_shape(model, shape, machine.rates), model)
     except (ArithmeticError, TypeError, ValueError) as error:
         raise InputError(
             f"{model!r:.300} cannot be priced ({cause_of(error)}). Check its parameters."

@@ -1,9 +1,9 @@
 """The answer."""
 
-import math
 from dataclasses import dataclass, field
 
-_START_SECONDS = 30  # Python and its imports, from a shared file system
+from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
+
 _PYTHON_BYTES = 300e6
 _LOADING_COPIES = 3
 _MEMORY_MARGIN = 1.5
@@ -55,6 +55,9 @@ class Estimate:
     tree: list[Branch] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)  # the files that rehearsed code would write or remove
     stopped: Stop | None = None
+    partition: str | None = None
+    host: str | None = None  # its label, if it is not this one
+    whole_process: bool = field(default=False, repr=False)  # internal: `peak_bytes` are Python's too
 
     @property
     def dearest(self) -> str | None:
@@ -66,15 +69,18 @@ class Estimate:
     def sbatch(self, load_seconds: float | None = None) -> str:
         """Slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""
         loading = self.data_bytes / _LOADED_BYTES_PER_SECOND if load_seconds is None else load_seconds
-        hours, minutes = divmod(math.ceil((_START_SECONDS + 2 * loading + self.high) / 60), 60)
-        days, hours = divmod(hours, 24)
         fitting = self.data_bytes + _MEMORY_MARGIN * self.peak_bytes
         memory = _PYTHON_BYTES + max(_LOADING_COPIES * self.data_bytes, fitting)
+        limits = as_options(
+            START_SECONDS + 2 * loading + self.high,
+            script_memory(self.peak_bytes) if self.whole_process else memory,
+        )
         lines = (
-            f"#SBATCH --time={f'{days}-' if days else ''}{hours:02d}:{minutes:02d}:00"
+            f"#SBATCH --time={limits['time']}"
             if self.complete
             else "# The estimate is incomplete, so choose the time limit yourself.",
-            f"#SBATCH --mem={math.ceil(memory / 2**20)}M",
+            f"#SBATCH --mem={limits['mem']}",
             f"#SBATCH --cpus-per-task={self.cores}",
+            *[f"#SBATCH --partition={self.partition}"] * bool(self.partition),
         )
         return "\n".join(lines)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from joblib import effective_n_jobs
+from joblib.parallel import SequentialBackend, get_active_backend
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -40,10 +41,13 @@ def scikit_learn_class(model: Any) -> str:
     return next((base.__name__ for base in theirs if getattr(base, "fit", None) is own.fit), "")
 
 
-def workers(model: Any) -> int:
-    """What joblib makes of its `n_jobs`, here and now."""
-    jobs = getattr(model, "n_jobs", None)
-    return effective_n_jobs(jobs) if jobs != 0 else effective_n_jobs(-1)  # the boosters read 0 as all
+def workers(model: Any) -> int | None:
+    """What joblib would make of its `n_jobs` on any machine, as `Work.workers` has it."""
+    (backend, configured), jobs = get_active_backend(), getattr(model, "n_jobs", None)
+    jobs = configured if jobs is None else jobs
+    if jobs is not None and jobs <= 0 and not isinstance(backend, SequentialBackend):
+        return None if jobs >= -1 else int(jobs)  # the boosters read 0 as all
+    return effective_n_jobs(jobs or None)
 
 
 def fresh(model: Any) -> Any:

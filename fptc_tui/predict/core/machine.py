@@ -1,7 +1,7 @@
 """Who does the work."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import joblib
 
@@ -15,6 +15,10 @@ class Machine:
     cores: int
     free_bytes: float = math.inf
     rates: Rates = field(default_factory=Rates)
+    timed_cores: int | None = None  # that the Work was timed on, if not on these
+
+    def with_cores(self, cores: int) -> "Machine":
+        return replace(self, cores=cores, timed_cores=self.timed_cores or self.cores)
 
     @classmethod
     def here(cls) -> "Machine":

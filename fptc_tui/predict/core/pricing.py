@@ -8,14 +8,18 @@ from fptc_tui.analysis.constants import FITTED
 from fptc_tui.predict.core.branches import branches_of
 from fptc_tui.predict.core.estimate import Branch, Estimate
 from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.sharing import busy, claimed, speed
 from fptc_tui.predict.core.work import Steps, Tasks, Tree, Work, nodes
+from fptc_tui.predict.options import WORKER_START_SECONDS
+from fptc_tui.text import counted
 
 _UNFITTED_WIDTH = 0.7
 _WORKER_BYTES = 150e6  # a Python process with scikit-learn loaded
-_WORKER_START_SECONDS = 2.5  # to import it, on the reference core
 _PARALLEL_LOSS = 1.08
 _MOST_PACE_SPREAD = 0.5  # more than this is doubt about the number of rounds
 _MOST_SCHEDULED = 20  # repeats of one task; more are scheduled in bundles
+_SPREAD_PER_CORES = 0.25  # for each factor of e between the cores that were timed and those asked about
+_EXTRAPOLATED = "This is extrapolated from {} to {:,}, so the interval is wider."
 _METHODS = {"guess": "model", "model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
 
 
@@ -30,11 +34,11 @@ class _Bill:
 
 
 def _of_fit(work: Work, cores: int) -> _Bill:
-    workers = min(work.workers or cores, cores)
-    speed = 1 + (min(workers, max(work.rounds or workers, 1)) - 1) * work.efficiency
-    seconds = work.setup + (work.seconds - work.setup) / speed
+    workers = busy(work, cores)
+    seconds = work.setup + (work.seconds - work.setup) / speed(work, workers)
     worst = seconds * max(work.worst / work.seconds, 1)
-    return _Bill(seconds, worst, work.spread, work.peak_bytes or 0, workers)
+    peak = (work.peak_bytes or 0) + (workers - 1) * work.worker_bytes
+    return _Bill(seconds, worst, work.spread, peak, workers)
 
 
 def _sums(group: Steps | Tasks, bills: list[_Bill]) -> tuple[list[float], float, float]:
@@ -56,20 +60,23 @@ def _of_steps(steps: Steps, cores: int, slowness: float) -> _Bill:
 
 
 def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Bill:
-    workers = min(tasks.workers or cores, cores)
+    workers = claimed(tasks.workers, cores)
     bills = [_bill(part.work, cores // workers, slowness) for part in tasks.parts]
     each, risk, spread = _sums(tasks, bills)
     seconds, peak = sum(each), tasks.held_bytes + max(bill.peak_bytes for bill in bills)
+    at_once = min(workers, sum(math.ceil(part.repeats) for part in tasks.parts))
     if workers > 1:
-        busy = [0.0] * workers
+        loads = [0.0] * at_once
         for part, own in zip(tasks.parts, each, strict=True):
             bundles = min(math.ceil(part.repeats), _MOST_SCHEDULED * workers)
             for _ in range(bundles):
-                heapq.heapreplace(busy, busy[0] + own / bundles)
-        starting = _WORKER_START_SECONDS * slowness * (tasks.processes and not tasks.started)
-        seconds = max(busy) * _PARALLEL_LOSS + starting
-        peak = workers * (peak + _WORKER_BYTES * tasks.processes)
-    return _Bill(seconds, risk * seconds, spread, peak, workers * max(bill.cores for bill in bills), bills)
+                heapq.heapreplace(loads, loads[0] + own / bundles)
+        starting = WORKER_START_SECONDS * slowness * (tasks.processes and not tasks.started)
+        seconds = max(loads) * _PARALLEL_LOSS + starting
+        peak = at_once * peak + workers * _WORKER_BYTES * tasks.processes
+    # A worker's threads are its share of the cores, even while other workers have no task.
+    threads = max(bill.cores for bill in bills)
+    return _Bill(seconds, risk * seconds, spread, peak, workers * threads if threads > 1 else at_once, bills)
 
 
 def _bill(tree: Tree, cores: int, slowness: float) -> _Bill:
@@ -100,21 +107,27 @@ def _factor(evidence: str, spread: float) -> float:
 def price(tree: Tree, machine: Machine) -> Estimate:
     bill, every = _bill(tree, machine.cores, machine.rates.slowness), list(nodes(tree))
     branches = _branches(tree, bill, 1)
-    factor = upward = _factor(tree.evidence, bill.spread)
+    timed = _bill(tree, machine.timed_cores, 1).cores if machine.timed_cores else bill.cores
+    untimed = _SPREAD_PER_CORES * abs(math.log(bill.cores / timed))
+    warnings = [warning for node in every for warning in node.warnings]
+    warnings += [_EXTRAPOLATED.format(counted(timed, "core"), bill.cores)] * (bill.cores > timed)
+    factor = upward = _factor(tree.evidence, math.hypot(bill.spread, untimed))
     if isinstance(tree, Work) and tree.ceiling:  # at its limit, only the pace is in doubt
         pace = "ladder" if tree.evidence == "converging" else "rounds"  # the first is timed on samples
-        upward = min(factor, tree.ceiling * _factor(pace, min(bill.spread, _MOST_PACE_SPREAD)))
+        upward = min(
+            factor, tree.ceiling * _factor(pace, math.hypot(min(bill.spread, _MOST_PACE_SPREAD), untimed))
+        )
     return Estimate(
         seconds=float(bill.seconds),
         low=float(bill.seconds / factor),
-        high=float(max(bill.seconds * upward, bill.worst)),
+        high=float(max(bill.seconds * upward, bill.worst * math.exp(untimed))),
         method=_METHODS.get(tree.evidence, "probe"),
         cost_seconds=0.0,
         peak_bytes=int(bill.peak_bytes),
-        warnings=list(dict.fromkeys(warning for node in every for warning in node.warnings)),
+        warnings=list(dict.fromkeys(warnings)),
         breakdown=[(branch.name, branch.seconds) for branch in branches],
         tree=branches,
         complete=all(node.complete for node in every),
-        measured=tree.evidence == "measured" and not bill.spread,
+        measured=tree.evidence == "measured" and not (bill.spread or untimed),
         cores=bill.cores,
     )

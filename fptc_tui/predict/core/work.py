@@ -36,8 +36,10 @@ class Work(_Node, frozen=True):
     worst: float = 0.0  # seconds under a known risk, which the upper bound must cover
     ceiling: float = 0.0  # how many times longer it is if it runs to its limit of rounds; 0 for no limit
     peak_bytes: float | None = None
-    workers: int | None = 1  # None takes every core, as BLAS and OpenMP do
-    efficiency: float = 0.0  # what each worker after the first adds to the speed of the rounds
+    worker_bytes: float = 0.0  # that each worker after the first adds
+    workers: int | None = 1  # None takes every core, as BLAS and OpenMP do; -2 leaves one
+    efficiency: float = 0.0  # what a second worker adds to the speed of the rounds
+    in_waves: bool = False  # a worker takes whole rounds, as it does a forest's trees
     predicting: tuple[float, float] = (0.0, 0.0)  # the fitted model's seconds for a call, and for a row
     reference: float = 0.0  # the reference task's seconds between the trials; 0 if it was not run
 
@@ -64,6 +66,7 @@ class Work(_Node, frozen=True):
             self.times(fixed + (1 - fixed) * ratio**self.growth),
             fixed=fixed * self.seconds,
             peak_bytes=self.peak_bytes and self.peak_bytes * (memory_ratio or ratio),
+            worker_bytes=self.worker_bytes * (memory_ratio or ratio),
             predicting=self.predicting,
             ceiling=0.0,
         ).widened(_SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
@@ -109,7 +112,7 @@ class Steps(_Group, frozen=True):
 class Tasks(_Group, frozen=True):
     """Parts that workers take in turn. A worker that is a process holds `held_bytes` of its own."""
 
-    workers: int | None = 1  # None is one for each core
+    workers: int | None = 1  # as in Work
     processes: bool = True
     started: bool = False  # earlier tasks have left the processes running
 

@@ -197,4 +197,5 @@ HISTOGRAM = Family(
     "max_iter",
     share=0.08,
     threaded=True,
+    efficiency=0.4,
 )

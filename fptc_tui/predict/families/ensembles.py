@@ -70,5 +70,14 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
 
 ENSEMBLE = Family(
-    "ensemble", _counts_rounds, _cost, _memory, _probe, 1.0, "n_estimators", 0.08, threaded=True
+    "ensemble",
+    _counts_rounds,
+    _cost,
+    _memory,
+    _probe,
+    1.0,
+    "n_estimators",
+    0.08,
+    threaded=True,
+    seldom_threaded=True,
 )

@@ -9,10 +9,13 @@ from msgspec.structs import replace
 from fptc_tui.analysis.cost_model import Rates, evidence, on_real_data
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.estimators import scikit_learn_class, workers
+from fptc_tui.predict.core.sharing import claimed, shared_by
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.trials import Trials
 
 NANOSECOND = 1e-9
+FORMULA_THREADS = 2  # that the formulas of threaded families were fitted on
+_BLAS_EFFICIENCY = 0.25
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Family:
     rounds: str | None = None  # the parameter that counts its trees or iterations
     share: float = 0.06  # of the fit, that a probe aims to spend
     threaded: bool = False  # it uses every core through BLAS or OpenMP, unless n_jobs says otherwise
-    efficiency: float = 0.0  # what each of its n_jobs after the first adds to its speed
+    efficiency: float = 0.0  # what a second worker adds to its speed
+    seldom_threaded: bool = False  # most of its members use one thread, so a trial must show more
 
     def rounds_parameter(self, model: Any) -> str | None:
         return self.rounds
@@ -53,6 +57,18 @@ class Family:
         """With the workers, and the memory where the probe has not measured it."""
         peak = self.memory(model, shape) if work.peak_bytes is None else work.peak_bytes
         return replace(work, peak_bytes=peak, workers=self.workers(model))
+
+    def on_one_worker(self, work: Work, model: Any, trials: Trials | None = None) -> Work:
+        """Work that was timed with its threads: by these trials, or else for its formula."""
+        if self.efficiency and not self.threaded:
+            return work
+        threads = claimed(work.workers, trials.machine.cores) if trials else FORMULA_THREADS
+        seldom = self.seldom_threaded or not self.threaded
+        alone = trials.ran_on_one_thread if trials and threads > 1 else seldom
+        # A probe may time one task of those that n_jobs shares out.
+        if alone and not (self.threaded and getattr(model, "n_jobs", None)):
+            return replace(work, workers=1, efficiency=0.0)
+        return shared_by(work, threads, self.efficiency or _BLAS_EFFICIENCY)
 
 
 def named(*classes: str) -> Callable[[Any], bool]:

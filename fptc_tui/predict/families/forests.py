@@ -13,9 +13,10 @@ from msgspec import structs
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.estimators import workers
+from fptc_tui.predict.core.sharing import claimed, efficiency_of
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import Family, for_both_tasks, named
-from fptc_tui.predict.families.trees import GROWTH, IN_BAG, memory, one_tree, probe_tree
+from fptc_tui.predict.families.trees import GROWTH, IN_BAG, building_bytes, memory, one_tree, probe_tree
 from fptc_tui.predict.probing.reference import reference_seconds
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.sampler import Sample
@@ -97,7 +98,7 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
             count,
             fixed=count * (_CLONE_SECONDS + empty_tree),
             peak_bytes=memory(model, trials.shape, nodes),
-            efficiency=(speed - 1) / (threads - 1) if threads > 1 else _THREAD_EFFICIENCY,
+            efficiency=efficiency_of(speed, threads) if threads > 1 else _THREAD_EFFICIENCY,
             evidence="trees" if threads == 1 else "rounds",
             reference=statistics.median_low(readings or [0]),
         )
@@ -121,7 +122,7 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
 def _probe(trials: Trials) -> Iterator[Work]:
     count, budget = trials.model.n_estimators, trials.budget
     trials.warm_up(n_estimators=1)  # with its other settings, in case they do not go together
-    threads = min(workers(trials.model), trials.machine.cores, count)
+    threads = min(claimed(workers(trials.model), trials.machine.cores), count)
     in_turn = count / (1 + (threads - 1) * _THREAD_EFFICIENCY)  # trees' time that passes while all are built
     affordable = min(max(1.5 * budget.share * trials.prior, budget.floor), budget.time_left() / 2)
     if trials.prior / in_turn <= affordable and 4 * trials.shape.stored < trials.machine.free_bytes / 2:
@@ -133,7 +134,13 @@ def _probe(trials: Trials) -> Iterator[Work]:
         yield structs.replace(whole, evidence="ladder", rounds=count, efficiency=_THREAD_EFFICIENCY)
 
 
-FOREST = Family(
+class _Forest(Family):
+    def completed(self, work: Work, model: Any, shape: Shape) -> Work:
+        work = structs.replace(work, in_waves=True, worker_bytes=building_bytes(model, shape))
+        return super().completed(work, model, shape)
+
+
+FOREST = _Forest(
     "forest",
     named(*for_both_tasks("RandomForest")),
     _cost,

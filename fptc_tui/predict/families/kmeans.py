@@ -47,5 +47,14 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
 
 KMEANS = Family(
-    "kmeans", named("KMeans"), _cost, _memory, _probe, 1 + _ITERATION_GROWTH, "max_iter", 0.08, threaded=True
+    "kmeans",
+    named("KMeans"),
+    _cost,
+    _memory,
+    _probe,
+    1 + _ITERATION_GROWTH,
+    "max_iter",
+    0.08,
+    threaded=True,
+    efficiency=0.6,
 )

@@ -49,4 +49,6 @@ NEIGHBOURS = Family(
     _memory,
     _probe,
     _TREE_GROWTH,
+    threaded=True,
+    seldom_threaded=True,
 )

@@ -10,7 +10,6 @@ from msgspec import structs
 
 from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.core.estimators import workers
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import Family, for_both_tasks, named
 from fptc_tui.predict.probing.ladder import Ladder
@@ -51,15 +50,21 @@ def _node_bytes(shape: Shape) -> int:
     return 64 + 8 * max(shape.classes, 1)
 
 
+def _usual_nodes(model: Any, shape: Shape) -> float:
+    leaves = shape.rows * (0.15 if shape.classes else IN_BAG) / _amount(model.min_samples_leaf, shape.rows)
+    return 2 * min(leaves, 2 ** min(depth_limit(model, shape.rows), 60))
+
+
+def building_bytes(model: Any, shape: Shape, nodes: float | None = None) -> float:
+    """That a worker holds while it grows one tree."""
+    return 50 * shape.rows + (nodes or _usual_nodes(model, shape)) * _node_bytes(shape)
+
+
 def memory(model: Any, shape: Shape, nodes: float | None = None) -> float:
-    if nodes is None:
-        leaves = (
-            shape.rows * (0.15 if shape.classes else IN_BAG) / _amount(model.min_samples_leaf, shape.rows)
-        )
-        nodes = 2 * min(leaves, 2 ** min(depth_limit(model, shape.rows), 60))
+    nodes = nodes or _usual_nodes(model, shape)
     as_float32 = 8 * shape.stored if shape.sparse else 4 * shape.stored * (shape.itemsize != 4)
-    building = workers(model) * (50 * shape.rows + nodes * _node_bytes(shape))
-    return as_float32 + building + getattr(model, "n_estimators", 0) * nodes * _node_bytes(shape)
+    built = getattr(model, "n_estimators", 0) * nodes * _node_bytes(shape)
+    return as_float32 + building_bytes(model, shape, nodes) + built
 
 
 def probe_tree(trials: Trials, repeats: float = 1, **params: Any) -> Iterator[Work]:

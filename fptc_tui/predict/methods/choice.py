@@ -13,9 +13,10 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.composites.structure import check_model, estimators_in
 from fptc_tui.predict.core.machine import Machine
-from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.pricing import price, seconds_of
+from fptc_tui.predict.core.sharing import efficiency_of, shared_by
 from fptc_tui.predict.core.spec import FitSpec
-from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.predict.families.boosters.settings import NOT_PRICED, asks_for_gpu, gpu_settings, library_of
 from fptc_tui.predict.families.registry import added
 from fptc_tui.predict.families.warm_start import from_solution, remainder, resumes
@@ -23,7 +24,7 @@ from fptc_tui.predict.methods.fptc import by_fptc
 from fptc_tui.predict.methods.history import by_history
 from fptc_tui.predict.methods.probe import by_probe
 from fptc_tui.predict.methods.shape import by_shape
-from fptc_tui.predict.options import METHODS
+from fptc_tui.predict.options import METHODS, MOST_CORES
 
 _WINDING_UP_SECONDS = 0.03
 _WINDING_UP_SHARE = 0.03  # of a long budget, whose answer may be a large tree
@@ -43,8 +44,15 @@ class Question:
     name: str | None = None
     host: Host | None = None  # None is this one
     start: float = field(default_factory=time.monotonic)  # of the budget
+    cores: int | None = None  # to answer for; None is the host's own
+    free_bytes: float | None = None  # likewise
+
+    @property
+    def can_probe(self) -> bool:
+        return self.spec.X is not None and self.host is None
 
     def machine(self) -> Machine:
+        """Where the Work is found, which need not be what it is priced for."""
         return Machine.of(self.host) if self.host else Machine.here()
 
     def until(self, share: float) -> float:
@@ -59,6 +67,18 @@ class Question:
         return self.until(1 - _WINDING_UP_SHARE) - min(_WINDING_UP_SECONDS, self.budget / 3)
 
 
+def _shared_like(work: Work, usual: Tree, machine: Machine) -> Work:
+    """Tracked fits give the time on these cores, and the formula how others would change it."""
+    here, anywhere = price(usual, machine), price(usual, Machine(MOST_CORES))
+    work = replace(work, peak_bytes=here.peak_bytes)
+    if anywhere.cores == 1:
+        return work
+    usual = usual.times(work.seconds / here.seconds)
+    gain = seconds_of(usual, Machine(1)) / seconds_of(usual, Machine(2))
+    work = replace(work, workers=None if anywhere.cores == MOST_CORES else anywhere.cores)
+    return shared_by(work, here.cores, max(efficiency_of(gain, 2), 0))
+
+
 def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, list[str]]:
     spec = question.spec
     try:
@@ -67,8 +87,7 @@ def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, li
         return None, [str(error)]
     if not work:
         return None, []
-    usual = price(outline(spec, machine, until=0), machine)
-    return replace(work, peak_bytes=usual.peak_bytes, workers=usual.cores), []
+    return _shared_like(work, outline(spec, machine, until=0), machine), []
 
 
 def _refuse_gpu(model: Any) -> None:
@@ -83,8 +102,7 @@ def _refuse_gpu(model: Any) -> None:
 
 
 def _by_method(question: Question, machine: Machine) -> Tree:
-    spec, method = question.spec, question.method
-    can_probe = spec.X is not None and question.host is None
+    spec, method, can_probe = question.spec, question.method, question.can_probe
     if method == "fptc":
         return by_fptc(spec.model, spec.shape, question.store, question.host or this_host())
     if method == "probe" and not can_probe:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from joblib import effective_n_jobs, parallel_config
+from joblib import parallel_config
+
+from fptc_tui.predict.core.estimators import workers
 
 
 def in_threads() -> Any:
     """Trials start no worker processes: their start would be timed, and is priced apart."""
-    return parallel_config(backend="threading", n_jobs=effective_n_jobs(None))
+    return parallel_config(backend="threading", n_jobs=workers(None) or -1)

@@ -18,6 +18,7 @@ from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Rows, Sample, Sampler
 
 FEWEST_ROWS = 32
+_LEAST_HELP = 0.15  # of this thread's work, that other threads must add
 Result = TypeVar("Result")
 # Stands around each trial of a model on a sample, and may change the model or forbid the trial.
 Guard = Callable[[Any, Sample], AbstractContextManager[None]]
@@ -54,10 +55,17 @@ class Trials:
     last: Trial | None = None
     last_scale: float = 1.0  # how much dearer the final model's predictions are than the last trial's
     _fewest: float = 0  # smaller samples failed
+    _own_cpu: float = 0.0
+    _all_cpu: float = 0.0
 
     @property
     def rows(self) -> int:
         return self.shape.rows
+
+    @property
+    def ran_on_one_thread(self) -> bool:
+        """By processor time, which other work on the machine does not move."""
+        return self._all_cpu < (1 + _LEAST_HELP) * self._own_cpu
 
     def variant(self, **params: Any) -> Any:
         return variant(self.model, **params)
@@ -76,9 +84,11 @@ class Trials:
             for key, value in sample.fit_params.items()
         }
         with self.guarded(model, sample):
-            start = time.perf_counter()
+            own, all_, start = time.thread_time(), time.process_time(), time.perf_counter()
             yield keywords
             self.last = Trial(sample.rows, time.perf_counter() - start, model)
+            self._own_cpu += time.thread_time() - own
+            self._all_cpu += time.process_time() - all_
 
     @contextmanager
     def metered(self) -> Iterator[Peak]:

@@ -18,6 +18,7 @@ from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.estimators import variant, workers
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.sharing import claimed
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters.settings import Settings, library_of
@@ -30,7 +31,6 @@ from fptc_tui.predict.rehearsal import single
 from fptc_tui.predict.rehearsal.bill import Setting
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.surface import Surface
-from fptc_tui.predict.rehearsal.threads import shared_by
 
 _PROBING_SHARE = 0.028
 _WHOLE_FROM = 0.6  # a probe that may take this share of a fit had better be the fit
@@ -56,19 +56,16 @@ def _for_probing(setting: Setting, cores: int) -> Any:
         settings, quiet = Settings.of(model), {"allow_writing_files": False} if library == "catboost" else {}
         fewer = setting.threads < min(settings.threads or cores, cores)
         return variant(model, **quiet, **{settings.name("threads"): setting.threads} if fewer else {})
-    if setting.threads < min(workers(model), cores):
+    if setting.threads < claimed(workers(model), cores):
         return variant(model, n_jobs=setting.threads)
     return model
 
 
 def _with_workers(work: Work, setting: Setting) -> Work:
     """As the model asks for them, whatever the probe was given."""
-    model, jobs = setting.model, getattr(setting.model, "n_jobs", None)
-    threaded = family_of(model).threaded and has_formula(model)
-    count = None if jobs == -1 else family_of(model).workers(model) if threaded else workers(model)
-    if threaded:
-        work = shared_by(work, min(count or setting.threads, setting.threads))
-    return structs.replace(work, workers=count)
+    if work.workers is None or not work.efficiency:
+        return work
+    return structs.replace(work, workers=family_of(setting.model).workers(setting.model))
 
 
 class Leaves:

@@ -8,7 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.predict.core.sharing import shared_by
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters.family import EFFICIENCY
 from fptc_tui.predict.families.boosters.probe import FEWEST_ROUNDS, curve_of
 from fptc_tui.predict.families.boosters.settings import NOT_PRICED, Settings, on_processor
 from fptc_tui.predict.families.boosters.watching import stopper
@@ -16,7 +18,6 @@ from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.rehearsal.bill import Timed
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.stand_ins import BORROWED_SPREAD, rounds_meant
-from fptc_tui.predict.rehearsal.threads import shared_by
 
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
@@ -76,7 +77,7 @@ def train(stage: Stage, original: Callable[..., Any], *arguments: Any, library: 
                 stage.shortened = clock.rounds, rounds
             if not is_cv:
                 vars(result)[_MARK] = clock.rounds, rounds
-        work = replace(shared_by(work, threads), workers=stated)
+        work = replace(shared_by(work, threads, EFFICIENCY[library]), workers=stated)
         if not off_the_gpu:
             stage.add(Timed(f"{library}.{original.__name__}", stage.place(), work, trains=True))
         return result

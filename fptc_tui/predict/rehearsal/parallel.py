@@ -43,8 +43,8 @@ def _label(task: Task) -> str:
 
 def run(stage: Stage, _: Any, loop: Any, tasks: Iterable[Task]) -> Any:
     jobs, outer = loop._effective_n_jobs(), stage.scope
-    # On one core joblib makes 1 of "all", and the answer may be for more cores.
-    count = None if loop.n_jobs == -1 else jobs
+    # joblib counts "all" and "all but one" on this machine, and the answer may be for another.
+    count = None if loop.n_jobs == -1 else loop.n_jobs if loop.n_jobs < 0 else jobs
     processes = count != 1 and not getattr(loop._backend, "supports_sharedmem", False)
     workers = Workers(count, processes, stage.workers_started)
     stage.workers_started |= processes

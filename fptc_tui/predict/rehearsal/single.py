@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from fptc_tui.data.rows import row_count
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.sharing import busy, speed
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.predict.families.fallback import GENERAL
@@ -49,7 +50,7 @@ def _predict_seconds(model: Any, X: Any) -> float:
 
 
 def predicting(trials: Trials, work: Work) -> tuple[float, float]:
-    """Of the last trial's model, scaled to the final one. Some estimators cannot predict."""
+    """Of the last trial's model, scaled to the final one and one thread. Some estimators cannot predict."""
     if not trials.last:
         return 0.0, 0.0
     model, scale, least = trials.last.model, trials.last_scale, None
@@ -75,7 +76,9 @@ def predicting(trials: Trials, work: Work) -> tuple[float, float]:
             if (many := seconds(rows))[1] - few[1] > _CLEAR_SECONDS:
                 break
         # A call's own cost grows with the trees of an ensemble, and with nothing else.
-        return few[2 if work.rounds else 1], max(many[2] - few[2], 0) / max(many[0] - few[0], 1)
+        per_row = max(many[2] - few[2], 0) / max(many[0] - few[0], 1)
+        threads = 1 if work.in_waves else busy(work, trials.machine.cores)
+        return few[2 if work.rounds else 1], per_row * speed(work, threads)
     return 0.0, 0.0
 
 
@@ -86,7 +89,7 @@ def _probe_family(trials: Trials, family: Family) -> Iterator[Work]:
     trials.prior = seconds_of(outline(FitSpec(model, shape), trials.machine), trials.machine)
     work: Any = None
     for found in family.probe(trials):
-        yield (work := family.completed(found, model, shape))
+        yield (work := family.on_one_worker(family.completed(found, model, shape), model, trials))
     seconds = seconds_of(work, trials.machine)
     if work.evidence != "measured" and work.complete and seconds < budget.spare(seconds):
         yield (work := run_whole(trials, work))

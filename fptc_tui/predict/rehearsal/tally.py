@@ -11,13 +11,14 @@ from fptc_tui.analysis.constants import FITTED
 from fptc_tui.predict.core.branches import OWN_CODE
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.sharing import claimed
 from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds
 from fptc_tui.predict.rehearsal.bill import Block, Fit, Item, Prediction, Setting, Trials, leaves
 from fptc_tui.predict.rehearsal.choices import choices
 from fptc_tui.predict.rehearsal.samplers import RANDOM_TRIALS
-from fptc_tui.predict.rehearsal.threads import EFFICIENCY
 
 _INSTANT = 1e-6
+_VOTING_EFFICIENCY = 0.6  # a forest's threads add up their votes in turn
 _MOST_PARTS = 300
 _MOST_ALIKE = 30
 _NAMED_OWN_SHARE = 0.2  # a block's own code is shown as a part from here on
@@ -39,7 +40,8 @@ def _with_its_width(work: Work) -> Work:
 
 
 def _prediction(fitted: Work, rows: int) -> Work:
-    seconds, efficiency = max(predict_seconds(fitted, rows), _INSTANT), EFFICIENCY * bool(fitted.efficiency)
+    seconds = max(predict_seconds(fitted, rows), _INSTANT)
+    efficiency = _VOTING_EFFICIENCY if fitted.in_waves else fitted.efficiency
     return Work(
         seconds, setup=fitted.predicting[0], workers=fitted.workers, efficiency=efficiency, evidence="ladder"
     )
@@ -115,7 +117,7 @@ class Tally:
         assert block.workers
         workers, spread = block.workers, 0.0
         if block.trials:
-            count = min(workers.count or self.machine.cores, self.machine.cores)
+            count = claimed(workers.count, self.machine.cores)
             parts, spread = self._all_trials(parts, block.trials, count)
         held = (item.setting.shape.bytes for item, _ in leaves(block) if isinstance(item, Fit))
         own_copy = max(held, default=0) if workers.count != 1 else 0

@@ -24,6 +24,8 @@ from fptc_tui.ui.widgets.file_picker import FilePicker
 Result = TypeVar("Result")
 Value = TypeVar("Value")
 _TYPING_PAUSE = 0.5
+_HERE = "this machine"
+_WIDEST_CHOICES = 58
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Form(Dialog[Result]):
     HEADING = ""
     FIELDS: Sequence[Field] = ()
     PICKS_FOLDERS = False
+    OFFERS_PARTITIONS = False
     AUTO_FOCUS = "Input, Choice"
     BINDINGS = [
         Binding("enter", "submit", "Go", priority=True),
@@ -68,6 +71,16 @@ class Form(Dialog[Result]):
         self.core = core
         self._verdict, self._details = Static(id="verdict"), Static(id="details")
         self._submitting = False
+        self.fields = list(self.FIELDS)
+        if self.OFFERS_PARTITIONS and (names := core.partitions):
+            listed = Field("partition", "Partition", choices=(_HERE, *names))
+            typed = Field("partition", "Partition", f"{_HERE}, or {', '.join(names)}", suggestions=names)
+            fits = sum(len(name) + 4 for name in listed.choices) <= _WIDEST_CHOICES
+            self.fields.append(listed if fits else typed)
+
+    def partition_words(self) -> list[str]:
+        chosen = self.text("partition") if self.fields[-1].key == "partition" else ""
+        return [f"--partition={chosen}"] * (chosen not in ("", _HERE))
 
     def check(self) -> str:
         """What will be done. Raises InputError for a field that is wrong."""
@@ -89,12 +102,12 @@ class Form(Dialog[Result]):
         try:
             return parse(self.text(key)) if self.text(key) else None
         except InputError as error:
-            label = next(field.label for field in self.FIELDS if field.key == key)
+            label = next(field.label for field in self.fields if field.key == key)
             raise InputError(f"{label}: {error}") from error
 
     def body(self) -> ComposeResult:
         typed = self.core.typed.get(self.HEADING, {})
-        for field in self.FIELDS:
+        for field in self.fields:
             value = typed.get(field.key, field.default)
             with Horizontal(classes="field"):
                 yield Label(field.label)
@@ -129,7 +142,7 @@ class Form(Dialog[Result]):
     @on(Input.Changed)
     @on(Choice.Changed)
     def _changed(self) -> None:
-        self.core.typed[self.HEADING] = {field.key: self.text(field.key) for field in self.FIELDS}
+        self.core.typed[self.HEADING] = {field.key: self.text(field.key) for field in self.fields}
         self.workers.cancel_group(self, "examine")
         self._say(self._details)
         if self._is_valid():

@@ -1,4 +1,4 @@
-"""Start or queue a calibration."""
+"""Start or queue a calibration. The form gives the tab that shows it."""
 
 import asyncio
 
@@ -18,6 +18,8 @@ def chosen_models(form: Form[str]) -> list[str]:
 
 
 def cautions(form: Form[str]) -> list[str]:
+    if form.partition_words():
+        return ["It takes a whole node, and shows in the Jobs tab."]
     if form.core.desk.is_running():
         return ["Another run is going on, so this one will be queued."]
     return list(filter(None, [busy_warning()]))
@@ -25,6 +27,7 @@ def cautions(form: Form[str]) -> list[str]:
 
 class CalibrateForm(Form[str]):
     HEADING = "Calibrate"
+    OFFERS_PARTITIONS = True
     FIELDS = (
         Field("preset", "Preset", choices=tuple(requests.PRESETS)),
         MODELS,
@@ -42,6 +45,7 @@ class CalibrateForm(Form[str]):
             chosen_models(self),
             self.value("rounds", count),
             self.text("fresh") == FRESH.choices[1],
+            None,
             **{key: self.value(key, parse_counts) for key in ("features", "rows")},
             **{key: self.value(key, count) for key in ("trees", "max_iter")},
         )
@@ -57,4 +61,12 @@ class CalibrateForm(Form[str]):
         return cautions(self)
 
     async def submit(self) -> str:
-        return await asyncio.to_thread(control.submit, self.core.desk, self._request())
+        request = self._request()
+        if not self.partition_words():
+            await asyncio.to_thread(control.submit, self.core.desk, request)
+            return "run"
+        keys = "preset", "rounds", "features", "rows", "trees", "max_iter"
+        options = [f"--{key.replace('_', '-')}={self.text(key)}" for key in keys if self.text(key)]
+        options += [*(f"--model={model}" for model in request.models), *["--fresh"] * bool(request.fresh)]
+        await self.core.command("calibrate", "--detach", *options, *self.partition_words())
+        return "jobs"

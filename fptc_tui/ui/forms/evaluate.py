@@ -1,4 +1,4 @@
-"""Start or queue an evaluation."""
+"""Start or queue an evaluation. The form gives the tab that shows it."""
 
 from fptc_tui.analysis.rough_cost import rough_seconds
 from fptc_tui.errors import InputError
@@ -12,7 +12,7 @@ from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, readi
 
 class EvaluateForm(Form[str]):
     HEADING = "Evaluate"
-    PICKS_FOLDERS = True
+    PICKS_FOLDERS = OFFERS_PARTITIONS = True
     FIELDS = (
         data_field("a file or a folder; the bundled sets if empty"),
         LABEL,
@@ -37,6 +37,8 @@ class EvaluateForm(Form[str]):
         return self._request().outline() + "."
 
     async def examine(self) -> list[str]:
+        if self.partition_words():  # the data is the node's to read
+            return cautions(self)
         request = self._request()
         lines = await self._preview.read(self, list(request.sources))
         usable = [about for about in self._preview.datasets if about["classes"]]
@@ -54,5 +56,6 @@ class EvaluateForm(Form[str]):
         options = [f"--runs={request.runs}", *(f"--model={model}" for model in request.models)]
         options += ["--fresh"] * (self.text("fresh") == FRESH.choices[1])
         data = [self.text("data")] if self.text("data") else []
-        _, said = await self.core.command("evaluate", "--detach", *options, *reading_words(self), "--", *data)
-        return said
+        options += [*self.partition_words(), *reading_words(self)]
+        await self.core.command("evaluate", "--detach", *options, "--", *data)
+        return "jobs" if self.partition_words() else "run"

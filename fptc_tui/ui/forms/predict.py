@@ -12,6 +12,7 @@ from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, readi
 _BEFORE_A_KEY = re.compile(r"[\s,;]+(?=\w+\s*=)")
 _PROBE_SHARE = 0.05
 _PREPARED = "gets it prepared"
+CORES = Field("cores", "Cores", "to answer for; the machine's own if empty")
 
 
 def settings(text: str) -> list[str]:
@@ -21,8 +22,13 @@ def settings(text: str) -> list[str]:
     return found
 
 
+def cores_words(form: Form[list[str]]) -> list[str]:
+    return [f"--cores={form.text('cores')}"] * bool(form.value("cores", count))
+
+
 class PredictForm(Form[list[str]]):
     HEADING = "Predict"
+    OFFERS_PARTITIONS = True
     FIELDS = (
         data_field("a file or sklearn:digits; empty for a shape"),
         LABEL,
@@ -42,6 +48,7 @@ class PredictForm(Form[list[str]]):
         Field("classes", "Classes", "of the shape; 2 if empty"),
         Field("deadline", "Deadline", "such as 10m"),
         Field("budget", "Budget", "the most that predicting may take, such as 5s"),
+        CORES,
         Field("method", "Method", choices=METHODS),
     )
 
@@ -69,6 +76,7 @@ class PredictForm(Form[list[str]]):
         options = [
             f"--{key}={value}" for key, value in (shape | times | {"method": self.text("method")}).items()
         ]
+        options += [*cores_words(self), *self.partition_words()]
         return [*self._model_words(), *options, *([*reading_words(self), "--", data] if data else [])]
 
     def check(self) -> str:
@@ -76,6 +84,8 @@ class PredictForm(Form[list[str]]):
         return "Enter asks."
 
     async def examine(self) -> list[str]:
+        if self.partition_words():
+            return ["A short job on one of its nodes will read the data and answer."]
         lines, shape = [], self._shape()
         if data := self.text("data"):
             lines = await self._preview.read(self, [data])

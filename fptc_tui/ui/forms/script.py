@@ -4,6 +4,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.predict.script import Script
 from fptc_tui.text import parse_duration
 from fptc_tui.ui.forms.base import Field, Form, words
+from fptc_tui.ui.forms.predict import CORES, cores_words
 
 _NETWORK = "allowed"
 _TRUSTING = "go on regardless"
@@ -11,11 +12,13 @@ _TRUSTING = "go on regardless"
 
 class ScriptForm(Form[list[str]]):
     HEADING = "Rehearse a script"
+    OFFERS_PARTITIONS = True
     FIELDS = (
         Field("script", "Script", "such as train.py", browse=True),
         Field("arguments", "Arguments", "as you would type them after it"),
         Field("deadline", "Deadline", "such as 2h"),
         Field("budget", "Budget", "the most that rehearsing may take; 2m if empty"),
+        CORES,
         Field("network", "Network", choices=("denied", _NETWORK)),
         Field("trust", "No Landlock", choices=("refuse", _TRUSTING)),
     )
@@ -28,6 +31,8 @@ class ScriptForm(Form[list[str]]):
         return [
             f"--script={self.text('script')}",
             *(f"--{key}={self.text(key)}" for key in times),
+            *cores_words(self),
+            *self.partition_words(),
             *["--allow-network"] * (self.text("network") == _NETWORK),
             *["--trust"] * (self.text("trust") == _TRUSTING),
             *(["--", *arguments] if arguments else []),

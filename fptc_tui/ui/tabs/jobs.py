@@ -1,4 +1,4 @@
-"""What runs on this machine, from whichever connection it was started."""
+"""What runs on this machine or its cluster, from whichever connection it was started."""
 
 import time
 
@@ -7,33 +7,41 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from fptc_store.jobs import Job
-from fptc_tui.report.jobs import NO_JOBS, current_jobs, detail_lines, jobs_table
+from fptc_tui.report.jobs import LIVE, NO_JOBS, current_jobs, detail_lines, jobs_table
+from fptc_tui.slurm.following import Look
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.table_view import TableView
 
 
 class JobsTab(TabBody):
-    _running_now = False
+    _running_now, _entered = False, 0
 
     def body(self) -> ComposeResult:
         self._table, self._detail = TableView(), Static()
+        self._look = Look()
         self._details: dict[str, list[str]] = {}
         yield self._table
         yield VerticalScroll(self._detail)
 
     def version(self) -> object:
         # A death changes no file.
-        return self.core.store.board.revision(), self._running_now and time.monotonic()
+        store = self.core.store
+        posted = store.board.revision(), store.slurm_board.revision(), store.submissions.revision()
+        return posted, self._entered, self._running_now and time.monotonic()
+
+    def enter(self) -> None:
+        self._entered += 1  # a study on a cluster changes none of those files
+        super().enter()
 
     def load(self) -> list[tuple[Job, list[str]]]:
         log_lines = max(self.app.size.height // 6 - 1, 1)
-        return [(job, detail_lines(job, log_lines)) for job in current_jobs(self.core.store)]
+        return [(job, detail_lines(job, log_lines)) for job in current_jobs(self.core.store, look=self._look)]
 
     def fill(self, loaded: list[tuple[Job, list[str]]]) -> None:
         jobs, chosen = [job for job, _ in loaded], self._table.current
         self._details = {job.id: lines for job, lines in loaded}
-        self._running_now = any(job.state == "running" for job in jobs)
+        self._running_now = any(job.state in LIVE for job in jobs)
         self.set_notice(*[NO_JOBS] * (not jobs))
         self._table.show(jobs_table(jobs))
         if chosen:

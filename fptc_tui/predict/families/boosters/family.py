@@ -14,6 +14,7 @@ from fptc_tui.predict.families.family import Family
 from fptc_tui.predict.families.stopping import MAY_STOP
 
 _SHARE = 0.06
+EFFICIENCY = {"lightgbm": 0.6, "xgboost": 0.6, "catboost": 0.6}
 
 
 class _Booster(Family):
@@ -47,7 +48,9 @@ def _family(library: str) -> Family:
     def covers(model: Any) -> bool:
         return library_of(model) == library
 
-    return _Booster(library, covers, _cost, _memory, probe, share=_SHARE, threaded=True)
+    return _Booster(
+        library, covers, _cost, _memory, probe, share=_SHARE, threaded=True, efficiency=EFFICIENCY[library]
+    )
 
 
-BOOSTERS = tuple(map(_family, ("lightgbm", "xgboost", "catboost")))
+BOOSTERS = tuple(map(_family, EFFICIENCY))

@@ -10,7 +10,7 @@ from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families.catalogue.laws import KINDS, PATH, Law, kind_of, law_of, pinned
+from fptc_tui.predict.families.catalogue.laws import KINDS, PASSES, PATH, Law, kind_of, law_of, pinned
 from fptc_tui.predict.families.catalogue.shorter import (
     by_one_fold,
     folds_of,
@@ -112,7 +112,12 @@ class _Kind(Family):
 
 
 def _family(kind: str) -> Family:
-    return _Kind(kind, lambda model: kind_of(model) == kind, _cost, _memory, _probe, share=0.1, threaded=True)
+    def covers(model: Any) -> bool:
+        return kind_of(model) == kind
+
+    return _Kind(
+        kind, covers, _cost, _memory, _probe, share=0.1, threaded=True, seldom_threaded=kind == PASSES
+    )
 
 
 CATALOGUE = tuple(map(_family, KINDS))

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from fptc_tui.data.shape import Shape, evenly
 from fptc_tui.predict.core.estimators import workers
+from fptc_tui.predict.core.sharing import claimed
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import Trial, Trials
 
@@ -79,7 +80,7 @@ def by_one_fold(trials: Trials, sample: Sample, folds: int) -> Trial:
     keywords = {key: value for key, value in sample.fit_params.items() if key != "groups"}
     with _timing_tasks() as times:
         trial = trials.time(trials.variant(cv=[split], n_jobs=1), replace(sample, fit_params=keywords))
-    in_turn = folds / min(workers(trials.model), trials.machine.cores, folds)
+    in_turn = folds / min(claimed(workers(trials.model), trials.machine.cores), folds)
     # A later call is the refit's own, unless the path is refined in several passes.
     fold = sum(times) if hasattr(trials.model, "n_refinements") else sum(times[:1])
     return replace(trial, seconds=trial.seconds + fold * (in_turn - 1))

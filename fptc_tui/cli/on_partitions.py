@@ -1,0 +1,98 @@
+"""`predict` and `plan` on nodes. This side loads neither the data nor scikit-learn."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from uuid import uuid4
+
+from fptc_store import Store
+from fptc_store.answers import KeptAnswer
+from fptc_tui.cli.answers import Told
+from fptc_tui.cli.cluster import interruptible
+from fptc_tui.cli.common import say
+from fptc_tui.data.options import expand, is_file
+from fptc_tui.data.stream import is_packed
+from fptc_tui.errors import FptcError, InputError
+from fptc_tui.slurm import errands
+from fptc_tui.slurm.placement import Placement
+from fptc_tui.text import counted, duration
+
+CANCELLED = "Interrupted. No job is left in the queue."
+_BYTES_PER_FILE_BYTE = 12  # as text, as a table, as a matrix, and in the probe
+_PACKING = 5
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A function of ours by name, so that only the node imports it."""
+
+    function: str  # as module:name
+    store: Path
+    arguments: dict[str, Any]
+
+    def __call__(self, site: errands.Site) -> list[Told]:
+        solve: Callable[..., list[Told]] = resolve_name(self.function)
+        return solve(Store(self.store), site=site, **self.arguments)
+
+
+def _data_bytes(data: str | None) -> float:
+    files = [Path(source) for source in expand(data) if is_file(source)] if data else []
+    return sum(_BYTES_PER_FILE_BYTE * file.stat().st_size * _PACKING ** is_packed(file) for file in files)
+
+
+def _with_limits(told: Told, done: errands.Done, placement: Placement, cores: int | None) -> Told:
+    document, partition = told.document, done.partition
+    warnings, most = [], max(node.cores for node in partition.nodes)
+    if cores and cores > most:
+        warnings.append(f"No node of {partition.name} has more than {counted(most, 'core')}.")
+    if (document["high"] or 0) > partition.most_seconds:
+        warnings.append(
+            f"It may outlast {partition.name}'s time limit of {duration(partition.most_seconds)}."
+        )
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    where = {
+        "partition": partition.name,
+        "host": done.host.label,
+        "warnings": document["warnings"] + warnings,
+    }
+    own = [
+        f"#SBATCH --{key}={placement.options[key]}"
+        for key in ("account", "qos", "constraint")
+        if key in placement.options
+    ]
+    return replace(
+        told, document=document | where, sbatch=[*told.sbatch, f"#SBATCH --partition={partition.name}", *own]
+    )
+
+
+def ask(store: Store, function: str, arguments: dict[str, Any], placements: list[Placement]) -> list[Told]:
+    """`function` is as `module:name`. A partition that fails is left out, unless all do."""
+    if arguments.get("host"):
+        raise InputError("--host and --partition both name the machine. Choose one.")
+    call = _Call(function, store.path, arguments)
+    errand = errands.Errand(call, arguments["cores"], _data_bytes(arguments.get("data")), arguments["budget"])
+    with interruptible(CANCELLED):
+        outcomes = errands.run(store, errand, placements, say)
+    if isinstance(first := outcomes[0], Exception) and all(str(each) == str(first) for each in outcomes):
+        raise first
+    found = []
+    for placement, outcome in zip(placements, outcomes, strict=True):
+        label = f"{placement.partition}: " * (len(placements) > 1)
+        if isinstance(outcome, Exception):
+            say(f"Error: {label}{outcome}")
+            continue
+        for line in outcome.said:
+            say(label + line)
+        for told in outcome.value:
+            found.append(told := _with_limits(told, outcome, placement, arguments["cores"]))
+            if told.is_prediction:
+                store.answers.add(
+                    KeptAnswer(uuid4().hex[:12], outcome.host.fingerprint, time.time(), told.document)
+                )
+    if not found:
+        raise FptcError("No partition gave an answer.")
+    return found

@@ -1,0 +1,85 @@
+"""The options of `submit`. Its work is in `submitting`."""
+
+import re
+from typing import Any
+
+import click
+
+from fptc_tui.cli.cluster import slurm_options, take_placements
+from fptc_tui.cli.common import DURATION, Parsed, open_store, options, store_option
+from fptc_tui.errors import InputError
+from fptc_tui.predict.options import MOST_CORES
+from fptc_tui.text import parse_duration
+
+_LONGEST_SECONDS = 365 * 86400
+_MOST_BYTES = 2**50
+
+
+def parse_time_limit(text: str) -> float:
+    """A duration of ours, or any of sbatch's forms, in which a bare number is minutes."""
+    if found := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", text.strip(), re.A):
+        amounts = [int(amount) for amount in found[2].split(":")]
+        units = (3600, 60, 1) if found[1] or len(amounts) == 3 else (60, 1)
+        seconds: float = int(found[1] or 0) * 86400 + sum(a * b for a, b in zip(amounts, units, strict=False))
+    elif re.fullmatch(r"[\d.]+", text.strip()):
+        seconds = 60 * parse_duration(text)
+    else:
+        seconds = parse_duration(text)
+    if not 0 < seconds <= _LONGEST_SECONDS:
+        raise InputError(
+            f"{text!r} is no time limit from a minute to a year. Write it like 90m or 1-12:00:00."
+        )
+    return seconds
+
+
+def parse_memory(text: str) -> int:
+    """In sbatch's units, which are binary, and megabytes by default."""
+    found = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower(), re.A)
+    count = int(float(found[1]) * 1024 ** ("kmgt".index(found[2] or "m") + 1)) if found else 0
+    if not 0 < count <= _MOST_BYTES:
+        raise InputError(f"{text!r} is not an amount of memory. Write it like 800M or 16G.")
+    return count
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@slurm_options
+@click.option(
+    "--cores", type=click.IntRange(1, MOST_CORES), metavar="N", help="Default: as many as pay their way."
+)
+@click.option("--time", "seconds", type=Parsed("limit", parse_time_limit), help="In place of the predicted.")
+@click.option("--mem", "memory_bytes", type=Parsed("size", parse_memory), help="In place of the predicted.")
+@click.option("--dry-run", is_flag=True, help="Price it, and only print the batch script.")
+@click.option("--wait", is_flag=True, help="Follow it to its end. Ctrl-C cancels it.")
+@click.option("--name", help="For the job and its fits. Default: the script's.")
+@click.option("--deadline", type=DURATION, help="Warn as soon as it is likely to run longer than this.")
+@click.option("--budget", type=DURATION, help="The most that the rehearsal may take. Default: 2m.")
+@click.option(
+    "--no-rehearsal", is_flag=True, help="Queue it at once, with --time or an earlier run's limits."
+)
+@click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
+@click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network.")
+@options(
+    store_option, click.argument("script"), click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+)
+def submit(dry_run: bool, wait: bool, **given: Any) -> int:
+    """Price a script on a Slurm node, and queue it with fitting limits. All after SCRIPT is the script's."""
+    queue_limit = given["queue_limit"]
+    if not given["partition"]:
+        raise click.UsageError("Missing option '--partition'. It goes before the script.")
+    placement, *others = take_placements(given)
+    if others:
+        raise InputError("A job goes to one partition. `predict --script` compares several.")
+    if ours := next((key for key in placement.options if key == "time" or key.startswith("mem")), None):
+        raise InputError(f"Give {ours} as --{ours.partition('-')[0]}, so that it can be checked.")
+    if dry_run and wait:
+        raise InputError("--dry-run queues nothing to --wait for. Choose one.")
+    from fptc_tui.cli import submitting
+
+    wish = submitting.Wish(open_store(), placement, **given)
+    if dry_run:
+        return submitting.show_script(wish)
+    submission = submitting.submit(wish)
+    return submitting.wait_for(wish.store, submission, queue_limit) if wait else 0
+
+
+COMMANDS = [submit]

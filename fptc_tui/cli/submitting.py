@@ -1,0 +1,235 @@
+"""`submit`: price a script on a node, choose its limits, queue it, and follow it."""
+
+import math
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import click
+import msgspec
+from msgspec.structs import asdict, replace
+
+from fptc_store import Store, digest
+from fptc_store.jobs import Allocation, Job
+from fptc_store.submissions import Priced, Submission
+from fptc_tui.cli import scripts
+from fptc_tui.cli.cluster import interruptible
+from fptc_tui.cli.common import say, show
+from fptc_tui.cli.on_partitions import CANCELLED
+from fptc_tui.cli.progress import progress
+from fptc_tui.errors import InputError
+from fptc_tui.live.order import SUBMISSION
+from fptc_tui.live.scripts import as_given, input_sizes, subject_of
+from fptc_tui.measure.process import STOP_SIGNALS, python_module
+from fptc_tui.predict.script import Script
+from fptc_tui.report import jobs as report
+from fptc_tui.report.answers import interval_text
+from fptc_tui.slurm import errands, following, queue, sizing
+from fptc_tui.slurm.batch import Batch, require_submitit, spool
+from fptc_tui.slurm.partitions import MEBIBYTE, Partition, partitions, require_room
+from fptc_tui.slurm.placement import Placement
+from fptc_tui.slurm.tools import SlurmError, cluster_name
+from fptc_tui.text import counted, duration, plain, size
+
+_MOST_RECALLED = 200
+_NO_LIMIT = (
+    "Nothing bounds this script's time: {}. Nothing was queued. Give the limit yourself, such as --time 2h."
+)
+
+
+@dataclass(frozen=True)
+class Wish:
+    store: Store
+    placement: Placement
+    script: str
+    arguments: tuple[str, ...]
+    cores: int | None
+    seconds: float | None
+    memory_bytes: int | None
+    name: str | None
+    deadline: float | None
+    budget: float | None
+    no_rehearsal: bool
+    trust: bool
+    allow_network: bool
+
+
+def _offers(wish: Wish, code: Script) -> dict[int, tuple[Priced | None, bytes]]:
+    if wish.no_rehearsal:
+        return {wish.cores or 1: (None, b"null")}
+    settings: dict[str, Any] = {
+        "budget": wish.budget,
+        "cores": wish.cores,
+        "trust": wish.trust,
+        "network": wish.allow_network,
+    }
+    call = partial(scripts.offers, code=code, **settings)
+    errand = errands.Errand(call, wish.cores, wish.memory_bytes or 0, wish.budget)
+    with interruptible(CANCELLED):
+        done = errands.run_one(wish.store, errand, wish.placement.for_pricing(), say)
+    for line in done.said:
+        say(line)
+    return done.value
+
+
+def _earlier(wish: Wish, subject: str, cores: int) -> list[Submission]:
+    """This script's ended runs on these cores of this partition, newest first."""
+    following.cluster_jobs(
+        wish.store, 1, following.Look()
+    )  # which notes the outcomes of those that have ended
+    return [
+        each
+        for each in wish.store.submissions.latest(_MOST_RECALLED)
+        if each.outcome
+        and (each.subject, each.allocation.partition, each.allocation.cores)
+        == (subject, wish.placement.partition, cores)
+    ]
+
+
+def _sized(wish: Wish, code: Script, partition: Partition, cores: int, priced: Priced | None) -> Submission:
+    subject, node = subject_of(code.path), partition.usual_node(cores)
+    conditions = digest(as_given(Path(code.path).read_bytes(), code.arguments), input_sizes(code.arguments))
+    earlier = _earlier(wish, subject, cores)
+    if not (seconds := wish.seconds or sizing.time_limit(priced, earlier, conditions)):
+        raise InputError(_NO_LIMIT.format("the estimate is incomplete" if priced else "it was not rehearsed"))
+    share = node.memory_bytes * min(cores / node.cores, 1)
+    memory = wish.memory_bytes or sizing.memory_limit(priced, earlier, conditions, share)
+    allocation = Allocation(
+        partition.name, cores, 60 * math.ceil(seconds / 60), MEBIBYTE * math.ceil(memory / MEBIBYTE)
+    )
+    name = wish.name or Path(code.path).name
+    return Submission(
+        uuid4().hex[:12], name, time.time(), subject, conditions, allocation, cluster_name(), priced
+    )
+
+
+def _needs(allocation: Allocation) -> tuple[int, float, int]:
+    return allocation.cores, allocation.seconds, allocation.memory_bytes
+
+
+def _planned(wish: Wish) -> tuple[Submission, Batch, list[str]]:
+    """On the fewest worthwhile cores that fit the partition."""
+    code, name = Script.checked(wish.script, wish.arguments), wish.placement.partition
+    require_submitit()
+    partition = require_room(
+        known := partitions(), name, wish.cores or 1, wish.seconds or 0, wish.memory_bytes or 0
+    )
+    choices = [
+        replace(_sized(wish, code, partition, cores, priced), prospect=msgspec.Raw(prospect))
+        for cores, (priced, prospect) in _offers(wish, code).items()
+    ]
+    chosen = next(
+        (each for each in choices if not partition.objection(*_needs(each.allocation))), choices[-1]
+    )
+    asked, priced = chosen.allocation, chosen.priced
+    if priced and priced.complete:
+        needs = f"{interval_text(asdict(priced))} and {size(priced.peak_bytes)}"
+        say(f"About {needs}, on {counted(asked.cores, 'core')}.")
+        if wish.seconds and priced.high > wish.seconds:
+            say(f"Warning: it may outlast the limit of {duration(wish.seconds)} that you gave.")
+    require_room(known, name, *_needs(asked))
+    options = sizing.as_options(asked.seconds, asked.memory_bytes) | {
+        "cpus-per-task": asked.cores,
+        "no-requeue": True,
+    }
+    setup = [f"export {SUBMISSION}={chosen.id} PYTHONUNBUFFERED=1"]
+    batch = Batch(wish.store, spool(wish.store, chosen.id), chosen.name, wish.placement, setup, **options)
+    watching = [f"--store={wish.store.path}", f"--name={chosen.name}", "--no-rehearsal"]
+    watching += [f"--deadline={wish.deadline:f}"] if wish.deadline else []
+    script = os.path.expanduser(wish.script)  # noqa: PTH111 (it stays as it was typed)
+    return (
+        replace(chosen, name=plain(chosen.name)),
+        batch,
+        python_module("fptc_tui", "watch", *watching, "--", script, *code.arguments),
+    )
+
+
+def show_script(wish: Wish) -> int:
+    _, batch, command = _planned(wish)
+    batch.prepare()  # so that the script can be queued by hand, as Slurm makes no folder for its log
+    click.echo(batch.script(command), nl=False)
+    return 0
+
+
+@contextmanager
+def _signals_put_off() -> Iterator[list[int]]:
+    """Between sbatch's start and its answer, an interrupt would leave a job whose id nobody knows."""
+    came: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: came.append(number)) for number in STOP_SIGNALS
+    }
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # for sbatch, which inherits it
+    try:
+        yield came
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def submit(wish: Wish) -> Submission:
+    submission, batch, command = _planned(wish)
+    submissions, asked = wish.store.submissions, submission.allocation
+    with _signals_put_off() as interrupts:
+        submissions.save(submission)  # first, as the job reads it
+        try:
+            job = batch.submit_command(command)
+        except Exception:
+            submissions.withdraw(submission.id)
+            raise
+        log = None if "output" in wish.placement.options else os.fsencode(job.paths.stdout)
+        submissions.save(submission := replace(submission, slurm_id=job.job_id, log=log, at=time.time()))
+    if signal.SIGINT in interrupts or signal.SIGTERM in interrupts:
+        queue.cancel(job.job_id)
+        say(CANCELLED)
+        raise click.Abort
+    show(
+        f"Queued {submission.name} on {asked.partition} as job {submission.id} (Slurm's {job.job_id}), with "
+        f"{counted(asked.cores, 'core')}, {size(asked.memory_bytes)} and {duration(asked.seconds)}.",
+        *[f"Its output goes to {job.paths.stdout}"] * bool(log),
+    )
+    return submission
+
+
+def _followed(store: Store, submission: Submission, queue_limit: float | None) -> Job:
+    reason = None
+    with progress(plain_every=30) as update:
+        for entries in queue.looks():
+            job = report.as_of(following.follow(store, submission, entries), time.time())
+            entry = (entries or {}).get(submission.slurm_id or "")
+            if entries is not None and not store.submissions.find_open(submission.id):
+                return job
+            waited = time.time() - submission.at
+            if entry and entry.waits and (entry.is_hopeless or waited > (queue_limit or math.inf)):
+                queue.cancel(entry.id)
+                raise SlurmError(
+                    f"It had not started after {duration(waited)} ({entry.why_it_waits()}), "
+                    "so it was cancelled."
+                )
+            news = job.cause if job.cause != reason and waited > 5 else None
+            reason = news or reason
+            update(
+                job.elapsed, job.elapsed + (job.remaining or job.elapsed + 1), report.standing(job)[0], news
+            )
+    raise AssertionError
+
+
+def wait_for(store: Store, submission: Submission, queue_limit: float | None) -> int:
+    """Returns the script's exit status. A lost connection leaves the job running."""
+    say("Waiting for it. Ctrl-C cancels it.")
+    with interruptible("Interrupted, and the job is cancelled.", [signal.SIGTERM]):
+        try:
+            job = _followed(store, submission, queue_limit)
+        except KeyboardInterrupt:
+            with suppress(SlurmError):
+                queue.cancel(submission.slurm_id or "")
+            raise
+    show(*report.detail_lines(job))
+    return 0 if job.state == "done" else job.exit_status or 1

@@ -1,0 +1,45 @@
+"""Time against cores."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.work import Steps, Tree, nodes
+from fptc_tui.text import counted
+
+_COUNTS = 1, 2, 4, 8, 16, 32, 64, 128
+_EXPONENT = math.log2(4 / 3)  # twice the cores must give a third more speed
+
+
+def by_cores(tree: Tree, machine: Machine, more: Iterable[int] = ()) -> dict[int, Estimate]:
+    """Up to the most that the work can keep busy."""
+    found: dict[int, Estimate] = {}
+    for cores in sorted({*_COUNTS, machine.cores, *more}):
+        priced = price(tree, machine.with_cores(cores))
+        found.setdefault(priced.cores, priced)
+    return found
+
+
+def enough_cores(scaling: dict[int, Estimate]) -> int:
+    """The fewest, past which no larger count is faster by a third for each doubling."""
+    return min(scaling, key=lambda cores: scaling[cores].seconds * cores**_EXPONENT)
+
+
+def with_advice(priced: Estimate, tree: Tree, machine: Machine, chosen: bool) -> Estimate:
+    """Says where the work and the cores do not match. `chosen` is whether the user named the cores."""
+    stated = max((node.workers or 1 for node in nodes(tree) if not isinstance(node, Steps)), default=1)
+    advice = []
+    if stated > machine.cores:
+        other = "" if chosen else " Name a count of cores to ask about more."
+        advice.append(
+            f"It asks for {stated:,} workers, and this answer is for {counted(machine.cores, 'core')}.{other}"
+        )
+    elif chosen and priced.cores < machine.cores:
+        advice.append(
+            f"The work can use only {priced.cores:,} of the {machine.cores:,} cores. "
+            "Where a model or a search has n_jobs, -1 takes them all."
+        )
+    return replace(priced, warnings=[*priced.warnings, *advice])

@@ -1,0 +1,41 @@
+"""How much faster several workers make one fit."""
+
+import math
+
+from msgspec.structs import replace
+
+from fptc_tui.predict.core.work import Work
+
+_BEST_EFFICIENCY = 0.97  # two cores cannot show a serial part that is smaller than their noise
+
+
+def claimed(workers: int | None, cores: int) -> int:
+    """Of that many cores. None takes all, and a negative count leaves some, as in joblib."""
+    if workers is None:
+        return cores
+    return min(workers, cores) if workers > 0 else max(cores + 1 + workers, 1)
+
+
+def busy(work: Work, cores: int) -> int:
+    workers = claimed(work.workers, cores)
+    return min(workers, math.ceil(work.rounds)) if work.in_waves and work.rounds else workers
+
+
+def speed(work: Work, workers: int) -> float:
+    """Of its rounds, by Amdahl's law. The serial share is that which gives its efficiency on two."""
+    serial = (1 - work.efficiency) / (1 + work.efficiency)
+    shared = math.ceil(work.rounds / workers) / math.ceil(work.rounds) if work.in_waves and work.rounds else 0
+    return 1 / (serial + (1 - serial) * (shared or 1 / workers))
+
+
+def efficiency_of(gain: float, workers: int) -> float:
+    """From the speed that this many workers were seen to have."""
+    serial = (workers / gain - 1) / (workers - 1)
+    return min((1 - serial) / (1 + serial), _BEST_EFFICIENCY) if serial > 0 else _BEST_EFFICIENCY
+
+
+def shared_by(work: Work, threads: int, efficiency: float) -> Work:
+    """Work that was timed on that many threads, restated for one."""
+    work = replace(work, efficiency=efficiency)
+    factor = (work.setup + (work.seconds - work.setup) * speed(work, threads)) / work.seconds
+    return replace(work.times(factor), setup=work.setup, predicting=work.predicting)

@@ -1,0 +1,32 @@
+"""Several answers, side by side."""
+
+from fptc_tui.report.answers import Document
+from fptc_tui.report.table import Table, columns
+from fptc_tui.text import duration, size
+
+
+def _verdict(answer: Document) -> str:
+    return "meets it" if answer["meets_deadline"] else "misses it"
+
+
+def comparison_table(answers: list[Document]) -> Table:
+    """A column stands only where it tells the answers apart."""
+    apart = [key for key in ("model", "partition") if len({each[key] for each in answers}) > 1] or ["model"]
+    apart += ["host"] * any(each["partition"] for each in answers)
+    deadline = answers[-1]["deadline_seconds"]
+    figures = "cores:d", "time:s", "90% interval:s", "memory:s", "core-hours:.3g"
+    title = "Predictions" + (f", against a deadline of {duration(deadline)}" if deadline else "")
+    table = Table(title, columns(*apart, *figures, *["deadline"] * bool(deadline)))
+    for each in answers:
+        complete = each["complete"]
+        table.add(
+            *(each[key] for key in apart),
+            each["cores"],
+            ("" if complete else "over ") + duration(each["seconds"]),
+            f"{duration(each['low'])} to {duration(each['high'])}" if complete else "incomplete",
+            size(each["peak_bytes"]),
+            each["core_hours"] if complete else None,
+            *[_verdict(each)] * bool(deadline),
+            source=each,
+        )
+    return table

@@ -1,0 +1,1 @@
+"""Slurm: its partitions, its queue, and our jobs in it."""

@@ -1,0 +1,145 @@
+"""Batch scripts and their submission, by submitit."""
+
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from fptc_store import Store, folder
+from fptc_store.errors import explained
+from fptc_tui.errors import FptcError, InputError
+from fptc_tui.slurm.placement import Placement
+from fptc_tui.slurm.tools import SlurmError
+from fptc_tui.text import plain
+
+_NO_EXTRA = "Working with Slurm needs submitit. Install it with: pip install 'fptc-tui[slurm]'"
+_SPECIAL_IN_A_PATH = re.compile(r"[%\\]")  # to submitit or to Slurm, with no escape that both know
+# These would override the script's own lines, or come from a job that we are run in.
+_OVERRIDING = re.compile(
+    r"SBATCH_(PARTITION|TIMELIMIT|MEM_.*|JOB_NAME|OUTPUT|ERROR|WAIT|ARRAY_INX|CLUSTERS)|SLURMD_.*|SRUN_.*"
+    r"|SLURM_(?!CONF|JWT).*"
+)
+_OTHER_MEMORY = {"mem-per-cpu", "mem-per-gpu"}
+
+
+def quoted(word: str) -> str:
+    """For bash, on one line. sbatch refuses some line ends, and a name need not be UTF-8."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return (
+        "$'" + re.sub(r"[^\w ./=-]", lambda odd: f"\\x{ord(odd[0]):02x}", _as_bytes(word), flags=re.A) + "'"
+    )
+
+
+def _as_bytes(word: str) -> str:
+    return os.fsencode(word).decode("latin-1")
+
+
+def spool(store: Store, name: str) -> Path:
+    """The folder of one job's script, log and result, which its node must see too."""
+    usable = not _SPECIAL_IN_A_PATH.search(str(store.path)) and str(store.path).isprintable()
+    return (store.path if usable else user_cache_path("fptc-tui")) / "slurm" / name
+
+
+@cache
+def _executor_class() -> Any:
+    try:
+        import submitit
+    except ImportError as error:
+        raise FptcError(_NO_EXTRA) from error
+
+    class Executor(submitit.SlurmExecutor):
+        def _make_submission_file_text(self, command: str, uid: str) -> str:
+            # Its warning before the time limit is for checkpoints, and would kill a script's own steps.
+            return re.sub("(?m)^#SBATCH --signal=.*\n", "", super()._make_submission_file_text(command, uid))
+
+        def _make_submission_command(self, submission_file_path: Path) -> list[str]:
+            unset = [f"-u{name}" for name in os.environ if _OVERRIDING.fullmatch(name)]
+            # submitit would print sbatch's complaint, in what may be the user's process.
+            return ["env", *unset, "sh", "-c", 'exec sbatch "$0" 2>&1', str(submission_file_path)]
+
+    return Executor
+
+
+def require_submitit() -> None:
+    _executor_class()
+
+
+class Batch:
+    """One job, or one array. The user's options win over ours."""
+
+    def __init__(
+        self,
+        store: Store,
+        home: Path,
+        name: str,
+        placement: Placement,
+        setup: Sequence[str] = (),
+        **asked: Any,
+    ) -> None:
+        self._store, self.home = store, home
+        if _OTHER_MEMORY & placement.options.keys():
+            asked.pop("mem", None)
+        if {"requeue", "no-requeue"} & placement.options.keys():
+            asked = {key: value for key, value in asked.items() if not key.endswith("requeue")}
+        options = (
+            {"job-name": plain(name)[:200], "partition": placement.partition} | asked | placement.options
+        )
+        self._executor = _executor_class()(
+            home, max_pickle_size_gb=math.inf, python=f"exec {quoted(sys.executable)} -P"
+        )
+        self._executor.update_parameters(
+            # sbatch reads a backslash as an escape, even between quotes.
+            additional_parameters={
+                key.replace("-", "_"): value.replace("\\", "\\\\") if isinstance(value, str) else value
+                for key, value in options.items()
+            },
+            setup=[f"cd -- {quoted(str(Path.cwd()))} || exit", *setup],
+            stderr_to_stdout=True,
+            use_srun=False,
+            wckey=None,
+        )
+
+    @staticmethod
+    def _line(command: Sequence[str]) -> str:
+        return "exec " + " ".join(map(quoted, command))
+
+    def script(self, command: Sequence[str]) -> str:
+        return self._executor._make_submission_file_text(self._line(command), "")
+
+    def prepare(self) -> None:
+        with explained(self._store.path):
+            folder.prepare(self._store.path)
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def _submitting(self) -> Iterator[None]:
+        from submitit.core.utils import FailedJobError
+
+        self.prepare()
+        with explained(self._store.path):
+            try:
+                yield
+            except FailedJobError as error:
+                said = (getattr(error.__cause__, "output", None) or str(error)).splitlines()
+                reason = "; ".join(line.strip().removeprefix("sbatch: error: ") for line in said)[:600]
+                if "contact" in reason or "timed out" in reason:
+                    raise SlurmError(f"Slurm does not answer: {reason}") from error
+                raise InputError(f"Slurm refused the job: {reason}") from error
+
+    def submit_command(self, command: Sequence[str]) -> Any:
+        """Returns submitit's job."""
+        with self._submitting():
+            return self._executor._submit_command(self._line(command))
+
+    def submit_call(self, function: Any, *arguments: Any) -> Any:
+        with self._submitting():
+            return self._executor.submit(function, *arguments)

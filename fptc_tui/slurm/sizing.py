@@ -1,0 +1,69 @@
+"""The limits to ask Slurm for."""
+
+import math
+
+from fptc_store.submissions import Priced, Submission
+from fptc_tui.slurm.partitions import MEBIBYTE
+
+START_SECONDS = 30  # Python and its imports, from a shared file system
+_MEMORY_MARGIN, _SPARE_BYTES = 1.5, 50e6
+_SAME_MARGIN, _ALIKE_MARGIN = 1.35, 1.7  # over an earlier run's time: of the same job, or of an edited one
+_USED_MEMORY_MARGIN = 1.25
+_FURTHEST_CHANGE = 3  # between two rehearsals, past which the earlier run tells nothing
+_RUNS_HEEDED = 3
+_AFTER_A_DEATH = 2  # times the limit that it died of
+
+
+def script_memory(peak_bytes: float) -> float:
+    return _MEMORY_MARGIN * peak_bytes + _SPARE_BYTES
+
+
+def _change(now: Priced | None, then: Submission, same: bool, amount: str) -> float | None:
+    """Of that amount since then, going by the two rehearsals. None if the runs are not alike."""
+    if not (now and then.priced and now.complete and then.priced.complete):
+        return 1.0 if same else None
+    change = getattr(now, amount) / max(getattr(then.priced, amount), 1e-9)
+    # A script may read files that its arguments do not name, so even the same job may have grown.
+    return (max(change, 1) if same else change) if 1 / _FURTHEST_CHANGE < change < _FURTHEST_CHANGE else None
+
+
+def time_limit(priced: Priced | None, earlier: list[Submission], conditions: str) -> float | None:
+    """`earlier` are the ended runs of this script, newest first. None if nothing bounds it."""
+    learned, floor = [], 0.0
+    for each in earlier[:_RUNS_HEEDED]:
+        assert each.outcome
+        same = each.conditions == conditions
+        if (change := _change(priced, each, same, "seconds")) is None:
+            continue
+        if each.outcome.state == "done":
+            learned.append(each.outcome.elapsed * change * (_SAME_MARGIN if same else _ALIKE_MARGIN))
+        elif each.ending == "TIMEOUT" and not learned:
+            floor = max(floor, _AFTER_A_DEATH * each.allocation.seconds * change)
+    if not learned and not (priced and priced.complete):
+        return None
+    return max(START_SECONDS + max(learned or [priced.high if priced else 0]), floor)
+
+
+def memory_limit(priced: Priced | None, earlier: list[Submission], conditions: str, usual: float) -> float:
+    """`usual` is what a job of its cores gets on the partition, for when the need is not known."""
+    learned, floor = [], 0.0
+    for each in earlier[:_RUNS_HEEDED]:
+        assert each.outcome
+        if (change := _change(priced, each, each.conditions == conditions, "peak_bytes")) is None:
+            continue
+        if each.outcome.state == "done" and each.outcome.peak_bytes:
+            learned.append(_USED_MEMORY_MARGIN * each.outcome.peak_bytes * change + _SPARE_BYTES)
+        elif each.ending == "OUT_OF_MEMORY" and not learned:
+            floor = max(floor, _AFTER_A_DEATH * each.allocation.memory_bytes * change)
+    foreseen = script_memory(priced.peak_bytes) if priced else 0
+    return max(max(learned or [foreseen if priced and priced.complete else max(foreseen, usual)]), floor)
+
+
+def as_options(seconds: float, memory_bytes: float) -> dict[str, str]:
+    """Rounded up to sbatch's units."""
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    return {
+        "time": f"{f'{days}-' if days else ''}{hours:02d}:{minutes:02d}:00",
+        "mem": f"{math.ceil(memory_bytes / MEBIBYTE)}M",
+    }

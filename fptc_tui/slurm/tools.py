@@ -1,0 +1,67 @@
+"""Slurm's own commands, which answer without accounting."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+
+from fptc_tui.errors import FptcError
+
+_PATIENCE = 60
+_RESHAPING = (
+    "SQUEUE_",
+    "SINFO_",
+    "SCANCEL_",
+    "SCONTROL_",
+    "SLURM_TIME_FORMAT",
+)  # the user's filters and formats
+
+
+class SlurmError(FptcError):
+    pass
+
+
+def is_installed() -> bool:
+    return shutil.which("sbatch") is not None
+
+
+def ask(*words: str) -> list[str]:
+    """The lines that a command prints."""
+    if not shutil.which(words[0]):
+        raise SlurmError(f"Slurm's `{words[0]}` is not on this machine. Ask from a cluster's login node.")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_RESHAPING)}
+    try:
+        done = subprocess.run(
+            words,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            env=environment,
+            timeout=_PATIENCE,
+            start_new_session=True,  # a second Ctrl-C must not stop a `scancel`
+        )
+    except subprocess.TimeoutExpired as error:
+        raise SlurmError(f"Slurm did not answer `{words[0]}` within {_PATIENCE} s.") from error
+    if done.returncode:
+        raise SlurmError(f"Slurm does not answer: {last_line(done.stderr)}")
+    return done.stdout.splitlines()
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]
+
+
+def seconds_in(clock: str) -> float | None:
+    """Of `[DAYS-][HOURS:]MINUTES:SECONDS`, as the commands print it. None for a word such as `infinite`."""
+    days, _, rest = clock.rpartition("-")
+    amounts = [*reversed(rest.split(":"))]
+    if not all(amount.isdecimal() for amount in (*amounts, days or "0")):
+        return None
+    return int(days or 0) * 86400 + sum(int(amount) * 60**place for place, amount in enumerate(amounts))
+
+
+@cache
+def cluster_name() -> str:
+    """Clusters that share a home folder give out the same job ids."""
+    settings = (line.partition("=") for line in ask("scontrol", "show", "config"))
+    return next((value.strip() for key, _, value in settings if key.strip() == "ClusterName"), "")
