@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import select
+import signal
 import statistics
 import struct
 import subprocess
@@ -12,8 +13,8 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import psutil
 
@@ -31,8 +32,8 @@ class Empty(App):
     def compose(self): yield Static("Quick start")
 Empty().run()
 """
-WATCH_SECONDS = 30
-SLOWDOWN_PAIRS = 6
+WATCH_SECONDS = 15
+PAIRS, SPELL_SECONDS = 30, 2
 
 
 class Terminal:
@@ -96,29 +97,61 @@ def first_paints(stores: list[Store | None]) -> list[float]:
     return list(map(statistics.median, times))
 
 
-def slowdown(store: Store) -> float:
-    """One run goes on while the app comes and goes. Each fit is held against its twins in other rounds."""
-    desk, spells = Desk(store), []
-    control.submit(desk, requests.calibration(rounds=10_000, features=(150,), rows=(400, 700)))
+Spell = tuple[float, float]
+
+
+def _spell(wait: Callable[[float], object]) -> Spell:
+    start = time.time()
+    wait(SPELL_SECONDS)
+    return start, time.time()
+
+
+def _paused_and_not(terminal: Terminal) -> tuple[Spell, Spell]:
+    terminal.process.send_signal(signal.SIGSTOP)
+    paused = _spell(time.sleep)
+    terminal.process.send_signal(signal.SIGCONT)
+    return paused, _spell(terminal.read)
+
+
+def _absent_and_starting(store: Store) -> tuple[Spell, Spell]:
+    absent, start = _spell(time.sleep), time.time()
+    with opened(store) as terminal:
+        terminal.read(start + SPELL_SECONDS - time.time())
+    return absent, (start, time.time())
+
+
+def slowdowns(store: Store) -> list[list[str]]:
+    """One run goes on throughout. Spells are short and paired, since the machine's speed wanders."""
+    desk = Desk(store)
+    control.submit(
+        desk,
+        requests.calibration(models=["forest"], rounds=10_000, features=(150,), rows=(100, 101), trees=30),
+    )
     time.sleep(5)
-    for attached in (False, True) * SLOWDOWN_PAIRS:
-        with opened(store) if attached else nullcontext() as terminal:
-            start = time.time()
-            terminal.read(10) if terminal else time.sleep(10)
-            spells.append((attached, start, time.time()))
-    control.cancel(desk)
-    ratios = []
-    for timings in store.results(this_host()).timings.values():
-        for rows in (400, 700):
-            paces: dict[bool, list[float]] = {False: [], True: []}
-            for attached, start, end in spells:
-                paces[attached] += [
-                    t.seconds / t.count
-                    for t in timings
-                    if t.rows == rows and t.seconds and start < t.at < end
-                ]
-            ratios.append(statistics.median(paces[True]) / statistics.median(paces[False]))
-    return statistics.geometric_mean(ratios) - 1
+    try:
+        pairs = {
+            "fits with no app, against no app": [
+                (_spell(time.sleep), _spell(time.sleep)) for _ in range(PAIRS // 2)
+            ]
+        }
+        pairs["fits while the app starts"] = [_absent_and_starting(store) for _ in range(PAIRS // 2)]
+        with opened(store) as terminal:
+            terminal.read(5)
+            pairs["fits with the app attached"] = [_paused_and_not(terminal) for _ in range(PAIRS)]
+    finally:
+        control.cancel(desk)
+    [timings] = store.results(this_host()).timings.values()
+
+    def mean(spell: Spell) -> float:
+        return statistics.fmean(
+            t.seconds for t in timings if t.seconds and spell[0] + t.seconds < t.at < spell[1]
+        )
+
+    rows = []
+    for name, spells in pairs.items():
+        low, middle, high = statistics.quantiles(mean(second) / mean(first) - 1 for first, second in spells)
+        rows.append([name, f"{middle:+.1%} (quartiles {low:+.1%} and {high:+.1%})"])
+    return rows
 
 
 def main() -> None:
@@ -131,7 +164,7 @@ def main() -> None:
             for name, seconds in zip(("empty", "paper-size"), ours, strict=True)
         ]
         with opened(full) as terminal:
-            rows.append(["idle", terminal.watch(b"1")])
+            rows.append(["idle", terminal.watch(b"0")])
         control.submit(Desk(full), requests.calibration("quick", rounds=100))
         try:
             for size, key, tab in (
@@ -143,7 +176,7 @@ def main() -> None:
                     rows.append([f"watching, {tab} tab at {size[0]}×{size[1]}", terminal.watch(key)])
         finally:
             control.cancel(Desk(full))
-        rows.append(["fits with the app attached", f"{slowdown(empty):+.1%}"])
+        rows += slowdowns(empty)
     print_table(["measure", "result"], rows)
 
 

@@ -81,6 +81,14 @@ def _miss(case: Case) -> float:
     )
 
 
+def _headline(title: str, cases: list[Case]) -> list[object]:
+    habits = {name for case in cases for name in case["baselines"]} - {"FPTC"}
+    errors = {name: str(_scores(cases, name)["median error"]) for name in sorted(habits)}
+    best = min(errors, key=lambda name: float(errors[name].rstrip("%").replace("–", "inf")))
+    ours, paper = _scores(cases, "**probe**"), _scores(cases, "FPTC")["median error"]
+    return [title, ours["median error"], f"{errors[best]} ({best})", paper, ours["within 2×"], ours["cost"]]
+
+
 def _by_estimator(cases: list[Case]) -> str:
     rows = []
     for name, kind in Results("kinds").cases["kinds"]["of"].items():
@@ -117,17 +125,14 @@ def tables() -> dict[str, str]:
     both = [case for case in timed if f"probe at {case['commit']}" in answers(case)]
     compared = ["**probe**", f"probe at {cases[0]['commit']}"] if both else []
     scores += [{"group": "all that both answer", "method": name, **_scores(both, name)} for name in compared]
-    shown = "median error", "noise", "within 2×", "cost"
-    headlines = [
-        [title, *map(_scores(groups[name], "**probe**").get, shown)] for name, title in _HEADLINES.items()
-    ]
+    headlines = [_headline(title, groups[name]) for name, title in _HEADLINES.items()]
     datasets = len({case["dataset"] for case in cases})
     processors = " or an ".join(dict.fromkeys(case["host"]["cpu"] for case in cases))
     return {
         "run": f"{len(cases)} fits on {datasets} datasets, on {host['cores']} shared cores "
         f"of an {processors}, with scikit-learn {host['scikit-learn']}.\n",
         "headlines": table(
-            ["fits", "median error", "noise between repeats", "within 2×", "cost of predicting"], headlines
+            ["fits", "our error", "the best simple habit", "FPTC", "ours within 2×", "our cost"], headlines
         ),
         "accuracy": table(list(scores[0]), [list(row.values()) for row in scores]),
         "memory": table(

@@ -26,7 +26,8 @@ CASES = [
     (_SCRIPTS / "explain.py", "casp", [], ["big", "big"]),
     (_SCRIPTS / "monthly.py", "flights", [], ["big", "big", "small"]),
     (_SCRIPTS / "campaign.py", "bank_marketing", [], ["big", "big"]),
-    (_EXAMPLE, "flights", ["--trials", "40"], ["big", "big"]),
+    (_SCRIPTS / "explain.py", "abalone", [], ["small"]),
+    (_EXAMPLE, "flights", ["--trials", "40"], ["big"]),
 ]
 
 

@@ -41,6 +41,21 @@ def parse_counts(text: str) -> tuple[int, ...]:
     return tuple(sorted({int(word) for word in words}))
 
 
+def parse_count(text: str, most: int) -> int:
+    """From `5000`, `5,000`, `5k` or `1.5M`."""
+    found = re.fullmatch(
+        r"(\d{1,3}(?:[, _]\d{3}){1,4}|\d{1,15})|(\d{1,6}(?:\.\d+)?) ?([km])", text.strip().lower(), re.A
+    )
+    count = 0.0
+    if found:
+        count = (
+            int(re.sub(r"\D", "", found[1])) if found[1] else float(found[2]) * {"k": 1e3, "m": 1e6}[found[3]]
+        )
+    if not 1 <= count <= most:
+        raise InputError(f"{text!r} is not a whole number from 1 to {most:,}. Write it like 5000 or 5k.")
+    return round(count)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from fptc_tui.analysis.accuracy import slope_errors
 from fptc_tui.analysis.anova import anova
 from fptc_tui.analysis.cost_model import fit_rates
-from fptc_tui.analysis.formulas import corrected, fptc
+from fptc_tui.analysis.formulas import fptc
 from fptc_tui.analysis.slopes import Group, Line, fit_line, slope_groups
 from fptc_tui.errors import InputError
 from fptc_tui.study import requests
@@ -38,13 +38,6 @@ def test_a_line_is_recovered(slope, intercept, sizes):
     line = fit_line(0, complexities, [intercept + slope * x for x in complexities])
     assert (line.slope, line.r_squared) == pytest.approx((slope, 1), rel=1e-6, abs=0)
     assert line.intercept == pytest.approx(intercept, abs=1e-6)
-
-
-def test_the_corrected_formula_removes_the_forests_drift():
-    run, timings = calibration("forest")
-    paper, fixed = (anova(slope_groups(run, timings, formula)) for formula in (fptc, corrected))
-    assert (paper.verdict, fixed.verdict) == ("means differ", "same mean")
-    assert (paper.median_ratio, fixed.median_ratio) == pytest.approx((4, 1))
 
 
 def test_a_line_waits_for_all_its_row_counts_but_not_for_a_failed_one():

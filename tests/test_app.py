@@ -1,6 +1,7 @@
 """The app, headless, with real runners and real fits."""
 
 import asyncio
+import re
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ from fptc_store import Store
 from fptc_tui.measure import limits
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.exchange import export_host
-from fptc_tui.study import requests
+from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.study.desk import Desk
 from fptc_tui.ui.app import FptcApp
+from fptc_tui.ui.widgets.dialogs import Page
+from fptc_tui.ui.widgets.table_view import TableView
 from tests.driving import fill, screen_text, see, until
 from tests.helpers import made_up_results, other_host, stored_timings
 
@@ -49,7 +52,7 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
         await see(pilot, f"stopped at {len(kept)} of")
         await pilot.press("r")
         await see(pilot, "Running: custom calibration")
-        await pilot.press("e", "down", "enter")
+        await pilot.press("e", "tab", "enter")
         await see(pilot, "iris[v2].csv")
         await pilot.press("end", "enter")
         await see(pilot, "150 rows, 4 columns")
@@ -62,16 +65,6 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
         await see(pilot, "fptc-report.md")
     assert len(stored_timings(store)) == 244 and stored_timings(store).items() >= kept.items()
     assert "| iris\\[v2\\] | logreg | 150 | 4 | 3 |" in Path("fptc-report.md").read_text()
-
-
-async def test_one_key_calibrates_evaluates_and_shows_the_tables(store, monkeypatch):
-    small = requests.Protocol((4, 8), (30, 60), 60, 8, trees=5)
-    monkeypatch.setitem(requests.PRESETS, "quick", (small, 2))
-    monkeypatch.setattr(requests, "BUNDLED_CLASSIFICATION", ["iris"])
-    async with FptcApp(store).run_test() as pilot:
-        await pilot.press("s")
-        await see(pilot, "median ω")
-    assert len(stored_timings(store)) == 16 + 6
 
 
 async def test_a_run_outlives_one_app_and_another_pauses_and_resumes_it(store):
@@ -122,6 +115,18 @@ async def test_tables_sort_open_their_timings_and_keep_names_as_text(filled):
         assert screen_text(pilot.app).count("1,600") == 9
         await pilot.press("escape", "]", "]")
         await see(pilot, "d[train]|[b]x\\x1b[2J")
+
+
+async def test_amounts_sort_by_value_and_a_wide_table_is_wrapped_to_the_screen(store):
+    table = Table("t", columns("done", "a long name of figures:.2f", "another such long name:.2f", "verdict"))
+    for count in (100, 9, 20):
+        table.add(Amount(f"{count}/100", count), 1, 2, "means differ, but the rank test disagrees with that")
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.app.push_screen(Page("t", TableView(table)))
+        await pilot.press("o")
+        await see(pilot, "done▲")
+        shown = screen_text(pilot.app)
+    assert re.findall(r"(\d+)/100", shown) == ["9", "20", "100"] and shown.count("with that") == 3
 
 
 async def test_leaving_groups_out_changes_the_anova(filled):
@@ -197,10 +202,10 @@ async def test_predicting_draws_the_curve_with_the_deadline(store):
         )
         await fill(pilot, deadline="1h")
         await pilot.press("enter")
-        await see(pilot, "As the data grows")
-        assert all(
-            word in screen_text(pilot.app) for word in ("Method: probe", "meets the deadline", "5,000 × 13")
-        )
+        await see(pilot, "Method: probe")
+        assert all(word in screen_text(pilot.app) for word in ("meets the deadline", "5,000 × 13"))
+        await pilot.press("g")
+        await see(pilot, "⠒⠒ deadline")
 
 
 async def test_predicting_the_users_own_model(store):
@@ -214,29 +219,10 @@ async def test_predicting_the_users_own_model(store):
         assert "--model=mymodels:tree --prepare" in screen_text(pilot.app)
 
 
-async def test_rehearsing_a_script_shows_its_tree_and_what_it_would_write(store):
-    Path("[b]train.py").write_text(
-        "import sys\nfrom sklearn import datasets, ensemble\n"
-        "ensemble.RandomForestClassifier(3000).fit(*datasets.load_wine(return_X_y=True))\n"
-        "open(sys.argv[1], 'w')\n"
-    )
-    async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4", "r")
-        await fill(pilot, script="absent.py")
-        await see(pilot, "There is no script")
-        await fill(pilot, script="[b]train.py", arguments="'[my] model.bin' --json")
-        pilot.app.screen.query_one("#trust").focus()
-        await pilot.press("right", "enter")
-        await see(pilot, "Where the time goes")
-        shown = screen_text(pilot.app)
-        assert "[b]train.py:3  RandomForestClassifier.fit" in shown and "  [my] model.bin" in shown
-        assert "As the data grows" not in shown and not Path("[my] model.bin").exists()
-
-
 async def test_a_tick_that_comes_while_the_app_closes_finds_no_tab(store):
     async with FptcApp(store).run_test() as pilot:
         await see(pilot, "Quick start")
-        await pilot.app.query_one("TabPane#run").remove()
+        await pilot.app.query_one("TabPane#home").remove()
         pilot.app.poll()
         assert pilot.app._shown_tab() is None
 

@@ -8,7 +8,7 @@ import pytest
 
 from fptc_tui.analysis.accuracy import slope_errors
 from fptc_tui.analysis.anova import anova
-from fptc_tui.analysis.formulas import fptc
+from fptc_tui.analysis.formulas import corrected, fptc
 from fptc_tui.analysis.slopes import Group, Line, without
 from tests.helpers import SHARED, needs_shared
 
@@ -30,6 +30,18 @@ def test_forest_anova_and_medians():
     found = groups("forest")
     assert f"{anova(found).p_value:.4e}" == "9.0225e-222"
     assert [f"{group.median:.4e}" for group in (found[0], found[-1])] == ["8.5707e-10", "2.1220e-10"]
+
+
+def test_the_corrected_formula_removes_most_of_the_forests_drift():
+    def restated(group):
+        # The formulas differ in the rows too, but all groups have the same rows.
+        factor = fptc("forest", 3100, group.features, 2, 80) / corrected(
+            "forest", 3100, group.features, 2, 80
+        )
+        return Group(group.features, tuple(Line(line.round, line.slope * factor) for line in group.lines))
+
+    published = groups("forest")
+    assert anova(published).median_ratio > 4 and anova(list(map(restated, published))).median_ratio < 1.25
 
 
 @pytest.mark.parametrize(

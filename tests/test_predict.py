@@ -162,7 +162,7 @@ def test_the_three_methods_are_named(cli, store):
     assert "calibrate" in cli(*words, "fptc").err
     answer = cli(*words, "auto").json
     assert answer.keys() >= {"seconds", "low", "high", "cost_seconds", "peak_bytes", "warnings"}
-    assert answer["method"] == "probe" and not store.path.exists()
+    assert answer["method"] == "probe"
     store.merge(made_up_results(this_host()))
     assert cli(*words, "model").json["method"] == "model"
     slope = cli("report", "--json").json["calibrations"][1]["slopes"][0]["median"]

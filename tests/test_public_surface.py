@@ -23,7 +23,7 @@ from tests.helpers import ROOT, TINY, made_up_results, other_host, start, stored
 
 READING = (
     " --target --task --drop --keep --no-scale --separator --decimal --encoding --header --no-header"
-    " --skip-rows --dates --missing --sheet"
+    " --skip-rows --dates --missing --sheet --text --no-text"
 )
 SLURM = " --partition --account --qos --constraint --sbatch --queue-limit"
 ASKING = (
@@ -32,7 +32,7 @@ ASKING = (
     + SLURM
 )
 OPTIONS = {
-    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network",
+    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network --no-save",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
     "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network",
@@ -47,7 +47,7 @@ OPTIONS = {
     "pause": "",
     "resume": "--detach",
     "cancel": "",
-    "report": "--format -o --figures --run --intercept --host --json",
+    "report": "--about --format -o --figures --run --intercept --host --json",
     "runs": "",
     "hosts": "--json",
     "compare": "--json",
@@ -59,6 +59,7 @@ CHOICES = {
     ("predict", "--method"): "auto probe model fptc",
     ("plan", "--vary"): "rows trees iterations",
     ("report", "--format"): "markdown csv latex json",
+    ("report", "--about"): "study predictions",
     ("report", "--figures"): "svg png",
 }
 INSPECTED = "dataset rows columns features target task classes sparse notes"
@@ -76,8 +77,10 @@ KEYS = {
     },
     "predict --script fails.py --trust": {"stopped": "reason file line"},
     "plan sklearn:wine --model forest --deadline 15m": {
-        "": "rows params seconds low high headroom_rows method warnings cores host partition"
+        "": "rows params seconds low high headroom_rows method warnings cores host partition model"
     },
+    "predict --rows 50 --features 2 --model forest --model SVC": {"answers": "model seconds"},
+    "report --about predictions": {"answers": "at data actual seconds", "fits": "name predicted seconds"},
     "history": {
         "": "total drift warnings",
         "fits": "name model rows features predicted seconds several changed",
@@ -149,6 +152,7 @@ def test_options_keep_their_choices(name, option):
 
 @pytest.mark.parametrize("words", KEYS)
 def test_json_keeps_its_keys(cli, filled, words):
+    cli("predict", "--rows", 50, "--features", 2, "--model", "forest")
     document = cli(*words.split(), "--json").json
     for path, keys in KEYS[words].items():
         found = objects_at(document, path)
@@ -168,12 +172,10 @@ def test_the_page_and_these_tests_name_the_same_things():
     held = {word for words in OPTIONS.values() for word in words.split()} | {"--store", "--help"}
     assert set(re.findall(r"--[a-z][a-z-]+", page)) <= held
     keys = {key for paths in KEYS.values() for path in paths.items() for key in re.findall(r"\w+", str(path))}
-    written = re.sub(r'"\w+"|: \[[a-z ]+\]|of a folder', "", page.partition("## JSON")[2].split("```")[1])
-    assert set(re.findall(r"\w+", written)) - set(OPTIONS) == (keys - set(OPTIONS)) | {
-        "iterations",
-        "trees",
-        "answers",
-    }
+    written = re.sub(
+        r'"\w+"|: \[[a-z ]+\]|of a folder|of predictions', "", page.partition("## JSON")[2].split("```")[1]
+    )
+    assert set(re.findall(r"\w+", written)) - set(OPTIONS) == (keys - set(OPTIONS)) | {"iterations", "trees"}
 
 
 @pytest.mark.parametrize("model", ["logreg", "forest", "SVC", "sklearn.naive_bayes.GaussianNB"])
@@ -220,7 +222,7 @@ def test_python_keeps_its_names_and_arguments():
     with fptc_tui.track(DecisionTreeClassifier(), X, y) as job:
         now = job.progress()
     assert (now.remaining, now.low, now.high, now.current, now.overdue) == (None, None, None, None, False)
-    assert now.elapsed >= 0
+    assert 0 < now.elapsed <= job.progress().elapsed
     values = [2.0, 1.0, 3.0, "probe", 0.1, 9, [], [("forest", 2.0)]]
     made = fptc_tui.Estimate(*values)
     assert [getattr(made, name) for name in ESTIMATE.split()] == values and made.dearest == "forest"

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import _openml, dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fptc_tui.data import delimited
 from fptc_tui.data.load import load
@@ -274,15 +275,68 @@ def test_openml_by_name_and_id_and_offline(cli, openml):
     assert offline.status == 2 and "offline" in offline.err
 
 
+@pytest.mark.parametrize(
+    "seam", ["", "\n", "Second region\n", ",,,,\nSecond region,,,,\n", "Part 2\n\nof 3,x\n", "\ufeff"]
+)
+def test_joined_exports_are_read_as_one(seam):
+    joined = read(
+        FRAME[:25].to_csv(index=False) + seam + FRAME[25:].to_csv(index=False).replace("city", "City")
+    )
+    assert same(joined, read(CLEAN)) and any("1 repeated header" in note for note in joined.notes)
+
+
+def test_a_seam_in_a_workbook_is_skipped_and_a_broken_one_is_named():
+    rows = [
+        *FRAME[:25].to_numpy().tolist(),
+        ["Second region", *[None] * 4],
+        list(FRAME),
+        *FRAME[25:].to_numpy().tolist(),
+    ]
+    pd.DataFrame(rows, columns=FRAME.columns).to_excel("joined.xlsx", index=False)
+    assert same(load(str(Path("joined.xlsx").absolute())), read(CLEAN))
+    with pytest.raises(InputError, match="line 42 has 1 cell"):
+        read(CLEAN + "Second region\n" + CLEAN.partition("\n")[2])
+    with pytest.raises(InputError, match="data row 41 is a second header"):
+        read(CLEAN + FRAME[FRAME.columns[::-1]].to_csv(index=False))
+
+
+@pytest.mark.parametrize("rows", ["2.1,a\n2.7,b\n-0.5,a", "{0 2.1}\n{0 2.7,1 b}\n{0 -0.5}"])
+def test_fractions_in_an_integer_attribute_are_kept(rows):
+    X = read(
+        f"@relation r\n@ATTRIBUTE 'a dose' INTEGER\n@attribute class {{a,b}}\n@data\n{rows}\n",
+        "d.arff",
+        scale=False,
+    ).X
+    assert sparse.csr_matrix(X).toarray().ravel().tolist() == [2.1, 2.7, -0.5]
+
+
+NOTES = [
+    f"Order {i} for {city} was {'never' if i % 2 else 'finally'} sent" for i, city in enumerate(FRAME["city"])
+]
+
+
+def test_free_text_is_vectorised_unless_asked_otherwise():
+    text, expected = FRAME.assign(note=NOTES).to_csv(index=False), TfidfVectorizer().fit_transform(NOTES)
+    found = read(text, scale=False)
+    assert found.target == "outcome" and found.X[:, -expected.shape[1] :] == pytest.approx(expected.toarray())
+    assert same(read(text, find_text=False), read(CLEAN))
+    assert "Vectorised 'city' by TF-IDF, as 3 words" in " ".join(read(CLEAN, text=("city",)).notes)
+    alone = read(FRAME[["outcome"]].assign(note=NOTES).to_csv(index=False))
+    assert sparse.issparse(alone.X) and alone.X.toarray() == pytest.approx(expected.toarray())
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_header_that_ends_in_empty_cells_and_a_sentence_that_spills_into_them(separator):
+    rows = [[outcome, note, "", ""] for outcome, note in zip(FRAME["outcome"], NOTES, strict=True)]
+    clean = read("outcome,note\n" + "\n".join(",".join(row[:2]) for row in rows))
+    rows[30][1:] = rows[30][1].split(" ", 2)
+    assert same(read("\n".join(map(separator.join, [["outcome", "note", "", ""], *rows]))), clean)
+
+
 def published_files():
     manifest = SHARED / "files" / "manifest.csv"
-    unread = {
-        "algerian_fires.csv": "a header that repeats in mid-file is refused",
-        "tickets.csv": "an all-text header that ends in empty cells is missed",
-    }
     for row in csv.DictReader(manifest.read_text().splitlines() if manifest.exists() else []):
-        marks = [pytest.mark.xfail(reason=unread[row["file"]], strict=True)] if row["file"] in unread else []
-        yield pytest.param(row, id=row["file"], marks=marks)
+        yield pytest.param(row, id=row["file"])
 
 
 @needs_shared
@@ -293,5 +347,8 @@ def test_the_published_files_have_their_manifests_shapes(cli, row):
     if "multi-label" in row["label"]:
         assert outcome.status == 2 and "multi-label" in outcome.err
         outcome, classes = cli(*words, "--target", -1), 2
+    if "two values in one cell" in row["note"]:
+        assert outcome.status == 2 and "'14.6 9'" in outcome.err
+        outcome = cli(*words, "--missing", "14.6 9")
     found = [outcome.json[key] for key in ("rows", "columns", "classes")]
-    assert found == [int(count) for count in (row["rows"], row["features"], classes)]
+    assert found == [int(count) for count in (row["rows"], row["features"] or 1, classes)]

@@ -119,3 +119,21 @@ def test_a_bad_export_changes_nothing(cli, store, exported, spoil):
     exported.write_text(spoil(exported.read_text()))
     assert cli("import", exported).status == 2
     assert not store.path.exists()
+
+
+@pytest.mark.parametrize("seconds", ["1e-320", "1e-300", "1e12"])
+def test_an_absurd_timing_does_not_stop_the_report(cli, store, exported, seconds):
+    exported.write_text(re.sub(r'"seconds":[\d.e-]+', f'"seconds":{seconds}', exported.read_text(), count=40))
+    assert cli("import", exported).status == 0
+    for format_ in ("markdown", "json"):
+        report = cli("report", "--host", "node-7", "--format", format_)
+        assert report.status == 0 and ("cannot be real" in report.out) == (seconds != "1e12")
+
+
+def test_each_table_opens_with_what_its_figures_show(cli, store):
+    store.merge(made_up_results(this_host()))
+    report = cli("report").out
+    # The made-up forest follows √v, so from 100 to 1,600 features the paper's slope falls fourfold.
+    assert "forest's varies 4.0-fold" in report and "though not with the corrected formula" in report
+    assert "The longest, logreg on flowers, takes 1.5 s." in report
+    assert all(not section.split("\n")[2].startswith("|") for section in report.split("## ")[1:])

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from sklearn.datasets import load_wine
 
 from fptc_tui.measure.host import this_host
@@ -81,7 +82,31 @@ def test_a_fit_that_dies_is_recorded_and_the_run_goes_on(cli, store, tmp_path):
         wait_for(lambda count=count: len(stored_timings(store)) == count)
     assert process.wait() == 0
     report = cli("report").out
-    assert "running out of memory" in report and "crashed with SIGSEGV" in report
+    assert "its process was killed by SIGKILL" in report and "crashed with SIGSEGV" in report
+
+
+def test_a_fit_whose_process_died_is_tried_again_and_one_that_raised_is_not(store):
+    words = "calibrate", *TINY, "--model", "forest", "--rounds", 1
+    fptc(*words)
+    ((run_id, died), first), ((_, raised), second), *_ = stored_timings(store).items()
+    for timing, failure in ((first, "killed by SIGKILL"), (second, "ValueError: no")):
+        store.add_timing(
+            this_host().fingerprint, run_id, replace(timing, seconds=None, failure=failure), again=True
+        )
+    assert "1 fit to go" in fptc(*words).stderr
+    now = stored_timings(store)
+    assert now[run_id, died].seconds and now[run_id, raised].failure
+
+
+def test_files_whose_names_are_no_text_are_evaluated(cli, store):
+    Path("data").mkdir()
+    for i, name in enumerate((b"caf\xe9.csv", b"two\nlines.csv")):
+        Path("data", os.fsdecode(name)).write_text(
+            "a,label\n" + "".join(f"{n + i},{n % 2}\n" for n in range(i + 30))
+        )
+    done = fptc("evaluate", "data", "--runs", 1, "--model", "logreg")
+    assert done.returncode == 0 and len(stored_timings(store)) == 2, done.stderr
+    assert [each["rows"] for each in cli("inspect", "data", "--json").json["datasets"]] == [30, 31]
 
 
 def test_more_rounds_reuse_and_fresh_keeps_the_old_run(cli, store):

@@ -1,6 +1,7 @@
 """Each screen's text at both sizes. After a deliberate change, run with -n0 --snapshot-update."""
 
 import json
+import shutil
 import time
 from pathlib import Path
 
@@ -22,6 +23,8 @@ EXPORT = FIXTURES / "format-1" / "export.json"
 # Each step is a key, or else some text to wait for.
 EMPTY = {
     "welcome": ["Quick start: calibrate"],
+    "first-question": ["n", "Enter times"],
+    "run-empty": ["1", "has not run"],
     "results-empty": ["2", "No results yet"],
     "figures-empty": ["3", "Figures appear"],
     "predict-empty": ["4", "Press n"],
@@ -43,7 +46,9 @@ FILLED = {
     "timings": ["l", "2", "median ω", "\n", "CPU s"],
     "anova-explorer": ["l", "2", "median ω", "a", "Rounds"],
     "figures": ["l", "3", "1 of ", "]", "2 of "],
-    "predict": ["l", "4", "Press n", "n", "Enter asks", "\n", "As the data grows"],
+    "predict": ["l", "4", "Method: probe"],
+    "predict-graph": ["l", "4", "Method: probe", "g", "As the data grows"],
+    "summary": ["l", "2", "median ω", "m", "What the study shows"],
     "history": ["l", "5", "nightly"],
     "runs": ["l", "6", "quick preset"],
     "delete": ["l", "6", "quick preset", "d", "Delete this run?"],
@@ -79,6 +84,7 @@ def steady_machine(monkeypatch):
 def furnish(store):
     import_host(store, Path(EXPORT))
     store.merge(made_up_results(other_host(), pace=2))
+    shutil.copytree(FIXTURES / "format-1" / "answers", store.path / "answers")
     steps = [StepLine(0, "done", "train.py:9 cross_val_score", 47.0), StepLine(0, "done", "[b]", 2.0)]
     store.board.claim("a" * 12).close()
     store.board.end(Job("a" * 12, "train.py", "node", 7, 0, 50, "failed", 50, steps=steps, exit_status=1))
@@ -103,7 +109,6 @@ async def test_screen(store, snapshot, name, size):
     if name in FILLED:
         furnish(store)
         app = FptcApp(store)
-        app.core.typed["Predict"] = {"data": "sklearn:digits", "deadline": "2s"}
     async with app.run_test(size=size) as pilot:
         await see(pilot, "Unfinished work" if name in FILLED else "Quick start")
         for step in (EMPTY | FILLED)[name]:

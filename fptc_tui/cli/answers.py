@@ -1,25 +1,12 @@
 """An answer of `predict` or `plan`, as its JSON and on standard output."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from fptc_tui.cli.common import say, show, show_json
-from fptc_tui.predict.core.estimate import Branch, Estimate
 from fptc_tui.report.answers import Document, answer_lines, deadline_text
 from fptc_tui.report.comparing import comparison_table
 
 MISSED_DEADLINE = 3
-_KEYS = (
-    "seconds",
-    "low",
-    "high",
-    "method",
-    "cost_seconds",
-    "peak_bytes",
-    "complete",
-    "cores",
-    "writes",
-    "host",
-)
 
 
 @dataclass(frozen=True)
@@ -27,48 +14,9 @@ class Told:
     document: Document
     sbatch: list[str] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)  # of a plan
-
-    @property
-    def is_prediction(self) -> bool:
-        return not self.sentences
-
-
-def _branch(branch: Branch) -> Document:
-    told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
-    return told | {"parts": list(map(_branch, branch.parts))}
-
-
-def _along(key: str, points: dict[int, Estimate]) -> list[Document]:
-    return [{key: n, "seconds": at.seconds, "low": at.low, "high": at.high} for n, at in points.items()]
-
-
-def document_of(
-    found: Estimate,
-    model: str,
-    warnings: list[str],
-    deadline: float | None,
-    curve: dict[int, Estimate],
-    scaling: dict[int, Estimate],
-) -> Document:
-    from fptc_tui.predict.core.scaling import enough_cores
-
-    return {
-        **{key: getattr(found, key) for key in _KEYS},
-        "rows": found.rows or None,
-        "features": found.features or None,
-        "model": model,
-        "warnings": warnings,
-        "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
-        "tree": list(map(_branch, found.tree)),
-        "stopped": found.stopped and asdict(found.stopped),
-        "deadline_seconds": deadline,
-        "meets_deadline": deadline and found.meets(deadline),
-        "curve": _along("rows", curve),
-        "scaling": _along("cores", scaling),
-        "enough_cores": enough_cores(scaling),
-        "core_hours": found.cores * found.seconds / 3600,
-        "partition": None,
-    }
+    fingerprint: str = ""  # this and the rest are as in a KeptAnswer
+    subject: str | None = None
+    basis: bytes = b"null"
 
 
 def _show_documents(answers: list[Told], several: bool) -> None:
@@ -98,7 +46,8 @@ def deliver_plans(plans: list[Told], as_json: bool, several: bool) -> int:
     if as_json:
         _show_documents(plans, several)
     for each in plans:
+        label = " on ".join(filter(None, [each.document["model"], each.document["partition"]]))
         if not (as_json and each.document["rows"]):
             for sentence in each.sentences:
-                (say if as_json else show)(f"{each.document['partition']}: " * several + sentence)
+                (say if as_json else show)(f"{label}: " * several + sentence)
     return 0 if plans[-1].document["rows"] else MISSED_DEADLINE

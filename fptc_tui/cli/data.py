@@ -7,7 +7,7 @@ import click
 
 from fptc_tui.cli.common import choice, json_option, options, say, show, show_json, store_option
 from fptc_tui.cli.progress import progress
-from fptc_tui.data.options import ReadOptions, Task, expand
+from fptc_tui.data.options import ReadOptions, Task, expand, path_of
 from fptc_tui.errors import InputError
 from fptc_tui.report.answers import dataset_lines
 from fptc_tui.text import plain
@@ -23,6 +23,10 @@ reading_options = options(
     click.option("--drop", metavar="COLUMN", multiple=True, help="Leave a column out. Repeats."),
     click.option(
         "--keep", metavar="COLUMN", multiple=True, help="Keep a column that looks like an id. Repeats."
+    ),
+    click.option("--text", metavar="COLUMN", multiple=True, help="Vectorise it as free text. Repeats."),
+    click.option(
+        " /--no-text", "find_text", default=True, help="Drop the free text that --text does not name."
     ),
     click.option("--scale/--no-scale", default=True, help="Standardise the features (the default)."),
     click.option("--separator", metavar="MARK", help="Between cells: a character, tab or space."),
@@ -45,7 +49,7 @@ def read_with_progress(
 ) -> "Loaded":
     from fptc_tui.data.load import load
 
-    name = plain(Path(source).name)
+    name = plain(path_of(source).name)
     with progress(plain_every=3) as update:
         return load(
             source,

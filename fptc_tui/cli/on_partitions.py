@@ -1,19 +1,17 @@
 """`predict` and `plan` on nodes. This side loads neither the data nor scikit-learn."""
 
-import time
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
-from uuid import uuid4
 
 from fptc_store import Store
-from fptc_store.answers import KeptAnswer
 from fptc_tui.cli.answers import Told
 from fptc_tui.cli.cluster import interruptible
 from fptc_tui.cli.common import say
-from fptc_tui.data.options import expand, is_file
+from fptc_tui.data.options import expand, is_file, path_of
 from fptc_tui.data.stream import is_packed
 from fptc_tui.errors import FptcError, InputError
 from fptc_tui.slurm import errands
@@ -39,8 +37,14 @@ class _Call:
 
 
 def _data_bytes(data: str | None) -> float:
-    files = [Path(source) for source in expand(data) if is_file(source)] if data else []
+    files = [path_of(source) for source in expand(data) if is_file(source)] if data else []
     return sum(_BYTES_PER_FILE_BYTE * file.stat().st_size * _PACKING ** is_packed(file) for file in files)
+
+
+def script_bytes(arguments: tuple[str, ...]) -> float:
+    """For the files that its arguments name."""
+    named = (word.rpartition("=")[2] for word in arguments)
+    return sum(_data_bytes(name) for name in named if os.path.isfile(name))  # noqa: PTH113 (Path's own may raise)
 
 
 def _with_limits(told: Told, done: errands.Done, placement: Placement, cores: int | None) -> Told:
@@ -74,7 +78,8 @@ def ask(store: Store, function: str, arguments: dict[str, Any], placements: list
     if arguments.get("host"):
         raise InputError("--host and --partition both name the machine. Choose one.")
     call = _Call(function, store.path, arguments)
-    errand = errands.Errand(call, arguments["cores"], _data_bytes(arguments.get("data")), arguments["budget"])
+    memory = _data_bytes(arguments.get("data")) + script_bytes(arguments.get("arguments", ()))
+    errand = errands.Errand(call, arguments["cores"], memory, arguments["budget"])
     with interruptible(CANCELLED):
         outcomes = errands.run(store, errand, placements, say)
     if isinstance(first := outcomes[0], Exception) and all(str(each) == str(first) for each in outcomes):
@@ -87,12 +92,7 @@ def ask(store: Store, function: str, arguments: dict[str, Any], placements: list
             continue
         for line in outcome.said:
             say(label + line)
-        for told in outcome.value:
-            found.append(told := _with_limits(told, outcome, placement, arguments["cores"]))
-            if told.is_prediction:
-                store.answers.add(
-                    KeptAnswer(uuid4().hex[:12], outcome.host.fingerprint, time.time(), told.document)
-                )
+        found += [_with_limits(told, outcome, placement, arguments["cores"]) for told in outcome.value]
     if not found:
         raise FptcError("No partition gave an answer.")
     return found

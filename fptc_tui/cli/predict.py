@@ -27,7 +27,7 @@ from fptc_tui.text import plain
 if TYPE_CHECKING:
     from fptc_tui.cli.answers import Told
 
-_MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name."
+_MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
 _FOR_A_SCRIPT = "script", "trust", "allow_network"
 _FOR_ANY_ANSWER = "budget", "deadline", "cores"
 question_options = options(
@@ -74,7 +74,7 @@ def _script_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[
 
 def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[str, Any]:
     refuse(_FOR_A_SCRIPT, "is for --script")
-    if arguments["model"] is None:
+    if not arguments["models"]:
         raise click.UsageError("Missing option '--model', or '--script'.")
     if len(words) > 1:
         raise click.UsageError(f"Got unexpected extra argument ({plain(words[1])})")
@@ -90,7 +90,7 @@ def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[s
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[DATA | -- ARGS]")
-@click.option("--model", help=_MODEL_HELP)
+@click.option("--model", "models", multiple=True, help=_MODEL_HELP)
 @question_options
 @click.option("--rows", type=COUNT, metavar="N", help="Of the shape; or, with DATA, grow it to this many.")
 @click.option("--features", type=COUNT, metavar="V", help="Of the shape.")
@@ -102,28 +102,34 @@ def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[s
 @click.option("--script", metavar="FILE", help="Rehearse a Python script, with the ARGS that follow `--`.")
 @click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
 @click.option("--allow-network", is_flag=True, help="Let the rehearsed script make TCP connections.")
+@click.option("--no-save", is_flag=True, help="Leave the answer out of the store's list.")
 @options(json_option, reading_options, store_option)
-def predict(words: tuple[str, ...], as_json: bool, format_: str, **arguments: Any) -> int:
+def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, **arguments: Any) -> int:
     """Say how long a fit will take, from DATA or from a shape alone; or how long a script will."""
     from fptc_tui.cli.answers import deliver
+    from fptc_tui.cli.keeping import keep
 
     placements = take_placements(arguments)
     if as_json and format_ == "sbatch":
         raise InputError("--json and --format sbatch both want standard output. Choose one.")
     if len(placements) > 1 and format_ == "sbatch":
         raise InputError("--format sbatch gives the lines of one job. Name one partition.")
-    if arguments["script"] is not None:
+    count = max(len(placements), 1) * max(len(arguments["models"]), 1)
+    if (script := arguments["script"]) is not None:
         answers = _ask("fptc_tui.cli.scripts:predict", _script_question(words, arguments), placements)
     else:
         question = _model_question(words, arguments) | {"with_curve": as_json}
         answers = _ask("fptc_tui.cli.asking:predict", question, placements)
-    status = deliver(answers, as_json, format_ == "sbatch", several=len(placements) > 1)
-    return status if len(answers) >= len(placements) else 1
+    if not no_save:
+        data = next(iter(words), None) if script is None else None
+        keep(open_store(), answers, data, [] if script is None else [script, *words])
+    status = deliver(answers, as_json, format_ == "sbatch", several=count > 1)
+    return status if len(answers) == count else 1
 
 
 @click.command()
 @click.argument("data")
-@click.option("--model", required=True, help=_MODEL_HELP)
+@click.option("--model", "models", multiple=True, required=True, help=_MODEL_HELP)
 @question_options
 @click.option("--deadline", type=DURATION, required=True, help="Such as 90s, 15m or 2h.")
 @click.option(
@@ -136,8 +142,9 @@ def plan(as_json: bool, **arguments: Any) -> int:
 
     placements = take_placements(arguments)
     plans = _ask("fptc_tui.cli.asking:plan", arguments, placements)
-    status = deliver_plans(plans, as_json, several=len(placements) > 1)
-    return status if len(plans) >= len(placements) else 1
+    count = max(len(placements), 1) * len(arguments["models"])
+    status = deliver_plans(plans, as_json, several=count > 1)
+    return status if len(plans) == count else 1
 
 
 COMMANDS = [predict, plan]

@@ -1,6 +1,7 @@
 """Commands that show what is stored."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from fptc_tui.cli.common import (
     json_option,
     open_store,
     options,
+    refuse,
     say,
     show,
     show_json,
@@ -28,6 +30,7 @@ _SHOWN = 30
 
 
 @click.command()
+@click.option("--about", type=choice("study", "predictions"), default="study", show_default=True)
 @click.option(
     "--format", "format_", type=choice(*export.SUFFIXES), help="Default: by the suffix of -o, else markdown."
 )
@@ -39,6 +42,7 @@ _SHOWN = 30
 @click.option("--intercept", is_flag=True, help="Add each line's intercept to its predictions.")
 @options(host_option, json_option, store_option)
 def report(
+    about: str,
     format_: str | None,
     output: Path | None,
     figures: str | None,
@@ -47,8 +51,9 @@ def report(
     host: str | None,
     as_json: bool,
 ) -> None:
-    """Print or save the study's tables, of finished and partial runs alike."""
+    """Print or save the study's tables, of finished and partial runs alike; or the answers of `predict`."""
     from fptc_tui.report import as_rich, tables
+    from fptc_tui.report.predictions import Predictions
     from fptc_tui.report.study import analyse
 
     for_a_reader = not (format_ or output or as_json) and sys.stdout.isatty()
@@ -56,19 +61,26 @@ def report(
     if figures and not (output and format_ == "markdown"):
         raise InputError("--figures saves images beside a Markdown file. Name it, as in -o report.md.")
     store = open_store()
-    study = analyse(store.results(find_host(store, host)), runs, intercept)
-    if host is None and (notice := change_notice(store)):
-        say(notice)
+    if about == "predictions":
+        refuse(("figures", "runs", "intercept"), "is for the study")
+        kept = Predictions.of(store, find_host(store, host), every_host=host is None)
+        render, facts, built = partial(export.render_predictions, kept, format_), kept.facts(), kept.tables
+    else:
+        study = analyse(store.results(find_host(store, host)), runs, intercept)
+        render, facts = partial(export.render, study, format_, output, figures), tables.facts(study)
+        built = partial(tables.study_tables, study)
+        if host is None and (notice := change_notice(store)):
+            say(notice)
     if output:
         confirm_overwrite(output)
-        export.write_file(output, export.render(study, format_, output, figures))
+        export.write_file(output, render())
         say(f"Wrote {output}")
-    elif for_a_reader and (found := tables.study_tables(study)):
-        show(*(f"{name}: {value}" for name, value in tables.facts(study)), "")
+    elif for_a_reader and (found := built()):
+        show(*(f"{name}: {value}" for name, value in facts), "")
         for table in found:
             as_rich.print_table(table)
     else:
-        click.echo(export.render(study, format_), nl=False)
+        click.echo(render(), nl=False)
 
 
 @click.command()

@@ -22,7 +22,7 @@ from fptc_tui.cli.common import (
 )
 from fptc_tui.cli.data import reading_options
 from fptc_tui.cli.progress import progress
-from fptc_tui.data.options import ReadOptions
+from fptc_tui.data.options import ReadOptions, source_of
 from fptc_tui.errors import InputError
 from fptc_tui.slurm import queue
 from fptc_tui.slurm.partitions import partitions, require_room
@@ -140,7 +140,7 @@ def evaluate(
     request = requests.evaluation(data, models, runs, ReadOptions(**reading), fresh)
     refused = set(_start(request, detach, placements))
     # A folder may hold other things; a file that was named must be usable.
-    named = {str(Path(name).expanduser().absolute()) for name in data} | set(data)
+    named = {source_of(Path(name).expanduser().absolute()) for name in data} | set(data)
     return InputError.exit_status if refused & named or refused >= set(request.sources) else 0
 
 

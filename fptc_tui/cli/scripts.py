@@ -6,14 +6,16 @@ import msgspec
 
 from fptc_store import Store
 from fptc_store.submissions import Priced
-from fptc_tui.cli.answers import Told, document_of
+from fptc_tui.cli.answers import Told
 from fptc_tui.cli.common import say
+from fptc_tui.measure.host import this_host
 from fptc_tui.predict.helper.link import LINK
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
 from fptc_tui.predict.script import Script
 from fptc_tui.slurm.errands import Site
 
 if TYPE_CHECKING:
+    from fptc_tui.predict.core.basis import Basis
     from fptc_tui.predict.core.estimate import Estimate
 
 _NEARLY_AS_FAST = 1.05
@@ -21,9 +23,10 @@ _NEARLY_AS_FAST = 1.05
 
 def _rehearsed(
     code: Script, budget: float | None, cores: int | None, trust: bool, network: bool, site: Site | None
-) -> "tuple[Estimate, dict[int, Estimate]]":
-    """The answer, and those for other cores."""
+) -> "tuple[Estimate, dict[int, Estimate], Basis]":
+    """The answer, those for other cores, and what they were priced from."""
     LINK.start(network)  # now, so that it imports scikit-learn while we do
+    from fptc_tui.predict.core.basis import Basis
     from fptc_tui.predict.core.scaling import by_cores
     from fptc_tui.predict.rehearsing import Rehearsal
 
@@ -33,7 +36,7 @@ def _rehearsed(
     found, work, machine = Rehearsal(code, budget, cores, trust, network, free_bytes).run()
     for warning in found.warnings:
         say(f"Warning: {warning}")
-    return found, by_cores(work, machine, [site.node.cores] if site else [])
+    return found, by_cores(work, machine, [site.node.cores] if site else []), Basis.of(work, machine)
 
 
 def predict(
@@ -48,9 +51,15 @@ def predict(
     cores: int | None,
     site: Site | None = None,
 ) -> list[Told]:
-    found, scaling = _rehearsed(Script.checked(script, arguments), budget, cores, trust, allow_network, site)
+    code = Script.checked(script, arguments)
+    found, scaling, basis = _rehearsed(code, budget, cores, trust, allow_network, site)
+    from fptc_tui.report.documents import facts_of, figures_of
+
+    document = figures_of(found, deadline, {}, scaling) | facts_of(found, script)
     return [
-        Told(document_of(found, script, found.warnings, deadline, {}, scaling), found.sbatch().splitlines())
+        Told(
+            document, found.sbatch().splitlines(), [], this_host().fingerprint, code.subject, basis.encoded()
+        )
     ]
 
 
@@ -58,7 +67,7 @@ def offers(
     site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: bool
 ) -> dict[int, tuple[Priced, bytes]]:
     """For each count of cores that is worth asking for, the price and the outline to watch the job by."""
-    found, scaling = _rehearsed(code, budget, cores, trust, network, site)
+    found, scaling, _ = _rehearsed(code, budget, cores, trust, network, site)
     from fptc_tui.live.outlining import prospect_of
     from fptc_tui.predict.core.scaling import enough_cores
 

@@ -22,7 +22,7 @@ from fptc_store.submissions import Priced, Submission
 from fptc_tui.cli import scripts
 from fptc_tui.cli.cluster import interruptible
 from fptc_tui.cli.common import say, show
-from fptc_tui.cli.on_partitions import CANCELLED
+from fptc_tui.cli.on_partitions import CANCELLED, script_bytes
 from fptc_tui.cli.progress import progress
 from fptc_tui.errors import InputError
 from fptc_tui.live.order import SUBMISSION
@@ -61,9 +61,9 @@ class Wish:
     allow_network: bool
 
 
-def _offers(wish: Wish, code: Script) -> dict[int, tuple[Priced | None, bytes]]:
+def _offers(wish: Wish, code: Script, earlier: list[Submission]) -> dict[int, tuple[Priced | None, bytes]]:
     if wish.no_rehearsal:
-        return {wish.cores or 1: (None, b"null")}
+        return {wish.cores or (earlier[0].allocation.cores if earlier else 1): (None, b"null")}
     settings: dict[str, Any] = {
         "budget": wish.budget,
         "cores": wish.cores,
@@ -71,7 +71,7 @@ def _offers(wish: Wish, code: Script) -> dict[int, tuple[Priced | None, bytes]]:
         "network": wish.allow_network,
     }
     call = partial(scripts.offers, code=code, **settings)
-    errand = errands.Errand(call, wish.cores, wish.memory_bytes or 0, wish.budget)
+    errand = errands.Errand(call, wish.cores, wish.memory_bytes or script_bytes(code.arguments), wish.budget)
     with interruptible(CANCELLED):
         done = errands.run_one(wish.store, errand, wish.placement.for_pricing(), say)
     for line in done.said:
@@ -79,24 +79,25 @@ def _offers(wish: Wish, code: Script) -> dict[int, tuple[Priced | None, bytes]]:
     return done.value
 
 
-def _earlier(wish: Wish, subject: str, cores: int) -> list[Submission]:
-    """This script's ended runs on these cores of this partition, newest first."""
-    following.cluster_jobs(
-        wish.store, 1, following.Look()
-    )  # which notes the outcomes of those that have ended
-    return [
-        each
-        for each in wish.store.submissions.latest(_MOST_RECALLED)
-        if each.outcome
-        and (each.subject, each.allocation.partition, each.allocation.cores)
-        == (subject, wish.placement.partition, cores)
-    ]
+def _earlier(wish: Wish, code: Script) -> list[Submission]:
+    """This script's ended runs on this partition, newest first."""
+    following.cluster_jobs(wish.store, 1, following.Look())  # notes the outcomes of those that have ended
+    ended = (each for each in wish.store.submissions.latest(_MOST_RECALLED) if each.outcome)
+    wanted = subject_of(code.path), wish.placement.partition
+    return [each for each in ended if (each.subject, each.allocation.partition) == wanted]
 
 
-def _sized(wish: Wish, code: Script, partition: Partition, cores: int, priced: Priced | None) -> Submission:
+def _sized(
+    wish: Wish,
+    code: Script,
+    partition: Partition,
+    earlier: list[Submission],
+    cores: int,
+    priced: Priced | None,
+) -> Submission:
     subject, node = subject_of(code.path), partition.usual_node(cores)
-    conditions = digest(as_given(Path(code.path).read_bytes(), code.arguments), input_sizes(code.arguments))
-    earlier = _earlier(wish, subject, cores)
+    given = as_given(Path(code.path).read_bytes(), code.arguments)
+    conditions = digest(given, input_sizes(code.arguments), cores)
     if not (seconds := wish.seconds or sizing.time_limit(priced, earlier, conditions)):
         raise InputError(_NO_LIMIT.format("the estimate is incomplete" if priced else "it was not rehearsed"))
     share = node.memory_bytes * min(cores / node.cores, 1)
@@ -121,9 +122,10 @@ def _planned(wish: Wish) -> tuple[Submission, Batch, list[str]]:
     partition = require_room(
         known := partitions(), name, wish.cores or 1, wish.seconds or 0, wish.memory_bytes or 0
     )
+    earlier = _earlier(wish, code)
     choices = [
-        replace(_sized(wish, code, partition, cores, priced), prospect=msgspec.Raw(prospect))
-        for cores, (priced, prospect) in _offers(wish, code).items()
+        replace(_sized(wish, code, partition, earlier, cores, priced), prospect=msgspec.Raw(prospect))
+        for cores, (priced, prospect) in _offers(wish, code, earlier).items()
     ]
     chosen = next(
         (each for each in choices if not partition.objection(*_needs(each.allocation))), choices[-1]

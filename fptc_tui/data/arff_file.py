@@ -14,7 +14,9 @@ from fptc_tui.data.stream import OnProgress, open_text
 from fptc_tui.data.table import LABEL_NAMES, Table, column_names
 from fptc_tui.errors import InputError
 
-_DATE_TYPE = re.compile(r"""^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""", re.I | re.M)
+_ATTRIBUTE = r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
+_DATE_TYPE = re.compile(_ATTRIBUTE + r"date\b.*$", re.I | re.M)
+_INTEGER_TYPE = re.compile(_ATTRIBUTE + r"integer\b.*$", re.I | re.M)
 _SPARSE_DATA = re.compile(r"^@data\s*\n(?:\s*%.*\n)*\s*\{", re.I | re.M)
 _GROWTH = 20  # the parser makes a Python object of every value
 
@@ -46,6 +48,7 @@ def _sparse_table(entries: Any, names: list[str], kinds: list[Any]) -> Table:
 def read_arff(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
     with open_text(path, options.encoding, _GROWTH, on_progress) as file:
         text = _DATE_TYPE.sub(r"\1string", file.read())  # liac-arff has no date type
+    text = _INTEGER_TYPE.sub(r"\1numeric", text)  # as Weka reads it; liac-arff would cut off fractions
     is_sparse = bool(_SPARSE_DATA.search(text))
     try:
         content = arff.loads(

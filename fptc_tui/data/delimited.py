@@ -14,6 +14,7 @@ import pandas as pd
 from clevercsv import Detector
 
 from fptc_tui.data.layout import HEAD_ROWS, find_layout
+from fptc_tui.data.mending import MOST_TITLE_LINES, is_title, repeats_header
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.spelling import MISSING
 from fptc_tui.data.stream import OnProgress, check_size, estimated_progress, is_packed, open_text
@@ -66,15 +67,24 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]
     return ((reader.line_num, row) for row in reader)
 
 
-def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, width: int) -> None:
+def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, names: list[str]) -> None:
+    """Short lines may be titles, if the header comes again below them."""
+    odd: list[tuple[int, int]] = []
     with open_text(path, options.encoding) as text:
         for line, row in _rows(islice(text, skip, None), separator):
-            if len(row) != width and any(cell.strip() for cell in row):
-                raise InputError(
-                    f"its rows are ragged: line {skip + line} has {counted(len(row), 'cell')}, "
-                    f"not {width:,}. "
-                    "Mend or remove that line, or give the right --separator."
-                )
+            filled = sum(bool(cell.strip()) for cell in row)
+            if filled and len(row) != len(names):
+                odd.append((skip + line, len(row)))
+            if odd and filled:
+                if len(row) == len(names) and repeats_header(row, names):
+                    odd.clear()
+                elif len(odd) > MOST_TITLE_LINES or len(row) > len(names) or not is_title(filled, len(names)):
+                    break
+    if odd:
+        raise InputError(
+            f"its rows are ragged: line {odd[0][0]} has {counted(odd[0][1], 'cell')}, not {len(names):,}. "
+            "Mend or remove that line, or give the right --separator."
+        )
 
 
 def _read_by_path(
@@ -125,12 +135,12 @@ def read_delimited(
             else:
                 frame = pd.read_csv(text, **settings)
     except pd.errors.ParserError as error:
-        _refuse_ragged(path, options, separator, skip, width)
+        _refuse_ragged(path, options, separator, skip, layout.names)
         raise InputError(
             f"it cannot be parsed ({str(error).strip()}). Look for an unclosed quote."
         ) from error
     # pandas fills a short row with blanks and says nothing.
     if frame.shape[1] != width or frame.iloc[:, -1].hasnans:
-        _refuse_ragged(path, options, separator, skip, width)
+        _refuse_ragged(path, options, separator, skip, layout.names)
     frame.columns = layout.names
     return Table(frame, layout.names, layout.notes, decimal=layout.decimal, has_header=layout.has_header)

@@ -12,16 +12,17 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fptc_tui.data.cells import Column, understand
+from fptc_tui.data.free_text import MAX_CATEGORIES, is_free_text, vectorised
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.stream import check_size
 from fptc_tui.data.table import Table
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
 
-MAX_CATEGORIES = 50
 _ID_NAME = re.compile(r"(?i:(?:.*[ _.-])?(?:id|uuid)|index|idx|row|rowid|row[ _]?number)|.*[a-z]I[Dd]")
 _CHUNK_CELLS = 200_000
 _FILLED_ROWS = 2048
+_MOST_DENSE_WORDS = 25_000_000  # cells
 
 
 def _row_chunks(rows: int, columns: int, fewest: int = 1) -> Iterator[slice]:
@@ -56,7 +57,9 @@ def _understand_columns(table: Table, options: ReadOptions, kept: set[str]) -> d
         if column.kind == "categories":
             del table.frame[name]
             if name not in kept and column.levels > max(2 if maybe_id else 15, len(column.values) / 2):
-                table.notes.append(f"Dropped {name!r}: an id or free text, with {column.levels:,} values.")
+                table.notes.append(
+                    f"Dropped {name!r}: an id, with {column.levels:,} values (--text reads words)."
+                )
             else:
                 categorical[name] = column
         elif maybe_id and _is_id(table, name, column.values):
@@ -151,13 +154,35 @@ def standardise(X: Any) -> Any:
     return X
 
 
+def _take_texts(table: Table, options: ReadOptions, kept: set[str]) -> dict[str, Any]:
+    """Out of the frame."""
+    named = {table.find(name, "--text") for name in options.text}
+    found = [
+        name
+        for name in table.frame
+        if name in named or (name not in kept and is_free_text(table.frame[name]))
+    ]
+    texts = {name: table.frame.pop(name) for name in found}
+    for name in found:
+        if not (options.find_text or name in named):
+            del texts[name]
+            table.notes.append(f"Dropped {name!r}: free text, as asked.")
+    return texts
+
+
 def build_matrix(table: Table, options: ReadOptions) -> tuple[Any, int]:
     """The unscaled matrix, and the number of columns that went into it."""
-    categorical = _understand_columns(table, options, {table.find(name, "--keep") for name in options.keep})
-    columns = table.frame.shape[1] + len(categorical) + len(table.sparse_names)
-    if not columns:
+    kept = {table.find(name, "--keep") for name in options.keep}
+    texts, categorical = _take_texts(table, options, kept), _understand_columns(table, options, kept)
+    others = table.frame.shape[1] + len(categorical) + len(table.sparse_names)
+    if not (columns := others + len(texts)):
         raise InputError(" ".join(["no feature column is left beside the label.", *table.notes[-3:]]))
     encoded = [_one_hot(name, column, table.notes) for name, column in categorical.items()]
+    words = [vectorised(table, name, series, bool(others)) for name, series in texts.items()]
+    cells = sum(block.shape[0] * block.shape[1] for block in words)
+    if table.sparse is None and (not others or cells > _MOST_DENSE_WORDS):
+        table.sparse = sparse.csr_matrix((len(table.frame), 0))
+    encoded += words
     return (_dense_matrix if table.sparse is None else _sparse_matrix)(table, encoded), columns
 
 

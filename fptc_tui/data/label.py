@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fptc_tui.data.cells import Column
+from fptc_tui.data.free_text import is_free_text
 from fptc_tui.data.options import ReadOptions, Task
 from fptc_tui.data.table import LABEL_NAMES, Table
 from fptc_tui.errors import InputError
@@ -43,7 +44,14 @@ def choose_label(table: Table, options: ReadOptions, dropped: list[str]) -> tupl
             f"several columns are named like a label ({_several(alike)}), as in a multi-label file. "
             "Choose one with --target, and leave out the others with --drop."
         )
-    return (alike[0], "by its name") if alike else (names[-1], "the last column")
+    if alike:
+        return alike[0], "by its name"
+    texts = {table.find(name, "--text") for name in options.text}
+    others = (
+        n for n in reversed(names) if not (n in texts or (n in table.frame and is_free_text(table.frame[n])))
+    )
+    last = next(others, names[-1])
+    return last, "the last column" + " that is not free text" * (last != names[-1])
 
 
 def _looks_like_classes(levels: Any, counts: Any) -> bool:

@@ -46,7 +46,7 @@ class _Head:
         body = [self.cells[i] for i in later if len(self.rows[i]) == self.width]
         columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*body, strict=True)]
         self.numeric = [i for i, c in enumerate(columns) if 2 * sum(map(is_number_or_date, c)) > len(c)]
-        self.used = sum(bool(column) for column in columns)
+        self.used = sum(4 * len(column) >= len(body) > 0 for column in columns)  # by more than a stray cell
         self._label_names = {*LABEL_NAMES, *([tidy(options.target)] if options.target else [])}
 
     def filled(self, index: int) -> int:
@@ -78,7 +78,7 @@ class _Head:
         if self.names_a_label(index) or self.words_for_numbers(index):
             return True
         if not self.numeric:
-            return not any(self._recurs(index, column) for column in range(len(cells)))
+            return not any(self._recurs(index, column) for column, cell in enumerate(cells) if cell)
         counting = [cell for cell in cells[:_EDGE] if cell]
         return len(counting) > 2 and counting == [str(i) for i in range(len(counting))]
 

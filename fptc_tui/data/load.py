@@ -21,7 +21,8 @@ from fptc_tui.data.cells import understand
 from fptc_tui.data.delimited import head_lines, read_delimited
 from fptc_tui.data.features import as_read, build_matrix, standardise
 from fptc_tui.data.label import choose_label, encode_label
-from fptc_tui.data.options import ReadOptions, Task, is_file
+from fptc_tui.data.mending import drop_seams, rejoin_spills
+from fptc_tui.data.options import ReadOptions, Task, is_file, path_of
 from fptc_tui.data.shape import shape_of
 from fptc_tui.data.stream import OnProgress, inner_path, is_packed
 from fptc_tui.data.table import Table
@@ -45,10 +46,11 @@ class Loaded:
     task: Task
     classes: int
     notes: list[str]  # the first says which label was taken
+    vectorising: dict[str, float]  # the seconds of each column of text
 
     @property
     def name(self) -> str:
-        return plain(inner_path(Path(self.source)).stem if is_file(self.source) else self.source)
+        return plain(inner_path(path_of(self.source)).stem if is_file(self.source) else self.source)
 
     def record(self) -> Dataset:
         """Known by what the model will see, so a renamed or re-saved file is the same dataset."""
@@ -90,7 +92,7 @@ def _read(source: str, options: ReadOptions, on_progress: OnProgress | None) -> 
     scheme, _, name = source.partition(":")
     try:
         if is_file(source):
-            return _read_file(Path(source), options, on_progress)
+            return _read_file(path_of(source), options, on_progress)
         return matrices.read_bundled(name) if scheme == "sklearn" else matrices.read_openml(name)
     except InputError:
         raise
@@ -117,7 +119,9 @@ def _drop_filler(table: Table) -> None:
 
 
 def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | None, encode: bool) -> Loaded:
+    drop_seams(table)
     _drop_filler(table)
+    rejoin_spills(table)
     dropped = list(dict.fromkeys(table.find(name, "--drop") for name in options.drop))
     target, why = choose_label(table, options, dropped)
     if target in dropped:
@@ -149,14 +153,13 @@ def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | Non
         whole = label.kind == "numbers" and not (label.values % 1).any() and task == "classification"
         values = as_written.to_numpy()[known] if label.kind == "categories" else label.values
         y = pd.Series(values.astype(int) if whole else values, name=target)
-    elif options.scale:
+    elif options.scale and columns > len(table.vectorising):  # TF-IDF has a scale of its own
         X = standardise(X)
         table.notes.append(
             "Standardised each feature" + (", keeping it sparse." if sparse.issparse(X) else ".")
         )
-    return Loaded(
-        source, X, y, columns, target, task, classes, [f"The label is {target!r} ({why}).", *table.notes]
-    )
+    notes = [f"The label is {target!r} ({why}).", *table.notes]
+    return Loaded(source, X, y, columns, target, task, classes, notes, table.vectorising)
 
 
 def load(

@@ -1,7 +1,9 @@
 """How to read a dataset. Importing this costs nothing, so the app and the runner can."""
 
+import os
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
 
@@ -27,10 +29,23 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     dates: Literal["day-first", "month-first"] | None = None
     missing: tuple[str, ...] = ()
     sheet: str | None = None
+    text: tuple[str, ...] = ()
+    find_text: bool = True
 
 
 def is_file(source: str) -> bool:
     return not source.lower().startswith(("sklearn:", "openml:"))
+
+
+def source_of(path: Path) -> str:
+    """A name that is not UTF-8, or not printable, goes into JSON and onto the screen as a URL."""
+    return str(path) if str(path).isprintable() else path.as_uri()
+
+
+def path_of(source: str) -> Path:
+    if source.startswith("file:///"):
+        return Path(os.fsdecode(unquote_to_bytes(source.removeprefix("file://"))))
+    return Path(source)
 
 
 def expand(source: str) -> list[str]:
@@ -43,14 +58,14 @@ def expand(source: str) -> list[str]:
         if name not in BUNDLED:
             raise InputError(f"scikit-learn bundles no dataset {name!r}. {suggest(name, BUNDLED)}")
         return [f"sklearn:{name}"]
-    path = Path(source).expanduser().absolute()
+    path = path_of(source).expanduser().absolute()
     try:
         if not path.exists():
             raise InputError(f"{source}: no such file or folder. Check the path.")
         if not path.is_dir():
-            return [str(path)]
+            return [source_of(path)]
         files = [
-            str(file)
+            source_of(file)
             for file in sorted(path.iterdir())
             if file.is_file()
             and not file.name.lower().startswith((".", "~$", "readme", "license", "licence"))

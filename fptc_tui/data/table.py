@@ -38,6 +38,7 @@ class Table:
     label_set: list[str] = field(default_factory=list)  # the labels of a multi-label file
     decimal: str | None = None
     has_header: bool = True
+    vectorising: dict[str, float] = field(default_factory=dict)  # the seconds of each column of text
 
     def is_nameless(self, name: str) -> bool:
         return name.startswith("column ") and name == f"column {self.names.index(name) + 1}"

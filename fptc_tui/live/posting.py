@@ -51,11 +51,14 @@ class Notice:
         deadline: float | None,
         job_id: str = "",
         allocation: Allocation | None = None,
+        subject: str | None = None,
     ) -> None:
         """A job that is given its id has the process to itself."""
         self._store, self._owns_process, now = store, bool(job_id), time.time()
         job = Job(job_id or uuid4().hex[:12], plain(name), plain(folder.node_name()), os.getpid(), now, now)
-        self._job = replace(job, deadline=deadline, slurm_id=folder.slurm_job(), allocation=allocation)
+        self._job = replace(
+            job, deadline=deadline, slurm_id=folder.slurm_job(), allocation=allocation, subject=subject
+        )
         self.lock: IO[bytes] | None = None
 
     def _update(self, progress: Progress, steps: list[StepLine], **more: Any) -> Job:

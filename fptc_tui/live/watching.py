@@ -25,6 +25,7 @@ from fptc_tui.live.progress import Progress
 from fptc_tui.live.script_hooks import Recorder, hook_libraries
 from fptc_tui.live.scripts import ScriptOutlines
 from fptc_tui.live.steps import Step, cursor, roots
+from fptc_tui.predict.script import Script
 from fptc_tui.text import duration, plain
 
 _INTERRUPTED = 130
@@ -79,7 +80,8 @@ class _Watch:
         self._order, self._write, self._pid = order, writer_to(sys.stderr), os.getpid()
         self._submission = _submission_of(order)
         allocation = self._submission.allocation if self._submission else None
-        self._notice = Notice(order.store, order.name, order.deadline, order.job_id, allocation)
+        subject = Script(order.script, order.arguments).subject
+        self._notice = Notice(order.store, order.name, order.deadline, order.job_id, allocation, subject)
         self._outlines, self._hooks = ScriptOutlines(order, source), ExitStack()
         self._monitor: Monitor | None = None
         self.exit_status = 0

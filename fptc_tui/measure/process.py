@@ -30,9 +30,9 @@ def adopt_orphans() -> None:
 
 
 def cause_of_death(status: int) -> str:
-    """In words, from a return code that is negative for a signal."""
+    """What a process did, from a return code that is negative for a signal."""
     if status == -signal.SIGKILL:
-        return "killed by SIGKILL, most likely for running out of memory"
+        return "was killed by SIGKILL, most likely for running out of memory"
     if status < 0:
         return f"crashed with {signal.Signals(-status).name}"
     return f"exited with status {status}"

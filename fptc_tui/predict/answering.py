@@ -4,21 +4,22 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.composites.structure import estimators_in, innermost
+from fptc_tui.predict.core.basis import Basis
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
-from fptc_tui.predict.core.scaling import by_cores, with_advice
+from fptc_tui.predict.core.scaling import by_cores, by_rows, with_advice
 from fptc_tui.predict.core.spec import FitSpec
-from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.core.work import Part, Steps, Tree, Work
 from fptc_tui.predict.families.catalogue.family import pair_bytes
 from fptc_tui.predict.families.family import FORMULA_THREADS
 from fptc_tui.predict.methods.choice import Question, find_work
 from fptc_tui.predict.options import may_probe
 from fptc_tui.text import size
-
-_CURVE_POINTS = 16
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,20 @@ class Answer:
         before, after = (max(price(work, self.machine).peak_bytes, 1) for work in outlines)
         return after / before
 
+    def with_vectorising(self, work: Tree, rows: int) -> Tree:
+        """The fit's work on that many rows, after that of turning their text into features."""
+        if not (each := self.question.vectorising):
+            return work
+        steps = (
+            Part(f"TF-IDF of {column!r}", Work(seconds * rows, evidence="measured"))
+            for column, seconds in each.items()
+        )
+        return Steps((*steps, Part(type(self.question.spec.model).__name__, work)), evidence=work.evidence)
+
     def work_on(self, rows: int) -> Tree:
         own = self.question.spec.shape.rows
-        return self.work if rows == own else self.work.grown(rows / own, self._memory_ratio(rows))
+        work = self.work if rows == own else self.work.grown(rows / own, self._memory_ratio(rows))
+        return self.with_vectorising(work, rows)
 
     def scaling(self, rows: int) -> dict[int, Estimate]:
         return by_cores(self.work_on(rows), self.machine)
@@ -77,13 +89,15 @@ class Answer:
         )
 
     def curve(self, asked: int) -> dict[int, Estimate]:
-        """By rows, around both the data's own and those asked about."""
         rows = self.question.spec.shape.rows
-        least, most = max(min(rows, asked) / 4, 2), max(8 * rows, 2 * asked)
-        sizes = {
-            round(least * (most / least) ** (step / (_CURVE_POINTS - 1))) for step in range(_CURVE_POINTS)
-        }
-        return {size: price(self.work.grown(size / rows), self.machine) for size in sorted(sizes | {rows})}
+        return by_rows(self.work_on(rows), self.machine, rows, asked)
+
+    def basis(self, asked: int, load_seconds: float | None) -> Basis:
+        shape = self.question.spec.shape
+        growth = math.log(self._memory_ratio(4 * shape.rows), 4)
+        basis = Basis.of(self.work_on(shape.rows), self.machine)
+        sizes = {"rows": shape.rows, "asked_rows": asked, "data_bytes": shape.bytes}
+        return structs.replace(basis, memory_growth=growth, load_seconds=load_seconds, **sizes)
 
 
 def answer(question: Question, rows: int | None = None) -> Answer:

@@ -4,7 +4,7 @@ import ast
 import importlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sklearn.model_selection import GridSearchCV
@@ -68,14 +68,17 @@ def _class(name: str) -> Any:
     raise InputError(f"There is no model {name!r}. {suggest(name, ['logreg', 'forest', *known, *_BOOSTERS])}")
 
 
+def _parameters(model: Any, key: str) -> set[str]:
+    """Its own, and those that a booster takes beside that key."""
+    (owner, nesting, _), params = key.rpartition("__"), model.get_params()
+    return {*params, *(owner + nesting + name for name in other_parameters(params.get(owner, model)))}
+
+
 def _setting(model: Any, text: str, option: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not value.strip():
         raise InputError(f"{option} takes KEY=VALUE, not {text!r}.")
-    key, known = key.strip(), set(params := model.get_params())
-    owner, nesting, _ = key.rpartition("__")
-    known |= {owner + nesting + name for name in other_parameters(params.get(owner, model))}
-    if key not in known:
+    if (key := key.strip()) not in (known := _parameters(model, key)):
         raise InputError(f"{type(model).__name__} has no parameter {key!r}. {suggest(key, sorted(known))}")
     return key, value
 
@@ -98,11 +101,39 @@ def _named(name: str) -> Any:
         ) from error
 
 
+def build_models(
+    names: Sequence[str],
+    params: Sequence[str],
+    grid: Sequence[str],
+    cv: int | None,
+    say: Callable[[str], None],
+) -> list[Any]:
+    """A setting goes to the models that have it. One that none has is refused."""
+    models, built = [_named(name.strip()) for name in names], []
+
+    def has(model: Any, text: str) -> bool:
+        return (key := text.partition("=")[0].strip()) in _parameters(model, key)
+
+    for name, model in zip(names, models, strict=True):
+        others = [
+            text for text in (*params, *grid) if not has(model, text) and any(has(m, text) for m in models)
+        ]
+        if others:
+            say(f"{name} has no {' or '.join(text.partition('=')[0] for text in others)}, and goes without.")
+        built.append(
+            _built(model, *([text for text in each if text not in others] for each in (params, grid)), cv=cv)
+        )
+    return built
+
+
 def build_model(
     name: str, params: Sequence[str] = (), grid: Sequence[str] = (), cv: int | None = None
 ) -> Any:
+    return _built(_named(name.strip()), params, grid, cv=cv)
+
+
+def _built(model: Any, params: Sequence[str], grid: Sequence[str] = (), *, cv: int | None) -> Any:
     """With a grid or folds, a `GridSearchCV` of the model."""
-    model = _named(name.strip())
     settings = (_setting(model, text, "--param") for text in params)
     model = _checked(model, **{key: parse_value(value) for key, value in settings})
     if not grid and cv is None:

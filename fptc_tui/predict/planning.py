@@ -92,8 +92,15 @@ class _Planner:
         return amounts[fitting - 1] if fitting else 0
 
     def _most_rows(self, found: Answer, least: int, most: int) -> int:
+        own = found.question.spec.shape.rows
         return self._most(
-            found, lambda rows: found.work.grown(rows / found.question.spec.shape.rows), least, most
+            found, lambda rows: found.with_vectorising(found.work.grown(rows / own), rows), least, most
+        )
+
+    def _most_rounds(self, found: Answer, work: Work) -> int:
+        rows = found.question.spec.shape.rows
+        return self._most(
+            found, lambda count: found.with_vectorising(work.with_rounds(count), rows), 1, _MOST_ROUNDS
         )
 
     def _worth_probing(self, found: Answer, least: int, most: int) -> int:
@@ -146,7 +153,7 @@ class _Planner:
             if (whole := found.estimate()).meets(self.deadline):
                 return Plan(rows, {parameter: limit}, whole)
             work = structs.replace(work, evidence="rounds")
-        count = self._most(found, work.with_rounds, 1, _MOST_ROUNDS)
+        count = self._most_rounds(found, work)
         if count > 2 * (work.rounds or 0):
             # A longer fit earns a longer probe.
             longer = self._ask(replace(spec, model=variant(unfitted(spec.model), **{parameter: count})))
@@ -154,7 +161,7 @@ class _Planner:
                 found, work = longer, longer.work
                 if longer.work.rounds < count and (whole := found.estimate()).meets(self.deadline):
                     return Plan(rows, {parameter: count}, whole)
-                count = self._most(found, work.with_rounds, 1, _MOST_ROUNDS)
+                count = self._most_rounds(found, work)
         chosen = replace(found, work=work.with_rounds(max(count, 1))).estimate()
         return Plan(rows, {parameter: count}, chosen) if count else Plan(0, {}, chosen)
 

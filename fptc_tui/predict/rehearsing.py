@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from fptc_tui.errors import InputError
+from fptc_tui.predict.core.basis import TOO_LARGE
 from fptc_tui.predict.core.estimate import Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
@@ -30,7 +31,6 @@ _NO_WALL = (
     " To go on regardless, pass {}."
 )
 _PROBES_CUT_SHORT = "The probes were cut short ({}), so this answer is rough."
-_TOO_LARGE = "This needs about {} of memory, and the host or its cgroup has {} free."
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Rehearsal:
             where = f" at {Path(stop.file).name}:{stop.line}" if stop.file else ""
             priced.warnings.insert(0, f"The rehearsal stopped{where}: {stop.reason}.")
         if priced.peak_bytes > (free := self.free_bytes or here.free_bytes):
-            priced.warnings.append(_TOO_LARGE.format(size(priced.peak_bytes), size(free)))
+            priced.warnings.append(TOO_LARGE.format(size(priced.peak_bytes), size(free)))
         code = self.code
         priced = replace(
             priced,
@@ -134,4 +134,4 @@ class Rehearsal:
             stopped=stop,
             whole_process=isinstance(code, Script),
         )
-        return priced, work, machine
+        return priced, work, replace(machine, free_bytes=free)

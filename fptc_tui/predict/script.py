@@ -1,11 +1,13 @@
 """A Python script with its arguments, as something to call."""
 
+import os
 import runpy
 import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from fptc_store import digest
 from fptc_tui.errors import InputError
 
 _LARGEST_BYTES = 5_000_000
@@ -39,6 +41,11 @@ class Script:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(f"{name} is not valid Python: {error}.") from error
         return cls(str(path.absolute()), arguments)
+
+    @property
+    def subject(self) -> str:
+        """The same for an answer about it and for a run of it."""
+        return digest([os.fsencode(word) for word in (str(Path(self.path).resolve()), *self.arguments)])
 
     def __call__(self) -> None:
         sys.argv[:] = [self.path, *self.arguments]

@@ -57,7 +57,7 @@ def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: st
         yield rest, "", "  " * depth + f"{len(branches) - len(shown):,} more"
 
 
-def _rehearsal_lines(answer: Document) -> list[str]:
+def _tree_lines(answer: Document) -> list[str]:
     rows, writes = list(_tree_rows(answer["tree"], _LEAST_SHOWN * answer["seconds"])), answer["writes"]
     width = max((len(place) for _, place, _ in rows), default=0)
     lines = ["Where the time goes:"] * bool(rows)
@@ -87,7 +87,7 @@ def scaling_lines(answer: Document) -> list[str]:
     ]
 
 
-def answer_lines(answer: Document) -> list[str]:
+def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
     rehearsed = answer["method"] == "rehearsal"
     subject = PurePath(answer["model"]).name if rehearsed else f"{answer['rows']:,} × {answer['features']:,}"
     unknown = [
@@ -106,7 +106,7 @@ def answer_lines(answer: Document) -> list[str]:
     if answer["deadline_seconds"]:
         lines.append(deadline_text(answer))
     lines += scaling_lines(answer)
-    lines += _rehearsal_lines(answer) if rehearsed else _breakdown_lines(answer["breakdown"])
+    lines += _tree_lines(answer) if rehearsed or as_tree else _breakdown_lines(answer["breakdown"])
     return list(map(plain, lines))
 
 

@@ -17,6 +17,7 @@ def _inert(cell: Cell) -> Cell:
 
 def csv_text(facts: Sequence[tuple[str, str]], tables: Sequence[Table]) -> str:
     notes = [(table.title, table.note) for table in tables if table.note]
+    notes += [(f"{table.title}: finding", table.lead) for table in tables if table.lead]
     tables = [
         *tables,
         Table("About", columns("fact", "value"), rows=[list(fact) for fact in (*facts, *notes)]),

@@ -22,6 +22,8 @@ _ESCAPES = str.maketrans(
         "×": r"$\times$",
         "√": r"$\surd$",
         "–": "--",
+        "≤": r"$\leq$",
+        "→": r"$\to$",
     }
 )
 
@@ -42,6 +44,7 @@ def latex(facts: Sequence[tuple[str, str]], tables: Sequence[Table]) -> str:
         alignment = "".join("r" if column.format else "l" for column in table.columns)
         lines += [
             "",
+            *[escape(table.lead)] * bool(table.lead),
             rf"\begin{{longtable}}{{{alignment}}}",
             rf"\caption{{{escape(table.title)}}} \\",
             r"\hline",

@@ -9,6 +9,11 @@ from fptc_tui.text import plain
 
 # Markup, and what GitHub would turn into a link, a mention or an emoji.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=[/a-z+-])|(?<=www)\.")
+_TITLES = {"study": "FPTC study", "predictions": "Predicted training times"}
+_WHEN_EMPTY = {
+    "study": "No results yet. Run `fptc-tui calibrate`, then `fptc-tui evaluate`.",
+    "predictions": "No answers yet. Ask with `fptc-tui predict`.",
+}
 
 
 def escape(text: str) -> str:
@@ -23,14 +28,18 @@ def table_lines(table: Table) -> list[str]:
 
 
 def markdown(
-    facts: Sequence[tuple[str, str]], tables: Sequence[Table], images: Sequence[tuple[str, str]] = ()
+    about: str,
+    facts: Sequence[tuple[str, str]],
+    tables: Sequence[Table],
+    images: Sequence[tuple[str, str]] = (),
 ) -> str:
     """`images` are titles with relative paths."""
-    lines = ["# FPTC study", "", *(f"- **{escape(name)}**: {escape(value)}" for name, value in facts)]
+    lines = [f"# {_TITLES[about]}", "", *(f"- **{escape(name)}**: {escape(value)}" for name, value in facts)]
     for table in tables:
-        lines += ["", f"## {table.title}", "", *table_lines(table), *(["", table.note] if table.note else [])]
+        lines += ["", f"## {table.title}", "", *([escape(table.lead), ""] if table.lead else [])]
+        lines += [*table_lines(table), *(["", escape(table.note)] if table.note else [])]
     if not tables:
-        lines += ["", "No results yet. Run `fptc-tui calibrate`, then `fptc-tui evaluate`."]
+        lines += ["", _WHEN_EMPTY[about]]
     if images:
         lines += ["", "## Figures"]
     for title, path in images:

@@ -6,6 +6,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from fptc_tui.report.table import Table
+from fptc_tui.text import plain
 
 
 def print_table(table: Table) -> None:
@@ -18,5 +19,8 @@ def print_table(table: Table) -> None:
     if not console.is_terminal:
         console.width = 1000  # a pipe gets each row on one line
     console.print(
-        Text(table.title, style="bold"), shown, Text(table.note + "\n" * bool(table.note), style="dim")
+        Text(table.title, style="bold"),
+        *[Text(plain(table.lead))] * bool(table.lead),
+        shown,
+        Text(plain(table.note) + "\n" * bool(table.note), style="dim"),
     )

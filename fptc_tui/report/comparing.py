@@ -29,4 +29,11 @@ def comparison_table(answers: list[Document]) -> Table:
             *[_verdict(each)] * bool(deadline),
             source=each,
         )
+    if deadline:
+        met = [
+            " on ".join(each[key] for key in apart if key != "host")
+            for each in answers
+            if each["meets_deadline"]
+        ]
+        table.note = f"Within the deadline: {', '.join(met) or 'none'}."
     return table

@@ -11,7 +11,9 @@ from fptc_store.folder import write_whole
 from fptc_tui.errors import FptcError, InputError
 
 if TYPE_CHECKING:
+    from fptc_tui.report.predictions import Predictions
     from fptc_tui.report.study import Study
+    from fptc_tui.report.table import Table
 
 SUFFIXES = {"markdown": ".md", "csv": ".csv", "latex": ".tex", "json": ".json"}
 
@@ -46,17 +48,31 @@ def write_file(path: Path, text: str) -> None:
             write_whole(path.resolve(), text.encode())
 
 
+def _written(about: str, facts: list[tuple[str, str]], tables: "list[Table]", format_: str) -> str:
+    from fptc_tui.report import as_csv, as_latex, as_markdown
+
+    if format_ == "markdown":
+        return as_markdown.markdown(about, facts, tables)
+    return as_csv.csv_text(facts, tables) if format_ == "csv" else as_latex.latex(facts, tables)
+
+
 def render(study: "Study", format_: str, path: Path | None = None, figures: str | None = None) -> str:
     """With `figures` (svg or png), the images are saved beside `path` and linked."""
-    from fptc_tui.report import as_csv, as_json, as_latex, as_markdown, figure_files, tables
+    from fptc_tui.report import as_json, as_markdown, figure_files, tables
     from fptc_tui.report.figures import study_figures
 
     if format_ == "json":
         return json_text(as_json.document(study))
     parts = tables.facts(study), tables.study_tables(study)
-    if format_ != "markdown":
-        return as_csv.csv_text(*parts) if format_ == "csv" else as_latex.latex(*parts)
-    if not (path and figures):
-        return as_markdown.markdown(*parts)
+    if not (path and figures and format_ == "markdown"):
+        return _written("study", *parts, format_)
     with _writing(path):
-        return as_markdown.markdown(*parts, figure_files.save_figures(study_figures(study), path, figures))
+        return as_markdown.markdown(
+            "study", *parts, figure_files.save_figures(study_figures(study), path, figures)
+        )
+
+
+def render_predictions(found: "Predictions", format_: str) -> str:
+    if format_ == "json":
+        return json_text(found.document())
+    return _written("predictions", found.facts(), found.tables(), format_)

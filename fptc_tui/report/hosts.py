@@ -4,7 +4,7 @@ from fptc_store import Calibration, Evaluation, Host, Store
 from fptc_tui.analysis.slopes import slope_groups
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import differences, this_host
-from fptc_tui.report.table import Table, columns
+from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.text import moment
 
 
@@ -37,7 +37,7 @@ def runs_table(store: Store) -> Table:
         for run in runs:
             subject = f"{run.preset} preset" if isinstance(run, Calibration) else run.dataset.name
             where = "here" if origin(host) == "here" else f"{host.label} ({origin(host)})"
-            done = f"{len(results.timings[run.id])}/{run.total}"
+            done = Amount(f"{len(results.timings[run.id])}/{run.total}", len(results.timings[run.id]))
             table.add(run.id, moment(run.created), run.model, subject, done, where, source=(host, run))
     return table
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from fptc_store import Store
 from fptc_store.jobs import Job
-from fptc_tui.report.table import Table, columns
+from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.slurm.following import Look, cluster_jobs
 from fptc_tui.study.spread import Spread
 from fptc_tui.text import clock, counted, duration, moment, size, time_left
@@ -98,7 +98,8 @@ def document(job: Job) -> dict[str, Any]:
     log = job.log and os.fsdecode(job.log)
     steps = [asdict(step) for step in job.steps]
     more = {"log": log, "log_tail": log_tail(job), "steps": steps, "finish": _finish(job)}
-    return asdict(job) | more | {"allocation": job.allocation and asdict(job.allocation)}
+    told = {key: value for key, value in asdict(job).items() if key != "subject"}
+    return told | more | {"allocation": job.allocation and asdict(job.allocation)}
 
 
 def _is_late(job: Job) -> bool:
@@ -110,9 +111,14 @@ def jobs_table(jobs: list[Job]) -> Table:
     for job in jobs:
         running = job.state == "running"
         left = "overdue" if job.overdue else "unknown" if job.remaining is None else clock(job.remaining)
-        memory = size(job.memory_bytes if running else job.peak_bytes) * bool(job.pid)
+        held = job.memory_bytes if running else job.peak_bytes
         state = job.state + ", late" * _is_late(job)
-        figures = clock(job.elapsed), left * (job.state in LIVE), _when(_finish(job)), memory
+        figures = (
+            Amount(clock(job.elapsed), job.elapsed),
+            Amount(left * (job.state in LIVE), job.remaining or 0),
+            Amount(_when(_finish(job)), _finish(job) or 0),
+            Amount(size(held) * bool(job.pid), held),
+        )
         table.add(job.id[:6], state, *figures, job.name, source=job)
     return table
 

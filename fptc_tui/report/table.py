@@ -6,6 +6,18 @@ from typing import Any
 from fptc_store import Timing
 from fptc_tui.text import plain
 
+
+class Amount(str):
+    """Text that sorts by its value."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> "Amount":
+        amount = super().__new__(cls, text)
+        amount.value = value
+        return amount
+
+
 Cell = str | float | None
 UNDEFINED = "n/a"
 
@@ -32,6 +44,7 @@ class Table:
     note: str = ""
     rows: list[list[Cell]] = field(default_factory=list)
     sources: list[Any] = field(default_factory=list)  # what each row was made from, for the app to open
+    lead: str = ""  # what it shows, said above it
 
     def add(self, *cells: Cell, source: Any = None) -> None:
         self.rows.append(list(cells))

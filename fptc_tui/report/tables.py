@@ -6,6 +6,7 @@ from fptc_store import Timing
 from fptc_tui.analysis.accuracy import deviation, percent_error
 from fptc_tui.analysis.anova import Anova
 from fptc_tui.analysis.slopes import NOISY_SPREAD, Group
+from fptc_tui.report import findings
 from fptc_tui.report.methods import METHOD_TITLES, method_predictions
 from fptc_tui.report.study import CalibrationResult, EvaluationResult, Study
 from fptc_tui.report.table import Cell, Table, columns
@@ -185,17 +186,26 @@ def failures(study: Study) -> Table:
     return table
 
 
-BUILDERS = {
-    "Slopes": slopes,
-    "ANOVA": anovas,
-    "Datasets": datasets,
-    "Errors": errors,
-    "Actual": actual_and_predicted,
-    "Methods": methods,
-    "Failures": failures,
+_BUILDERS = {
+    "Slopes": (slopes, findings.of_slopes),
+    "ANOVA": (anovas, findings.of_anova),
+    "Datasets": (datasets, findings.of_datasets),
+    "Errors": (errors, findings.of_errors),
+    "Actual": (actual_and_predicted, findings.of_actual),
+    "Methods": (methods, findings.of_methods),
+    "Failures": (failures, findings.of_failures),
 }
+NAMES = tuple(_BUILDERS)
+
+
+def named_tables(study: Study) -> dict[str, Table]:
+    found = {}
+    for name, (build, finding) in _BUILDERS.items():
+        found[name] = table = build(study)
+        table.lead = finding(study) if table.rows else ""
+    return found
 
 
 def study_tables(study: Study) -> list[Table]:
     """Those that have rows."""
-    return [table for build in BUILDERS.values() if (table := build(study)).rows]
+    return [table for table in named_tables(study).values() if table.rows]

@@ -40,7 +40,9 @@ def draw(plot: Any, figure: Figure, width: int, height: int) -> None:
         return [math.log10(value) for value in values] if figure.logarithmic else list(values)
 
     plot.clear_figure()
-    for series, (marker, colour) in zip(figure.series, _looks(figure), strict=True):
+    looks = zip(figure.series, _looks(figure), strict=True)
+    # Guides first, since what is drawn later covers them.
+    for series, (marker, colour) in sorted(looks, key=lambda pair: pair[0].style != "guide"):
         xs, ys = zip(*series.points, strict=True)
         paint = plot.scatter if series.style in ("points", "boxes") else plot.plot
         paint(placed(xs), placed(ys), marker=marker, color=colour, yside="right" if series.right else "left")

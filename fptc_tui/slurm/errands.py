@@ -31,8 +31,8 @@ _LEAST_BYTES = 2 * 2**30
 _SPEAKING_AFTER = 5  # seconds in the queue
 _SETTLING_SECONDS = 40  # NFS may show a node's file this late
 _REMEDIES = {
-    "TIMEOUT": "Give it a smaller --budget, or longer with --sbatch time=MINUTES.",
-    "OUT_OF_MEMORY": "Give it more, such as with --sbatch mem=64G.",
+    "TIMEOUT": "Its limit is 10 minutes over --budget, within the partition's.",
+    "OUT_OF_MEMORY": "Give it more, such as with --sbatch mem=64G, or with --mem 64G for `submit`.",
 }
 
 

@@ -37,6 +37,7 @@ class Task:
     ) -> None:
         """`share` picks this task's fits, where several nodes work on one request."""
         self._share = share
+        self._retried: set[tuple[str, tuple[int, int, int]]] = set()
         self._desk, self._store, self._request = desk, desk.store, request
         self._worker, self._listener = worker, listener
         self._host = this_host()
@@ -116,8 +117,9 @@ class Task:
             for run_id in progress.run_ids
             for timing in self._store.timings(self._host.fingerprint, run_id)
         }
+        self._retried = {key for key, timing in stored.items() if timing.process_died}
         for job in jobs:
-            if timing := stored.get((job.run_id, job.key)):
+            if (timing := stored.get((job.run_id, job.key))) and not timing.process_died:
                 eta.finish(job, timing.seconds)
             else:
                 waiting.append(job)
@@ -147,7 +149,9 @@ class Task:
             self._refuse(job.label, reply.refusal)
             return None
         timing = reply.timing or Timing(job.round, job.features, job.rows, time.time(), failure=reply.failure)
-        self._store.add_timing(self._host.fingerprint, job.run_id, timing)
+        self._store.add_timing(
+            self._host.fingerprint, job.run_id, timing, (job.run_id, job.key) in self._retried
+        )
         self.progress.done += 1
         if timing.failure:
             self.say(f"{job.label} failed: {timing.failure}")

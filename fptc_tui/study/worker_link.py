@@ -43,7 +43,7 @@ class WorkerLink:
             start_new_session=True,
         )
         if failure := self._receive(process).failure:
-            raise FptcError(f"The fitting process could not start: it {failure}. Check the installation.")
+            raise FptcError(f"Fitting could not start: {failure}. Check the installation.")
         return process
 
     def _check_stop(self) -> None:
@@ -62,7 +62,7 @@ class WorkerLink:
         # Whoever killed the worker may be about to kill us. That is no failure of the fit.
         time.sleep(0.5)
         self._check_stop()
-        return Reply(failure=cause_of_death(status))
+        return Reply(failure=f"its process {cause_of_death(status)}")
 
     def close(self) -> None:
         if self._process:

@@ -22,17 +22,18 @@ from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, Page
 
-TABS = "run", "results", "figures", "predict", "history", "runs", "host", "jobs"
+TABS = "home", "run", "results", "figures", "predict", "history", "runs", "host", "jobs"
 _QUICK_START_RUNS = 3
 _COMMANDS = (
+    ("Time my training", "From a data file or a script", "first_question"),
     ("Quick start", "Calibrate, then evaluate on the bundled datasets", "quick_start"),
     ("Calibrate", "Measure this host's slopes", "calibrate"),
     ("Evaluate", "Time real fits on your datasets", "evaluate"),
     ("Pause or resume", "Stop the run and keep its results, or carry on", "toggle_run"),
-    ("Export", "Write the tables as Markdown", "export"),
+    ("Export", "Write the study, or from Predict the answers, as Markdown", "export"),
     ("Export as", "Choose the format, the place and the figures", "export(True)"),
     ("Help", "What the tabs and keys do", "help"),
-    *((f"Go to {name.capitalize()}", f"Tab {i}", f"open('{name}')") for i, name in enumerate(TABS, 1)),
+    *((f"Go to {name.capitalize()}", f"Tab {i}", f"open('{name}')") for i, name in enumerate(TABS)),
 )
 
 
@@ -42,7 +43,7 @@ class FptcApp(Shell):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = [
-        *(Binding(str(i), f"open('{name}')", name, show=False) for i, name in enumerate(TABS, 1)),
+        *(Binding(str(i), f"open('{name}')", name, show=False) for i, name in enumerate(TABS)),
         Binding("c", "calibrate", "Calibrate", show=False),
         Binding("e", "evaluate", "Evaluate", show=False),
         Binding("p", "toggle_run", "Pause or resume", show=False),
@@ -62,11 +63,12 @@ class FptcApp(Shell):
         self._results_awaited = False
 
     def compose(self) -> ComposeResult:
-        self._tabs, self._activity = TabbedContent(), Static(id="activity")
+        first = "home" if self.status.state == "idle" else "run"
+        self._tabs, self._activity = TabbedContent(initial=first), Static(id="activity")
         # Focus that arrives late would bring back a tab that the user has left.
         self._tabs.disable_messages(TabPane.Focused)
         with self._tabs:
-            for number, name in enumerate(TABS, 1):
+            for number, name in enumerate(TABS):
                 yield TabPane(f"{number} {name.capitalize()}", id=name)
         yield self._activity
         yield Footer(show_command_palette=False)
@@ -114,6 +116,7 @@ class FptcApp(Shell):
         if (before, self.status.state) == ("running", "idle") and self._results_awaited:
             self._results_awaited = False
             if self._tabs.active == "run":
+                self.core.summary_due = True
                 self.action_open("results")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
@@ -140,6 +143,11 @@ class FptcApp(Shell):
             self.action_open(tab)
             self.poll()
 
+    def action_first_question(self) -> None:
+        from fptc_tui.ui.forms.first_question import FirstQuestionForm
+
+        self.push_screen(FirstQuestionForm(self.core), self.predict)
+
     def action_calibrate(self) -> None:
         from fptc_tui.ui.forms.calibrate import CalibrateForm
 
@@ -156,6 +164,7 @@ class FptcApp(Shell):
             control.submit(self.core.desk, requests.calibration("quick"))
             control.submit(self.core.desk, requests.evaluation(runs=_QUICK_START_RUNS))
 
+        self.action_open("run")
         self._results_awaited = await self.attempt(submit) or self._results_awaited
 
     @work
@@ -166,7 +175,7 @@ class FptcApp(Shell):
     async def action_export(self, choose: bool = False) -> None:
         from fptc_tui.ui.forms.export import export_report
 
-        await export_report(self, choose)
+        await export_report(self, choose, of_answers=self._tabs.active in ("predict", "history"))
 
     @work
     async def offer_to_resume(self) -> None:

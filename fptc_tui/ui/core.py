@@ -34,6 +34,8 @@ class Core:
         self.store, self.desk = store, Desk(store)
         self.opened: Opened | None = None
         self.typed: dict[str, dict[str, str]] = {}  # by form, so that one opens as it was left
+        self.summary_due = False  # for the Results tab to show
+        self.question: list[str] | None = None  # for the Predict tab to ask
         self.partitions: tuple[str, ...] = ()
         self._study: tuple[object, Study] | None = None
 
@@ -56,20 +58,25 @@ class Core:
             kept = self._study = version, analyse(results, [opened.run_id] if opened else [])
         return kept[1]
 
-    async def command(self, name: str, *words: str) -> tuple[bytes, str]:
+    async def command(self, name: str, *words: str, folder: str | None = None) -> tuple[bytes, str]:
         """Run one of our own commands. Returns its output, and its last line on standard error."""
         line = python_module("fptc_tui", "--store", str(self.store.path), name, *words)
         pipe = subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
-        )
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, cwd=folder
+            )
+        except OSError as error:
+            raise FptcError(
+                f"`{name}` cannot start in {folder or 'this folder'}: {error.strerror}."
+            ) from error
         try:
             output, errors = await process.communicate()
         finally:
             with suppress(ProcessLookupError):
                 process.terminate()  # so that it can take its jobs out of Slurm's queue
         said = errors.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
-        if process.returncode not in _ANSWERED:
+        if process.returncode not in _ANSWERED and not output.startswith(b"{"):
             raise FptcError(said or f"`{name}` {cause_of_death(process.returncode or 1)}.")
         return output, said
 

@@ -5,22 +5,29 @@ from rich.text import Text
 
 _SECTIONS = {
     "Everywhere": {
-        "1 … 8": "Run, Results, Figures, Predict, History, Runs, Host, Jobs",
+        "0 … 8": "Home, Run, Results, Figures, Predict, History, Runs, Host, Jobs",
         "c  e": "Calibrate on synthetic data; evaluate on real datasets",
         "p": "Pause or resume. A run also outlives the app and the connection",
-        "x  X": "Export the tables as Markdown; choose the format and place",
+        "x  X": "Export the study or the answers; choose the format and place",
         "t  :": "Light or dark; the command palette",
         "q": "Quit, and choose whether the run goes on",
+    },
+    "Predict": {
+        "n  r": "Ask about one model or several; rehearse a script",
+        "i": "What if: other rows, trees, cores or deadline, priced at once",
+        "l  b": "Plan for the deadline; the sbatch lines",
+        "w  u": "Really run the script, watched; submit it to Slurm",
+        "g  d": "The graph or the text, on a small screen; delete the answer",
     },
     "Tables": {
         "arrows": "Move and scroll; Tab goes to the next part of the screen",
         "o  O": "Sort by the next column; reverse the order",
         "Enter": "Open the row: its raw timings, a run, or a comparison",
         "[  ]": "In Results, the previous or next table",
-        "a": "In Results, leave groups or rounds out of the ANOVA",
+        "a  m": "In Results, change what the ANOVA tests; the summary",
     },
     "Forms": {
-        "Tab ↑ ↓": "Move between the fields",
+        "↑ ↓ Tab": "Move between the fields; Tab also reaches Browse",
         "← →": "Change a choice, or accept a suggestion",
         "Enter Esc": "Go ahead; go back",
     },

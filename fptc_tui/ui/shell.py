@@ -23,6 +23,12 @@ class Shell(App[str]):
     def action_open(self, name: str) -> None:
         raise NotImplementedError
 
+    def predict(self, words: list[str] | None) -> None:
+        """Have the Predict tab ask, if there are words."""
+        if words:
+            self.core.question = words
+            self.action_open("predict")
+
     def action_toggle_run(self) -> object:
         raise NotImplementedError
 

@@ -54,7 +54,7 @@ class Database:
         self._path = path
         self._file = path / "cache.db"
         self._cache: Any = None
-        self._keeper = path / "keeper"
+        self._keeper, self._is_ready = path / "keeper", False
 
     def _may_write(self) -> bool:
         try:
@@ -65,9 +65,10 @@ class Database:
     def claim(self) -> bool:
         """Whether this machine is the one that writes: the first to try from outside a Slurm job."""
         with explained(self._path):
-            if self._cache is None:
+            if not self._is_ready:
                 self.verify()
                 folder.prepare(self._path)
+                self._is_ready = True
             return (
                 self._may_write() and folder.first_word(self._keeper, ours := folder.this_machine()) == ours
             )

@@ -56,6 +56,7 @@ class Job(Struct, frozen=True):
     log: bytes | None = None  # a path, which need not be text
     exit_status: int | None = None
     cpu_seconds: float = 0.0
+    subject: Id | None = None  # of a script: its path and arguments
     slurm_id: str | None = None
     allocation: Allocation | None = None  # what `submit` asked for
     cause: str | None = None  # why it waits or why it ended, as Slurm has it

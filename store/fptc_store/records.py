@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 # Identifiers become keys and file names, so an imported one must be plain.
 Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{8,64}\Z")]
@@ -14,6 +15,8 @@ Seconds = Annotated[float, Meta(gt=0, le=1e12)]
 Moment = Annotated[float, Meta(ge=0, le=1e11)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 StudyModel = Literal["logreg", "forest"]
+_TICK = 1e-9  # no clock tells less, and ratios of less overflow
+_DEATHS = "its process ", "killed by ", "crashed with ", "exited with "
 
 
 def digest(*parts: object) -> str:
@@ -76,6 +79,10 @@ class Guess(Struct, frozen=True):
     high: Seconds
     method: str
 
+    def __post_init__(self) -> None:
+        for name in ("seconds", "low", "high"):
+            force_setattr(self, name, max(getattr(self, name), _TICK))
+
 
 class Evaluation(Struct, frozen=True):
     id: Id
@@ -106,6 +113,16 @@ class Timing(Struct, frozen=True, omit_defaults=True):
     hit_max_iter: bool = False
     failure: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.seconds and self.seconds < _TICK:
+            force_setattr(self, "failure", f"its time of {self.seconds:.3g} s cannot be real")
+            force_setattr(self, "seconds", None)
+
+    @property
+    def process_died(self) -> bool:
+        """Which may be no fault of the fit's."""
+        return (self.failure or "").startswith(_DEATHS)
+
     @property
     def key(self) -> tuple[int, int, int]:
         return self.round, self.features, self.rows
@@ -132,6 +149,9 @@ class TrackedFit(Struct, frozen=True):
     libraries: dict[str, str] = {}  # the versions that the fingerprint leaves out
     several: bool = False  # the block held more than one fit, as a cross-validation does
     accepted: bool = False  # the user has called its drift the new normal
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "seconds", max(self.seconds, _TICK))
 
 
 class HostResults(Struct):

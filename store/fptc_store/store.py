@@ -92,9 +92,9 @@ class Store:
     def save_run(self, host: Host, run: Run) -> None:
         self.database.write(_host_change(host), Change(_run_key(host.fingerprint, run), _text(run)))
 
-    def add_timing(self, fingerprint: str, run_id: str, timing: Timing) -> None:
-        """A timing that is already stored stays as it is."""
-        self.database.write(Change(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=True))
+    def add_timing(self, fingerprint: str, run_id: str, timing: Timing, again: bool = False) -> None:
+        """A timing that is already stored stays as it is, unless its fit was tried `again`."""
+        self.database.write(Change(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=not again))
 
     def save_slopes(self, fingerprint: str, run_id: str, slopes: dict[int, list[float]]) -> None:
         self.database.write(Change(f"{fingerprint}/slopes/{run_id}", _text(slopes)))
@@ -116,9 +116,10 @@ class Store:
         for run in theirs:
             if run.total > totals.get(run.id, 0):
                 changes[_run_key(fingerprint, run)] = _text(run)
-            held = {timing.key for timing in stored.timings.get(run.id, [])}
+            held = {timing.key for timing in stored.timings.get(run.id, []) if timing.seconds}
+            failed = {timing.key for timing in stored.timings.get(run.id, [])} - held
             for timing in results.timings.get(run.id, []):
-                if timing.key not in held:
+                if timing.key not in held and (timing.seconds or timing.key not in failed):
                     changes[_timing_key(fingerprint, run.id, timing)] = _text(timing)
         known = {fit.id for fit in stored.fits}
         fits = [fit for fit in results.fits if fit.id not in known]

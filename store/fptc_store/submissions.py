@@ -27,7 +27,7 @@ class Submission(Struct, frozen=True):
     name: str
     at: Moment
     subject: Id  # the script's path
-    conditions: Id  # its text, arguments and inputs, the partition and the cores
+    conditions: Id  # its text, arguments, inputs and cores
     allocation: Allocation
     cluster: str
     priced: Priced | None = None

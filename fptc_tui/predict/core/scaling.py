@@ -1,4 +1,4 @@
-"""Time against cores."""
+"""Time against rows, and against cores."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,15 @@ from fptc_tui.predict.core.work import Steps, Tree, nodes
 from fptc_tui.text import counted
 
 _COUNTS = 1, 2, 4, 8, 16, 32, 64, 128
+_CURVE_POINTS = 16
 _EXPONENT = math.log2(4 / 3)  # twice the cores must give a third more speed
+
+
+def by_rows(tree: Tree, machine: Machine, rows: int, asked: int) -> dict[int, Estimate]:
+    """Around both the rows that the work is for and those asked about."""
+    least, most = max(min(rows, asked) / 4, 2), max(8 * rows, 2 * asked)
+    sizes = {round(least * (most / least) ** (step / (_CURVE_POINTS - 1))) for step in range(_CURVE_POINTS)}
+    return {size: price(tree.grown(size / rows), machine) for size in sorted(sizes | {rows})}
 
 
 def by_cores(tree: Tree, machine: Machine, more: Iterable[int] = ()) -> dict[int, Estimate]:

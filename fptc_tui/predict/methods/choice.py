@@ -46,6 +46,7 @@ class Question:
     start: float = field(default_factory=time.monotonic)  # of the budget
     cores: int | None = None  # to answer for; None is the host's own
     free_bytes: float | None = None  # likewise
+    vectorising: dict[str, float] = field(default_factory=dict)  # a row's seconds, for each column of text
 
     @property
     def can_probe(self) -> bool:

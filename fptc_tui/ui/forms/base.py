@@ -62,8 +62,10 @@ class Form(Dialog[Result]):
     BINDINGS = [
         Binding("enter", "submit", "Go", priority=True),
         # With priority, so that keys which arrive in one burst each reach their own field.
-        Binding("down,tab", "app.focus_next", "Next field", key_display="↓", priority=True),
-        Binding("up,shift+tab", "app.focus_previous", show=False, priority=True),
+        Binding("down", "step(1)", "Next field", key_display="↓", priority=True),
+        Binding("up", "step(-1)", show=False, priority=True),
+        Binding("tab", "app.focus_next", "Field or button", priority=True),
+        Binding("shift+tab", "app.focus_previous", show=False, priority=True),
     ]
 
     def __init__(self, core: Core) -> None:
@@ -71,6 +73,7 @@ class Form(Dialog[Result]):
         self.core = core
         self._verdict, self._details = Static(id="verdict"), Static(id="details")
         self._submitting = False
+        self._touched, self._opened_with = False, dict[str, str]()
         self.fields = list(self.FIELDS)
         if self.OFFERS_PARTITIONS and (names := core.partitions):
             listed = Field("partition", "Partition", choices=(_HERE, *names))
@@ -132,7 +135,7 @@ class Form(Dialog[Result]):
         try:
             self._say(self._verdict, self.check())
         except EXPECTED as error:
-            self._say(self._verdict, str(error), failed=True)
+            self._say(self._verdict, str(error), failed=self._touched)  # until then it is only a hint
             return False
         return True
 
@@ -143,6 +146,8 @@ class Form(Dialog[Result]):
     @on(Choice.Changed)
     def _changed(self) -> None:
         self.core.typed[self.HEADING] = {field.key: self.text(field.key) for field in self.fields}
+        self._opened_with = self._opened_with or self.core.typed[self.HEADING]
+        self._touched |= self.core.typed[self.HEADING] != self._opened_with
         self.workers.cancel_group(self, "examine")
         self._say(self._details)
         if self._is_valid():
@@ -169,7 +174,11 @@ class Form(Dialog[Result]):
 
         self.app.push_screen(FilePicker(entry.value, self.PICKS_FOLDERS), chosen)
 
+    def action_step(self, step: int) -> None:
+        (self.focus_next if step > 0 else self.focus_previous)("Input, Choice")
+
     def action_submit(self) -> None:
+        self._touched |= not isinstance(self.focused, Button)
         if isinstance(self.focused, Button):
             self.focused.press()
         elif not self._submitting and self._is_valid():

@@ -40,7 +40,7 @@ class EvaluateForm(Form[str]):
         if self.partition_words():  # the data is the node's to read
             return cautions(self)
         request = self._request()
-        lines = await self._preview.read(self, list(request.sources))
+        lines = await self._preview.read(self, list(request.sources), reading_words(self))
         usable = [about for about in self._preview.datasets if about["classes"]]
         if not usable:
             raise InputError(f"The study's models need classes. Choose another label. {lines[0]}.")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fptc_tui.errors import InputError
+from fptc_tui.measure.host import this_host
 from fptc_tui.report import exchange, export
+from fptc_tui.report.predictions import Predictions
 from fptc_tui.ui.forms.base import Field, Form
 from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import Ask
 
-REPORT = "fptc-report.md"
+REPORT, ANSWERS = "fptc-report.md", "fptc-predictions.md"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,17 @@ class ReportForm(Form[Destination]):
         return Destination(typed_path(self.text("path")), self.text("figures").replace("none", "") or None)
 
 
+class AnswersForm(Form[Destination]):
+    HEADING = "Export the answers"
+    FIELDS = (Field("path", "File", "ending in .md, .csv, .tex or .json", ANSWERS, browse=True),)
+
+    def check(self) -> str:
+        return f"Writes {export.format_of(_writable(self.text('path')))}, by the name's ending."
+
+    async def submit(self) -> Destination:
+        return Destination(typed_path(self.text("path")))
+
+
 class HostFileForm(Form[Path]):
     HEADING = "Save a host's results"
     FIELDS = (Field("path", "File", default="fptc-host.json", browse=True),)
@@ -83,14 +96,19 @@ async def may_write(app: Shell, path: Path) -> bool | None:
     return None if answer is None else answer == "o"
 
 
-async def export_report(app: Shell, choose: bool) -> None:
+async def export_report(app: Shell, choose: bool, of_answers: bool) -> None:
     core, texts = app.core, []
+    form, usual = (AnswersForm, ANSWERS) if of_answers else (ReportForm, REPORT)
 
     def write(to: Destination) -> None:
-        texts.append(export.render(core.study(core.opened), export.format_of(to.path), to.path, to.figures))
+        format_ = export.format_of(to.path)
+        if of_answers:
+            texts.append(export.render_predictions(Predictions.of(core.store, this_host(), True), format_))
+        else:
+            texts.append(export.render(core.study(core.opened), format_, to.path, to.figures))
         export.write_file(to.path, texts[-1])
 
-    while to := await app.push_screen_wait(ReportForm(core)) if choose else Destination(typed_path(REPORT)):
+    while to := await app.push_screen_wait(form(core)) if choose else Destination(typed_path(usual)):
         choose, allowed = True, await may_write(app, to.path)
         if allowed is None:
             return

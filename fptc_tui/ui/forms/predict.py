@@ -22,6 +22,10 @@ def settings(text: str) -> list[str]:
     return found
 
 
+def model_names(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
+
+
 def cores_words(form: Form[list[str]]) -> list[str]:
     return [f"--cores={form.text('cores')}"] * bool(form.value("cores", count))
 
@@ -35,17 +39,17 @@ class PredictForm(Form[list[str]]):
         READING,
         Field(
             "model",
-            "Model",
-            "such as SVC, lightgbm.LGBMClassifier or mymodels:pipeline",
+            "Models",
+            "one or several, such as SVC, LGBMClassifier, mymodels:pipeline",
             "forest",
             suggestions=COMMON_MODELS,
         ),
         Field("prepare", "Own model", choices=("gets the table as read", _PREPARED)),
         Field("param", "Parameters", "such as n_estimators=500 max_depth=12"),
         Field("grid", "Grid search", "such as C=0.1,1,10"),
-        Field("rows", "Rows", "of the shape, or to grow the data to"),
-        Field("features", "Features", "of the shape"),
-        Field("classes", "Classes", "of the shape; 2 if empty"),
+        Field("rows", "Rows", "how many, or how many to grow the data to"),
+        Field("features", "Features", "how many columns, if you name no data"),
+        Field("classes", "Classes", "how many the label has, if you name no data; 2 if empty"),
         Field("deadline", "Deadline", "such as 10m"),
         Field("budget", "Budget", "the most that predicting may take, such as 5s"),
         CORES,
@@ -57,11 +61,11 @@ class PredictForm(Form[list[str]]):
         self._preview = Preview(core)
 
     def _model_words(self) -> list[str]:
-        if not self.text("model"):
-            raise InputError("Model: name one, such as forest, logreg or SVC.")
+        if not (names := model_names(self.text("model"))):
+            raise InputError("Models: name one, such as forest, logreg or SVC.")
         given = (f"--{key}={each}" for key in ("param", "grid") for each in self.value(key, settings) or [])
         prepare = is_own_model(self.text("model")) and self.text("prepare") == _PREPARED
-        return [f"--model={self.text('model')}", *["--prepare"] * prepare, *given]
+        return [*(f"--model={name}" for name in names), *["--prepare"] * prepare, *given]
 
     def _shape(self) -> dict[str, int]:
         return {key: size for key in ("rows", "features", "classes") if (size := self.value(key, count))}
@@ -88,13 +92,13 @@ class PredictForm(Form[list[str]]):
             return ["A short job on one of its nodes will read the data and answer."]
         lines, shape = [], self._shape()
         if data := self.text("data"):
-            lines = await self._preview.read(self, [data])
+            lines = await self._preview.read(self, [data], reading_words(self))
             about = self._preview.datasets[0]
             shape = {"rows": about["rows"], "features": about["features"], "classes": about["classes"] or 2}
         if is_own_model(self.text("model")):  # a half-typed name could run the wrong script
             return ["Your module is imported from this folder when you ask.", *lines]
         rough = await self.core.json(
-            "predict", *self._model_words(), *(f"--{k}={n}" for k, n in shape.items())
+            "predict", "--no-save", *self._model_words(), *(f"--{k}={n}" for k, n in shape.items())
         )
         probe = f", so a probe about {duration(max(_PROBE_SHARE * rough['seconds'], 0.2))}" if data else ""
         return [f"By its shape the fit takes roughly {duration(rough['seconds'])}{probe}.", *lines]

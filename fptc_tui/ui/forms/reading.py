@@ -30,8 +30,8 @@ class Preview:
         self.datasets: list[Document] = []
         self._skipped: list[str] = []
 
-    async def read(self, form: Form[Any], sources: list[str]) -> list[str]:
-        asked = [*reading_words(form), "--", *sources]
+    async def read(self, form: Form[Any], sources: list[str], options: list[str]) -> list[str]:
+        asked = [*options, "--", *sources]
         if asked != self._asked:
             form.show_waiting("Reading the data…")
             found = await self._core.json("inspect", *asked)

@@ -27,9 +27,11 @@ class HistoryTab(TabBody):
         return history_of(self.core.store, this_host(), most=_MOST_ROWS)
 
     def fill(self, loaded: History) -> None:
-        self._history = loaded
+        is_first, self._history = self._history is None, loaded
         self.set_notice(*[NO_HISTORY] * (not loaded.fits))
         self._table.show(loaded.table())
+        if is_first and loaded.drifted:  # the job that the note warns of
+            self._table.move_to(lambda fit: fit.id == loaded.drifted[0][-1].fit.id)
         self.on_table_view_moved()
 
     def on_table_view_moved(self) -> None:

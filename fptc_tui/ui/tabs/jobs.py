@@ -44,7 +44,7 @@ class JobsTab(TabBody):
         self._running_now = any(job.state in LIVE for job in jobs)
         self.set_notice(*[NO_JOBS] * (not jobs))
         self._table.show(jobs_table(jobs))
-        if chosen:
+        if chosen and (self._table.current or chosen)[1].id != chosen[1].id:
             self._table.move_to(lambda job: job.id == chosen[1].id)
         self.on_table_view_moved()
 

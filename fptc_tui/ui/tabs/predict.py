@@ -1,21 +1,30 @@
-"""The answer to the latest question, and how it changes as the data grows."""
+"""The workbench: the kept answers side by side, and the chosen one under other conditions."""
 
+import os
 import shlex
+from collections.abc import Callable
 
-from textual import work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalScroll
+from textual.containers import Container, VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
-from fptc_tui.report.answers import answer_lines, growth_figure
+from fptc_store.answers import KeptAnswer
+from fptc_tui.report.answers import Document, answer_lines, growth_figure
+from fptc_tui.report.predictions import MOST_ANSWERS, bars_table, command_of, outcomes, title_of
+from fptc_tui.report.what_if import WhatIf
+from fptc_tui.text import duration
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.predict import PredictForm
 from fptc_tui.ui.forms.script import ScriptForm
+from fptc_tui.ui.forms.submit import SubmitForm
 from fptc_tui.ui.tabs.base import TabBody
-from fptc_tui.ui.widgets.dialogs import literal
+from fptc_tui.ui.widgets.dialogs import Ask, CopyPage, Page, literal
 from fptc_tui.ui.widgets.figure_view import FigureView
+from fptc_tui.ui.widgets.table_view import TableView
+from fptc_tui.ui.widgets.what_if import WhatIfLine
 
 _INVITATION = (
     "Press n to ask how long a fit will take, or r for a whole script.",
@@ -23,77 +32,222 @@ _INVITATION = (
     "With your data, a probe spends about 5% of the fit to find out.",
     "From a shape alone the answer is instant, and much less sure.",
 )
-
-
-def _is_script(words: list[str]) -> bool:
-    return words[0].startswith("--script=")
-
-
-def _command_line(words: list[str]) -> str:
-    needed = words
-    if not _is_script(words):
-        needed = [word for word in words if word != "--method=auto" and (word != "--" or words[-1][0] == "-")]
-    return shlex.join(["fptc-tui", "predict", *needed])
+_ON_AN_ANSWER = "what_if", "plan", "sbatch", "submit", "watch", "graph", "delete"
+_CARRIED_OPTIONS = b"--trust", b"--allow-network"
+_BAR_SHARE = 0.27  # of the width
 
 
 class PredictTab(TabBody):
     BINDINGS = [
-        Binding("n,enter", "ask", "New question"),
-        Binding("r", "ask(True)", "Script"),
-        Binding("escape", "stop", "Stop"),
+        Binding("n", "ask", "New"),
+        Binding("r", "ask(True)", "Script", show=False),
+        Binding("i", "what_if", "What if"),
+        Binding("l", "plan", "Plan"),
+        Binding("b", "sbatch", "sbatch"),
+        Binding("u", "submit", "Submit"),
+        Binding("w", "watch", "Watch"),
+        Binding("g", "graph", "Graph"),
+        Binding("x", "app.export", "Export"),
+        Binding("d,delete", "delete", "Delete", show=False),
+        Binding("escape", "back", "Back"),
     ]
-    _asking = False
+    _waiting: tuple[str, ...] = ()  # said in place of the answers
 
     def body(self) -> ComposeResult:
-        self._answer, self._figure = Static(id="answer"), FigureView()
-        yield VerticalScroll(self._answer)
-        yield self._figure
+        self._answers: list[KeptAnswer] = []
+        self._real: dict[str, float] = {}
+        self._chosen: KeptAnswer | None = None
+        self._list, self._what_if = TableView(quiet=True), WhatIfLine()
+        self._detail, self._figure = Static(id="answer"), FigureView()
+        yield from (self._list, self._what_if)
+        yield Container(VerticalScroll(self._detail), self._figure)
 
-    def on_mount(self) -> None:
-        self.set_notice(*_INVITATION)
+    def version(self) -> object:
+        store = self.core.store
+        return store.answers.revision(), store.journal.revision(), store.board.revision()[1:]
+
+    def load(self) -> tuple[list[KeptAnswer], dict[str, float]]:
+        answers = self.core.store.answers.latest(MOST_ANSWERS)
+        return answers, outcomes(self.core.store, answers)
+
+    def fill(self, loaded: tuple[list[KeptAnswer], dict[str, float]]) -> None:
+        known = {answer.id for answer in self._answers}
+        self._answers, self._real = loaded
+        self._show_notice()
+        if not self._answers:
+            self._chosen = None
+            return
+        self._show_list(None)
+        kept = self._chosen.id if self._chosen and self._answers[0].id in known else self._answers[0].id
+        self._list.move_to(lambda answer: answer.id == kept)
+        self._chosen = self._chosen if self._chosen and self._chosen.id == kept else None
+        self.on_table_view_moved()
+
+    def _show_notice(self) -> None:
+        self.set_notice(*self._waiting or _INVITATION * (not self._answers))
+        self.refresh_bindings()
+
+    def _show_list(self, changed: Document | None) -> None:
+        rows = [
+            (each, changed if changed and each == self._chosen else each.document) for each in self._answers
+        ]
+        self._list.show(bars_table(rows, self._real, max(int(_BAR_SHARE * self.app.size.width), 16)))
+
+    def on_table_view_moved(self) -> None:
+        if self._list.current and self._answers:
+            if (answer := self._list.current[1]) != self._chosen:
+                self._chosen = answer
+                self._what_if.offer(answer)
+                self.refresh_bindings()
+            self._reprice()
+
+    def _asked(self) -> WhatIf:
+        assert self._chosen
+        return self._what_if.applied_to(self._chosen)
+
+    def _text(self, told: Document) -> Content:
+        assert self._chosen
+        (headline, *rest), real = answer_lines(told, as_tree=True), self._real.get(self._chosen.id)
+        lines = [
+            literal(headline).stylize("bold"),
+            *[literal(f"The real run then took {duration(real)}.")] * bool(real),
+            *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in told["warnings"]),
+            literal(*rest),
+            literal(command_of(self._chosen)).stylize("$text-muted"),
+        ]
+        return Content("\n").join(lines)
+
+    @on(Input.Changed)
+    def _reprice(self) -> None:
+        if not self._chosen:
+            return
+        try:
+            told = self._asked().document()
+        except EXPECTED as error:
+            self._detail.update(literal(f"✗ {error}").stylize("$text-error"))
+            return
+        self._show_list(told)
+        self._detail.update(self._text(told))
+        self._figure.show(growth_figure(told) if told["curve"] else None)
+        self.set_class(not told["curve"], "no-figure")
+
+    def on_resize(self, _: events.Resize) -> None:
+        self._reprice()
+
+    def on_input_submitted(self) -> None:
+        self._list.grid.focus()
+
+    def on_table_view_opened(self) -> None:
+        try:
+            assert self._chosen
+            self.app.push_screen(Page(title_of(self._chosen), Static(self._text(self._asked().document()))))
+        except EXPECTED as error:
+            self.app.tell(str(error), failed=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "stop" or self._asking
+        if action == "back":
+            return bool(self._waiting) or (self.is_mounted and self._what_if.has_focus_within)
+        if action not in _ON_AN_ANSWER:
+            return True
+        if self._waiting or not (self.is_mounted and self._chosen):
+            return False
+        script = bool(self._chosen.script)
+        only = {"plan": not script, "watch": script, "submit": script and bool(self.core.partitions)}
+        return (only | {"graph": not script and self.screen.has_class("-narrow", "-short")}).get(action, True)
 
     def action_ask(self, script: bool = False) -> None:
-        def asked(words: list[str] | None) -> None:
-            if words:
-                self._predict(words)
+        self.app.push_screen((ScriptForm if script else PredictForm)(self.core), self.app.predict)
 
-        self.app.push_screen((ScriptForm if script else PredictForm)(self.core), asked)
-
-    def action_stop(self) -> None:
+    def action_back(self) -> None:
         self.workers.cancel_group(self, "predict")
-        self.set_notice(*_INVITATION)
+        self._waiting = ()
+        self._show_notice()
+        self.take_focus()
+
+    def enter(self) -> None:
+        if words := self.core.question:
+            self.core.question = None
+            self._predict(words)
+        super().enter()
 
     @work(exclusive=True, group="predict")
     async def _predict(self, words: list[str]) -> None:
-        self.set_notice("Predicting… Escape stops it.", "", _command_line(words))
-        self._asking = True
-        self.refresh_bindings()
+        needed = [word for word in words if word != "--method=auto"]
+        self._waiting = "Predicting… Escape stops it.", "", shlex.join(["fptc-tui", "predict", *needed])
+        self._show_notice()
         try:
-            answer = await self.core.json("predict", *words)
+            told = await self.core.json("predict", *needed)
+            loaded = self.load()
+            # A store that cannot be written has no copy of it.
+            if not any(each.document["seconds"] == told["seconds"] for each in loaded[0]):
+                self._waiting = (
+                    *answer_lines(told),
+                    *told["warnings"],
+                    "",
+                    "The store could not keep this answer.",
+                )
+                self._show_notice()
+                return
         except EXPECTED as error:
-            self.set_notice(
-                str(error), "", f"Press {'r' if _is_script(words) else 'n'} to change the question."
-            )
+            self._waiting = str(error), "", "Press n for a fit or r for a script, or Escape to go back."
+            self._show_notice()
             return
-        finally:
-            self._asking = False
-            self.refresh_bindings()
-        headline, *rest = answer_lines(answer)
-        lines = [
-            literal(headline).stylize("bold"),
-            literal(*rest),
-            *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in answer["warnings"]),
-            literal(_command_line(words)).stylize("$text-muted"),
-        ]
-        self._answer.update(Content("\n").join(lines))
-        self._figure.display = bool(answer["curve"])
-        self.set_class(not answer["curve"], "no-figure")
-        if answer["curve"]:
-            self._figure.show(growth_figure(answer))
-        self.set_notice()
+        self._waiting = ()
+        self.fill(loaded)
+
+    def action_what_if(self) -> None:
+        self._what_if.begin()
+
+    def action_graph(self) -> None:
+        self.toggle_class("graph")
+
+    def _show_page(self, heading: str, lines: Callable[[WhatIf], list[str]]) -> None:
+        try:
+            self.app.push_screen(CopyPage(heading, lines(self._asked())))
+        except EXPECTED as error:
+            self.app.tell(str(error), failed=True)
+
+    def action_plan(self) -> None:
+        self._show_page("Plan", WhatIf.plan_lines)
+
+    def action_sbatch(self) -> None:
+        self._show_page("For your batch script", WhatIf.sbatch_lines)
+
+    def _script_command(self) -> tuple[list[str], str | None]:
+        """The last words of `watch` and `submit`, and their folder."""
+        answer = self._chosen
+        assert answer
+        own = answer.words[: answer.words.index(b"--")] if b"--" in answer.words else answer.words
+        words = [*(word for word in own if word in _CARRIED_OPTIONS), b"--", *answer.script]
+        return list(map(os.fsdecode, words)), os.fsdecode(answer.folder) if answer.folder else None
+
+    @work
+    async def action_submit(self) -> None:
+        if await self.app.push_screen_wait(SubmitForm(self.core, *self._script_command())):
+            self.app.action_open("jobs")
+
+    @work
+    async def action_watch(self) -> None:
+        assert self._chosen
+        text = f"{title_of(self._chosen)} will really run here, in the background, and write its files."
+        if await self.app.push_screen_wait(Ask("Run it?", text, {"n": "Not now", "y": "Run it"})) == "y":
+            words, folder = self._script_command()
+            try:
+                await self.core.command("watch", "--detach", *words, folder=folder)
+            except EXPECTED as error:
+                self.app.tell(str(error), failed=True)
+            else:
+                self.app.action_open("jobs")
+
+    @work
+    async def action_delete(self) -> None:
+        answer = self._chosen
+        assert answer
+        if (
+            await self.app.push_screen_wait(Ask("Delete?", title_of(answer), {"n": "Keep it", "y": "Delete"}))
+            == "y"
+        ):
+            await self.app.attempt(self.core.store.answers.remove, answer)
 
 
 TAB = PredictTab

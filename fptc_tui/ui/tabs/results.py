@@ -2,6 +2,7 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.content import Content
 from textual.widgets import Static, Tab, Tabs
 
 from fptc_tui.report import figures, tables
@@ -15,6 +16,7 @@ from fptc_tui.ui.widgets.figure_view import FigureView
 from fptc_tui.ui.widgets.table_view import TableView
 
 NO_RESULTS = "No results yet. Press c to calibrate, or 1 and then s for the quick start."
+_NEXT = "Escape shows the tables. To time your own training, press 0 from there."
 _WHEN_EMPTY = {
     "Slopes": "A slope appears once all its row counts are timed. Press c to calibrate.",
     "ANOVA": "This needs slopes. Press c to calibrate.",
@@ -28,20 +30,21 @@ class ResultsTab(TabBody):
         Binding("right_square_bracket", "turn(1)", "Table", key_display="[ ]"),
         Binding("left_square_bracket", "turn(-1)", show=False),
         Binding("a", "anova", "ANOVA"),
+        Binding("m", "summary", "Summary"),
         Binding("x", "app.export", "Export"),
         Binding("l", "latest", "Latest"),
     ]
     _study: Study | None = None
 
     def body(self) -> ComposeResult:
-        self._names = Tabs(*(Tab(name, id=name) for name in tables.BUILDERS))
+        self._names = Tabs(*(Tab(name, id=name) for name in tables.NAMES))
         self._names.can_focus = False
         self._banner, self._table, self._figure = Static(classes="banner"), TableView(), FigureView()
         yield from (self._banner, self._names, self._table, self._figure)
 
     def load(self) -> tuple[Study, dict[str, Table]]:
         study = self.core.study(self.core.opened)
-        return study, {name: build(study) for name, build in tables.BUILDERS.items()}
+        return study, tables.named_tables(study)
 
     def fill(self, loaded: tuple[Study, dict[str, Table]]) -> None:
         self._study, self._tables = loaded
@@ -55,6 +58,20 @@ class ResultsTab(TabBody):
         self.set_notice(*[NO_RESULTS] * (not self._study.calibrations and not self._study.evaluations))
         self.refresh_bindings()
         self.on_tabs_tab_activated()
+        if self.core.summary_due:
+            self.core.summary_due = False
+            self.action_summary()
+
+    def enter(self) -> None:
+        if self.core.summary_due:
+            self._shown = None
+        super().enter()
+
+    def action_summary(self) -> None:
+        found = [table for table in self._tables.values() if table.lead] if self._study else []
+        lines = [Content.assemble((f"{table.title}. ", "bold"), literal(table.lead)) for table in found]
+        text = Content("\n\n").join([*lines, literal(_NEXT)])
+        self.app.push_screen(Page("What the study shows about this host", Static(text)))
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated | None = None) -> None:
         if event:

@@ -17,12 +17,10 @@ from fptc_tui.ui.widgets.dialogs import literal
 from fptc_tui.ui.widgets.table_view import TableView
 
 _WELCOME = (
-    "How long will this model take to train on this machine?",
+    "The study has not run on this machine.",
     "",
     "s  Quick start: calibrate, then evaluate on scikit-learn's own",
     "   datasets. About 90 seconds, with no download.",
-    "",
-    "4  Predict a fit of your own now. It needs no calibration.",
     "c  Calibrate with another preset.",
     "e  Evaluate your own datasets.",
 )

@@ -76,3 +76,15 @@ class Page(Dialog[None]):
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self._content) if isinstance(self._content, Static) else self._content
+
+
+class CopyPage(Page):
+    BINDINGS = [Binding("c", "copy", "Copy")]
+
+    def __init__(self, heading: str, lines: list[str]) -> None:
+        super().__init__(heading, Static(literal(*lines)))
+        self._text = "".join(f"{plain(line)}\n" for line in lines)
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self._text)
+        self.notify("Sent to the clipboard, if your terminal allows that.")

@@ -39,11 +39,12 @@ class FilePicker(Dialog[Path]):
         rows = [("../", folder.parent)] * (folder.parent != folder) + [
             ("(this folder)", folder)
         ] * self._folders
+        first = len(rows) if found else 0
         rows += [(name + "/" * (not is_file), folder / name) for is_file, _, name in found[:_MOST_ENTRIES]]
         more = f" (the first {_MOST_ENTRIES:,} entries)" * (len(found) > _MOST_ENTRIES)
         self._folder, self._paths = folder, [path for _, path in rows]
         self.query_one(".note", Static).update(literal(f"{folder}{more}"))
-        self.query_one(OptionList).set_options(literal(label) for label, _ in rows).highlighted = 0
+        self.query_one(OptionList).set_options(literal(label) for label, _ in rows).highlighted = first
 
     def action_up(self) -> None:
         self._list(self._folder.parent)

@@ -1,9 +1,11 @@
 """A report's table on screen: sortable, with its note, and with rows that open."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,16 +13,46 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import DataTable, Static
 
-from fptc_tui.report.table import Cell, Table
+from fptc_tui.report.table import Amount, Cell, Table
 from fptc_tui.ui.widgets.dialogs import literal
 
 _WIDEST_CELL = 60
+_NARROWEST_TEXT = 10
+_MOST_LINES = 3
+_PADDING = 2
 
 
-def _cell(text: str, numeric: bool) -> Text:
-    cell = Text(text, justify="right" if numeric else "left")
-    cell.truncate(_WIDEST_CELL, overflow="ellipsis")
-    return cell
+def _widths(table: Table, names: list[str], rows: list[list[str]], room: int) -> list[int]:
+    """To fit the room, the names wrap first, and then the widest columns of text."""
+    cells = [min(max((cell_len(row[i]) for row in rows), default=0), _WIDEST_CELL) for i in range(len(names))]
+    widths = [max(cell, cell_len(name)) for cell, name in zip(cells, names, strict=True)]
+    for _ in range(sum(widths) + _PADDING * len(widths) - room if room else 0):
+        slack = [
+            width - max(cell, _two_lines(name))
+            for width, cell, name in zip(widths, cells, names, strict=True)
+        ]
+        if max(slack) <= 0:
+            pairs = zip(widths, table.columns, strict=True)
+            slack = [0 if column.format else width - _NARROWEST_TEXT for width, column in pairs]
+        if max(slack) > 0:
+            widths[slack.index(max(slack))] -= 1
+    return widths
+
+
+def _two_lines(name: str) -> int:
+    """The least width at which it takes no more."""
+    breaks = (at for at, mark in enumerate(name) if mark == " ")
+    return min((max(at, len(name) - at - 1) for at in breaks), default=len(name))
+
+
+def _cell(text: str, numeric: bool, width: int) -> Text:
+    if cell_len(text) > width:
+        text = textwrap.fill(text, width, max_lines=_MOST_LINES, placeholder="…")
+    return Text(text, justify="right" if numeric else "left", no_wrap=True, overflow="ellipsis")
+
+
+def _height(cells: list[Text]) -> int:
+    return 1 + max((cell.plain.count("\n") for cell in cells), default=0)
 
 
 class TableView(Vertical):
@@ -34,21 +66,31 @@ class TableView(Vertical):
     class Moved(Message):
         """The cursor is on another row."""
 
-    def __init__(self, table: Table | None = None, id: str | None = None) -> None:
+    def __init__(self, table: Table | None = None, id: str | None = None, quiet: bool = False) -> None:
+        """A `quiet` one leaves the footer's room to its tab."""
         super().__init__(id=id)
         self.table = table or Table("", [])
         self.grid: DataTable[Text] = DataTable(cursor_type="row", zebra_stripes=True)
-        self._note = Static(classes="note")
+        self._lead, self._note = Static(classes="lead"), Static(classes="note")
+        self._room = 0
+        if quiet:
+            self._bindings.key_to_bindings["o"] = [Binding("o", "sort", show=False)]
         self._order: list[int] = []
         self._sorted_by: int | None = None
         self._reverse = False
 
     def compose(self) -> ComposeResult:
+        yield self._lead
         yield self.grid
         yield self._note
 
     def on_mount(self) -> None:
         self._fill()
+
+    def on_resize(self) -> None:
+        if (room := self.size.width - 1) != self._room and room > 0:  # one is the scroll bar's
+            self._room = room
+            self._fill()
 
     def show(self, table: Table) -> None:
         """The same table with new rows keeps its order and its cursor."""
@@ -56,7 +98,12 @@ class TableView(Vertical):
         if table.title != before.title:
             self._sorted_by, self._reverse = None, False
             self._fill(keep_place=False)
-        elif (table.rows, table.note) != (before.rows, before.note):
+        elif (table.rows, table.note, table.lead, table.columns) != (
+            before.rows,
+            before.note,
+            before.lead,
+            before.columns,
+        ):
             self._fill()
 
     @property
@@ -70,13 +117,14 @@ class TableView(Vertical):
     def move_to(self, wanted: Callable[[Any], bool]) -> None:
         """The first row whose source is wanted."""
         rows = (row for row, index in enumerate(self._order) if wanted(self.table.sources[index]))
-        self.grid.move_cursor(row=next(rows, self.grid.cursor_row), scroll=False)
+        self.grid.move_cursor(row=next(rows, self.grid.cursor_row))
 
     def _sorted(self) -> list[int]:
         rows, column = self.table.rows, self._sorted_by
         if column is None:
             return sorted(range(len(rows)), reverse=self._reverse)
-        values: dict[int, Any] = {i: row[column] for i, row in enumerate(rows) if row[column] is not None}
+        cells = ((i, row[column]) for i, row in enumerate(rows) if row[column] is not None)
+        values: dict[int, Any] = {i: cell.value if isinstance(cell, Amount) else cell for i, cell in cells}
         undefined = [i for i in range(len(rows)) if i not in values]
         return sorted(values, key=values.__getitem__, reverse=self._reverse) + undefined
 
@@ -86,10 +134,19 @@ class TableView(Vertical):
         self._order = self._sorted()
         numeric = [bool(column.format) for column in table.columns]
         grid.clear(columns=True)
-        for i, column in enumerate(table.columns):
-            mark = ("▼" if self._reverse else "▲") * (i == self._sorted_by)
-            grid.add_column(_cell(column.name + mark, numeric[i]))
-        grid.add_rows(list(map(_cell, table.show(table.rows[i]), numeric)) for i in self._order)
+        mark = "▼" if self._reverse else "▲"
+        names = [column.name + mark * (i == self._sorted_by) for i, column in enumerate(table.columns)]
+        rows = [table.show(table.rows[i]) for i in self._order]
+        widths = _widths(table, names, rows, self._room)
+        header = list(map(_cell, names, numeric, widths))
+        grid.header_height = _height(header)
+        for label, width in zip(header, widths, strict=True):
+            grid.add_column(label, width=width)
+        for row in rows:
+            cells = list(map(_cell, row, numeric, widths))
+            grid.add_row(*cells, height=_height(cells))
+        self._lead.update(literal(table.lead))
+        self._lead.display = bool(table.lead)
         grid.move_cursor(row=place[0], scroll=False)
         grid.scroll_to(*place[1:], animate=False)
         self._note.update(literal(table.note))

@@ -1,0 +1,106 @@
+"""What an answer was priced from, kept so that it can be priced again with no probe and no scikit-learn."""
+
+import dataclasses
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.scaling import by_cores, by_rows, with_advice
+from fptc_tui.predict.core.work import Tree, Work, nodes
+from fptc_tui.text import size
+
+TOO_LARGE = "This needs about {} of memory, and the host or its cgroup has {} free."
+_FURTHEST_GROWTH = 100
+_MOST_ROUNDS = 1_000_000
+
+
+def _with_rounds(tree: Tree, rounds: int) -> Tree:
+    if not isinstance(tree, Work):
+        return replace(
+            tree, parts=tuple(replace(part, work=_with_rounds(part.work, rounds)) for part in tree.parts)
+        )
+    if not tree.rounds:
+        return tree
+    held = tree.peak_bytes and tree.peak_bytes * (max(rounds / tree.rounds, 1) if tree.in_waves else 1)
+    return replace(tree.with_rounds(rounds), peak_bytes=held)  # a forest's memory is mostly its trees
+
+
+class Change(Struct, frozen=True):
+    """None leaves it as it was asked."""
+
+    rows: int | None = None
+    rounds: int | None = None
+    cores: int | None = None
+
+
+class Basis(Struct, frozen=True):
+    work: Tree
+    cores: int
+    timed_cores: int | None
+    free_bytes: float | None
+    rows: int = 0  # that the work is for; 0 for a script
+    asked_rows: int = 0
+    memory_growth: float = 1.0  # memory goes with the rows to this power
+    data_bytes: float = 0
+    load_seconds: float | None = None
+
+    @classmethod
+    def of(cls, work: Tree, machine: Machine) -> "Basis":
+        free = machine.free_bytes
+        return cls(work, machine.cores, machine.timed_cores, free if math.isfinite(free) else None)
+
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(self, enc_hook=lambda number: number.item())  # numpy's
+
+    @property
+    def rounds(self) -> int | None:
+        """Its trees or iterations, if one fit has them."""
+        counts = [node.rounds for node in nodes(self.work) if isinstance(node, Work) and node.rounds]
+        return round(counts[0]) if len(counts) == 1 else None
+
+    def _ratio(self, change: Change) -> float:
+        return (change.rows or self.asked_rows) / self.rows if self.rows else 1
+
+    def _changed(self, change: Change, grown: bool = True) -> tuple[Tree, Machine]:
+        work = _with_rounds(self.work, change.rounds) if change.rounds and self.rounds else self.work
+        ratio, machine = self._ratio(change), Machine(self.cores, timed_cores=self.timed_cores)
+        work = work.grown(ratio, ratio**self.memory_growth) if grown else work
+        return work, machine.with_cores(change.cores) if change.cores else machine
+
+    def estimate(self, change: Change) -> Estimate:
+        work, machine = self._changed(change)
+        priced = with_advice(price(work, machine), work, machine, bool(change.cores))
+        if self.free_bytes is not None and priced.peak_bytes > self.free_bytes:
+            priced.warnings.append(TOO_LARGE.format(size(priced.peak_bytes), size(self.free_bytes)))
+        rows, data_bytes = round(self.rows * self._ratio(change)), int(self.data_bytes * self._ratio(change))
+        return dataclasses.replace(priced, rows=rows, data_bytes=data_bytes, whole_process=not self.rows)
+
+    def sbatch(self, change: Change) -> str:
+        return self.estimate(change).sbatch(self.load_seconds and self.load_seconds * self._ratio(change))
+
+    def scaling(self, change: Change) -> dict[int, Estimate]:
+        return by_cores(*self._changed(change))
+
+    def curve(self, change: Change) -> dict[int, Estimate]:
+        if not self.rows:
+            return {}
+        return by_rows(*self._changed(change, grown=False), self.rows, change.rows or self.asked_rows)
+
+    def _most(self, at: Callable[[int], Change], least: int, most: int, deadline: float) -> int:
+        amounts = range(least, most + 1)
+        fitting = bisect_left(amounts, True, key=lambda n: not price(*self._changed(at(n))).meets(deadline))
+        return amounts[fitting - 1] if fitting else 0
+
+    def most_rows(self, change: Change, deadline: float) -> int:
+        """Whose upper bound meets the deadline; 0 if none do."""
+        return self._most(lambda n: replace(change, rows=n), 2, _FURTHEST_GROWTH * self.rows, deadline)
+
+    def most_rounds(self, change: Change, deadline: float) -> int:
+        return self._most(lambda n: replace(change, rounds=n), 1, _MOST_ROUNDS, deadline)

@@ -1,0 +1,46 @@
+"""An estimate, as the JSON of `predict`."""
+
+from dataclasses import asdict
+
+from fptc_tui.predict.core.estimate import Branch, Estimate
+from fptc_tui.predict.core.scaling import enough_cores
+from fptc_tui.report.answers import Document
+
+_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warnings"
+
+
+def _branch(branch: Branch) -> Document:
+    told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
+    return told | {"parts": list(map(_branch, branch.parts))}
+
+
+def _along(key: str, points: dict[int, Estimate]) -> list[Document]:
+    return [{key: n, "seconds": at.seconds, "low": at.low, "high": at.high} for n, at in points.items()]
+
+
+def figures_of(
+    found: Estimate, deadline: float | None, curve: dict[int, Estimate], scaling: dict[int, Estimate]
+) -> Document:
+    """The keys that another price changes."""
+    return {
+        **{key: getattr(found, key) for key in _FIGURES},
+        "rows": found.rows or None,
+        "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
+        "tree": list(map(_branch, found.tree)),
+        "deadline_seconds": deadline,
+        "meets_deadline": deadline and found.meets(deadline),
+        "curve": _along("rows", curve),
+        "scaling": _along("cores", scaling),
+        "enough_cores": enough_cores(scaling),
+        "core_hours": found.cores * found.seconds / 3600,
+    }
+
+
+def facts_of(found: Estimate, model: str) -> Document:
+    return {
+        **{key: getattr(found, key) for key in ("method", "cost_seconds", "writes", "host")},
+        "features": found.features or None,
+        "model": model,
+        "stopped": found.stopped and asdict(found.stopped),
+        "partition": None,
+    }

@@ -1,0 +1,136 @@
+"""The kept answers, and what the real runs then took."""
+
+import math
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from fptc_store import Host, Store
+from fptc_store.answers import KeptAnswer
+from fptc_tui.report.answers import Document
+from fptc_tui.report.history import History, history_of
+from fptc_tui.report.table import Amount, Table, columns
+from fptc_tui.text import duration, moment, size
+
+MOST_ANSWERS = 200
+_MOST_FITS = 200
+_MOST_JOBS = 1000
+
+
+def title_of(answer: KeptAnswer) -> str:
+    told = answer.document
+    where = f" at {told['partition'] or told['host']}" * bool(told["partition"] or told["host"])
+    if told["method"] == "rehearsal":
+        return " ".join([PurePath(told["model"]).name, *map(os.fsdecode, answer.script[1:])]) + where
+    shape = f"{told['rows']:,} × {told['features']:,}"
+    return f"{told['model']} on {answer.data or shape}{where}"
+
+
+def command_of(answer: KeptAnswer) -> str:
+    return shlex.join(["fptc-tui", "predict", *map(os.fsdecode, answer.words)])
+
+
+def outcomes(store: Store, answers: list[KeptAnswer]) -> dict[str, float]:
+    """By answer, the seconds of the first tracked fit or watched script after it that it was about."""
+    jobs = [*store.board.jobs(_MOST_JOBS), *store.slurm_board.jobs(_MOST_JOBS)]
+    found = {}
+    for answer in answers:
+        told = answer.document
+        if answer.script:
+            on_a_node = bool(told["partition"])
+            runs = [
+                (job.started, job.elapsed)
+                for job in jobs
+                if (job.subject, job.state, bool(job.slurm_id)) == (answer.subject, "done", on_a_node)
+                and (not job.allocation or job.allocation.partition == told["partition"])
+            ]
+        else:
+            fits = store.journal.read(answer.fingerprint, answer.subject) if answer.subject else []
+            alike = (fit for fit in fits if (fit.rows, fit.features) == (told["rows"], told["features"]))
+            runs = [(fit.at, fit.seconds) for fit in alike if not fit.several]
+        if answer.subject and (later := [run for run in runs if run[0] >= answer.at]):
+            found[answer.id] = min(later)[1]
+    return found
+
+
+def interval_bar(answer: Document, least: float, most: float, width: int) -> str:
+    """On a logarithmic axis. An incomplete answer has no end."""
+
+    def place(seconds: float) -> int:
+        return round((width - 1) * math.log(seconds / least) / max(math.log(most / least), 1e-9))
+
+    low, middle, high = (place(answer[key]) for key in ("low", "seconds", "high"))
+    if not answer["complete"]:
+        return " " * middle + "●" + "╌" * (width - 1 - middle)
+    return (" " * low + "━" * (middle - low) + "●" + "━" * (high - middle)).ljust(width)
+
+
+def _verdict(answer: Document) -> str:
+    if not answer["deadline_seconds"]:
+        return ""
+    return f"{'meets' if answer['meets_deadline'] else 'misses'} {duration(answer['deadline_seconds'])}"
+
+
+def bars_table(rows: list[tuple[KeptAnswer, Document]], real: dict[str, float], width: int) -> Table:
+    """Each answer comes with the figures to show for it."""
+    least, most = min(told["low"] for _, told in rows), max(told["high"] for _, told in rows)
+    axis = duration(least) + duration(most).rjust(width - len(duration(least)))
+    table = Table("Answers", columns("answer", "time:s", f"{axis}:s", "deadline", *["real:s"] * bool(real)))
+    for answer, told in rows:
+        seconds = Amount(("" if told["complete"] else "over ") + duration(told["seconds"]), told["seconds"])
+        bar = Amount(interval_bar(told, least, most, width), told["high"])
+        took = Amount(duration(real[answer.id]) if answer.id in real else "", real.get(answer.id, 0))
+        table.add(title_of(answer), seconds, bar, _verdict(told), *[took] * bool(real), source=answer)
+    return table
+
+
+@dataclass(frozen=True)
+class Predictions:
+    host: Host
+    answers: list[KeptAnswer]  # newest first
+    real: dict[str, float]
+    history: History
+
+    @classmethod
+    def of(cls, store: Store, host: Host, every_host: bool) -> "Predictions":
+        answers = [
+            a for a in store.answers.latest(MOST_ANSWERS) if every_host or a.fingerprint == host.fingerprint
+        ]
+        return cls(host, answers, outcomes(store, answers), history_of(store, host, most=_MOST_FITS))
+
+    def facts(self) -> list[tuple[str, str]]:
+        parts = ((name, self.host.parts.get(name, "unknown")) for name in ("cpu", "cores", "memory"))
+        return [("host", f"{self.host.label} (fingerprint {self.host.fingerprint})"), *parts]
+
+    def _answers_table(self) -> Table:
+        names = "asked", "answer", "cores:d", "predicted s:.3g", "low s:.3g", "high s:.3g", "actual s:.3g"
+        table = Table("Answers", columns(*names, "memory:s", "deadline", "method"))
+        table.note = (
+            "Low to high is a 90% interval. The actual time is that of the next tracked fit or watched run."
+        )
+        held = []
+        for answer in self.answers:
+            told, real = answer.document, self.real.get(answer.id)
+            times = told["seconds"], told["low"], told["high"] if told["complete"] else None, real
+            method = told["method"] + ", incomplete" * (not told["complete"])
+            cells = told["cores"], *times, size(told["peak_bytes"]), _verdict(told), method
+            table.add(moment(answer.at), title_of(answer), *cells)
+            held += [told["low"] <= real <= told["high"]] if real and told["complete"] else []
+        table.lead = f"The interval held for {sum(held)} of the {len(held)} that were then run." * bool(held)
+        return table
+
+    def tables(self) -> list[Table]:
+        """Those that have rows."""
+        warnings = Table("Warnings", columns("asked", "answer", "warning"))
+        for answer in self.answers:
+            for warning in answer.document["warnings"]:
+                warnings.add(moment(answer.at), title_of(answer), warning)
+        return [table for table in (self._answers_table(), warnings, self.history.table()) if table.rows]
+
+    def document(self) -> Document:
+        answers = [
+            each.document | {"at": each.at, "data": each.data, "actual": self.real.get(each.id)}
+            for each in self.answers
+        ]
+        return {"answers": answers, "fits": self.history.document()["fits"]}

@@ -1,0 +1,80 @@
+"""A kept answer under other rows, trees, cores or another deadline."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from fptc_store.answers import KeptAnswer
+from fptc_tui.errors import InputError
+from fptc_tui.predict.core.basis import Basis, Change
+from fptc_tui.report.answers import INCOMPLETE, Document, interval_text
+from fptc_tui.report.documents import figures_of
+from fptc_tui.text import duration
+
+_NO_BASIS = "This answer cannot be priced again. Ask the question anew."
+
+
+def basis_of(answer: KeptAnswer) -> Basis | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(answer.basis, type=Basis)
+    return None
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    answer: KeptAnswer
+    change: Change
+    other_deadline: float | None = None
+
+    @property
+    def _basis(self) -> Basis:
+        if not (basis := basis_of(self.answer)):
+            raise InputError(_NO_BASIS)
+        return basis
+
+    @property
+    def deadline(self) -> float | None:
+        return self.other_deadline or self.answer.document["deadline_seconds"]
+
+    def document(self) -> Document:
+        told, change, deadline = self.answer.document, self.change, self.deadline
+        if change == Change():
+            meets = deadline and told["complete"] and told["high"] <= deadline
+            curve = told["curve"]
+            if not curve and told["rows"] and (basis := basis_of(self.answer)):  # only JSON asks for one
+                curve = figures_of(basis.estimate(change), None, basis.curve(change), basis.scaling(change))[
+                    "curve"
+                ]
+            return told | {"deadline_seconds": deadline, "meets_deadline": meets, "curve": curve}
+        basis = self._basis
+        return told | figures_of(basis.estimate(change), deadline, basis.curve(change), basis.scaling(change))
+
+    def sbatch_lines(self) -> list[str]:
+        partition = self.answer.document["partition"]
+        return self._basis.sbatch(self.change).splitlines() + [f"#SBATCH --partition={partition}"] * bool(
+            partition
+        )
+
+    def plan_lines(self) -> list[str]:
+        basis, change, deadline = self._basis, self.change, self.deadline
+        if not deadline:
+            raise InputError("A plan needs a deadline. Press i, and give one.")
+        if not self.answer.document["complete"]:
+            return [f"No plan can be made. {INCOMPLETE}"]
+
+        def line(count: int, what: str, changed: Change) -> str:
+            if not count:
+                return f"No number of {what} is few enough."
+            return f"Up to {count:,} {what}: about {interval_text(vars(basis.estimate(changed)))}."
+
+        rows = basis.most_rows(change, deadline)
+        lines = [f"To end within {duration(deadline)}:", "", line(rows, "rows", replace(change, rows=rows))]
+        if basis.rounds:
+            rounds = basis.most_rounds(change, deadline)
+            lines.append(line(rounds, "trees or iterations", replace(change, rounds=rounds)))
+        closer = (
+            "This is from the one probe. `fptc-tui plan` probes again near the answer, and so may allow more."
+        )
+        return [*lines, "", closer]

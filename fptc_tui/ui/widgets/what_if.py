@@ -1,0 +1,63 @@
+"""One line of fields that price an answer again as they are typed in."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Input, Label
+
+from fptc_store.answers import KeptAnswer
+from fptc_tui.errors import InputError
+from fptc_tui.predict.core.basis import Change
+from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
+from fptc_tui.report.what_if import WhatIf, basis_of
+from fptc_tui.text import duration, parse_count, parse_duration
+
+Value = TypeVar("Value")
+_LABELS = {"rows": "Rows", "rounds": "Trees", "cores": "Cores", "deadline": "Deadline"}
+_MOST_ROUNDS = 10**9
+
+
+class WhatIfLine(Horizontal):
+    def __init__(self) -> None:
+        super().__init__()
+        self._fields = {key: Input(compact=True, id=f"if-{key}") for key in _LABELS}
+
+    def compose(self) -> ComposeResult:
+        for key, field in self._fields.items():
+            field.cursor_blink = False
+            yield from (Label(_LABELS[key]), field)
+
+    def offer(self, answer: KeptAnswer) -> None:
+        """Empty fields, which show its own figures."""
+        told, basis = answer.document, basis_of(answer)
+        own = {
+            "rows": basis and told["rows"] and f"{told['rows']:,}",
+            "rounds": basis and told["rows"] and basis.rounds and f"{basis.rounds:,}",
+            "cores": basis and str(basis.cores),
+            "deadline": duration(told["deadline_seconds"]) if told["deadline_seconds"] else "none",
+        }
+        for key, field in self._fields.items():
+            with field.prevent(Input.Changed):
+                field.value, field.placeholder, field.disabled = "", own[key] or "–", not own[key]
+
+    def begin(self) -> None:
+        next(field for field in self._fields.values() if not field.disabled).focus()
+
+    def _value(self, key: str, parse: Callable[[str], Value]) -> Value | None:
+        try:
+            return parse(text) if (text := self._fields[key].value.strip()) else None
+        except InputError as error:
+            raise InputError(f"{_LABELS[key]}: {error}") from error
+
+    def _count(self, key: str, most: int) -> int | None:
+        return self._value(key, lambda text: parse_count(text, most))
+
+    def applied_to(self, answer: KeptAnswer) -> WhatIf:
+        counts = (
+            self._count("rows", MOST_ROWS),
+            self._count("rounds", _MOST_ROUNDS),
+            self._count("cores", MOST_CORES),
+        )
+        return WhatIf(answer, Change(*counts), self._value("deadline", parse_duration))

@@ -1,0 +1,108 @@
+"""The first screen's three ways, and the Predict tab, at 80×24 with real fits."""
+
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_diabetes
+
+from fptc_tui.study import requests
+from fptc_tui.ui.app import FptcApp
+from fptc_tui.ui.core import Core
+from tests.driving import fill, screen_text, see, until
+from tests.helpers import stored_timings
+
+SCRIPT = """import sys
+from sklearn import datasets, ensemble
+ensemble.RandomForestClassifier(300).fit(*datasets.load_wine(return_X_y=True))
+open(sys.argv[1], 'w')
+"""
+
+
+async def test_time_my_training_on_a_file_whose_label_is_a_quantity(store):
+    load_diabetes(as_frame=True).frame.to_csv("my [data].csv", index=False)
+    async with FptcApp(store).run_test() as pilot:
+        await see(pilot, "Time my training")
+        await pilot.press("enter")
+        await see(pilot, "built-in data if empty")
+        assert "✗" not in screen_text(pilot.app)
+        await pilot.press("tab", "enter")
+        await see(pilot, "my [data].csv")
+        await pilot.press("enter")
+        await see(pilot, "Enter times a few trial fits.")
+        await pilot.press("enter")
+        await see(pilot, "Method: probe")
+        assert "RandomForestRegressor on my" in screen_text(pilot.app)
+
+
+async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_the_answer(store):
+    Path("[b]train.py").write_text(SCRIPT)
+    async with FptcApp(store).run_test() as pilot:
+        await see(pilot, "Watch my jobs")
+        await pilot.press("down", "enter")
+        await see(pilot, "No jobs yet")
+        await pilot.press("4")
+        await see(pilot, "Press n")
+        await pilot.press("r")
+        await fill(pilot, script="absent.py")
+        await see(pilot, "✗ Script: There is no script")
+        await fill(pilot, script="[b]train.py", arguments="'[my] model.bin' --json")
+        pilot.app.screen.query_one("#trust").focus()
+        await pilot.press("right", "enter")
+        await see(pilot, "Where the time goes")
+        shown = screen_text(pilot.app)
+        assert "[b]train.py:3  RandomForestClassifier.fit" in shown and "  [my] model.bin" in shown
+        assert not Path("[my] model.bin").exists()
+        await pilot.press("w")
+        await see(pilot, "will really run")
+        await pilot.press("y")
+        await see(pilot, "[b]train.py: done after")
+        await pilot.press("4")
+        await see(pilot, "The real run then took")
+    assert Path("[my] model.bin").exists()
+
+
+async def test_run_the_study_ends_on_its_summary(store, monkeypatch):
+    small = requests.Protocol((4, 8), (30, 60), 60, 8, trees=5)
+    monkeypatch.setitem(requests.PRESETS, "quick", (small, 2))
+    monkeypatch.setattr(requests, "BUNDLED_CLASSIFICATION", ["iris"])
+    async with FptcApp(store).run_test() as pilot:
+        await see(pilot, "Run the study")
+        await pilot.press("up", "enter")
+        await see(pilot, "What the study shows")
+        assert "timed on 1 dataset" in screen_text(pilot.app)
+        await pilot.press("escape")
+        await see(pilot, "median ω")
+    assert len(stored_timings(store)) == 16 + 6
+
+
+async def test_kept_answers_are_compared_repriced_planned_and_exported_with_no_new_probe(
+    store, cli, monkeypatch
+):
+    words = "predict", "--rows", 100_000, "--features", 20, "--param", "n_jobs=-1", "--deadline", "1h"
+    forest = cli(*words, "--model", "SVC", "--model", "forest", "--json").json
+    monkeypatch.setattr(Core, "command", lambda *_, **__: pytest.fail("it asked again"))
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.press("4")
+        await see(pilot, "for 100,000 × 20")
+        assert screen_text(pilot.app).count("●") == 2 and "meets 1h 00m" in screen_text(pilot.app)
+        await pilot.press("i", *"2M", "tab", *"160", "tab", *"16", "tab", *"1s")
+        await see(pilot, "misses 1 s")
+        assert "for 2,000,000 × 20, on 16" in screen_text(pilot.app)
+        await pilot.press("x")
+        await see(pilot, "✗ Deadline: '1sx'")
+        await pilot.press("backspace", "backspace", "h", "escape", "b")
+        await see(pilot, "--cpus-per-task=16")
+        await pilot.press("c")
+        assert pilot.app.clipboard.startswith("#SBATCH --time=")
+        await pilot.press("escape", "l")
+        await see(pilot, "trees or iterations: about")
+        await pilot.press("escape", "g")
+        await see(pilot, "As the data grows")
+        await pilot.press("x")
+        await see(pilot, "fptc-predictions.md")
+        await pilot.press("d", "d")
+        await see(pilot, "Delete?")
+        await pilot.press("y")
+        await until(pilot, lambda: "forest on" not in screen_text(pilot.app))
+    assert f"| {forest['seconds']:.3g} |" in Path("fptc-predictions.md").read_text()
+    assert [each.document["model"] for each in store.answers.latest(5)] == ["SVC"]
