@@ -11,6 +11,7 @@ from fptc_tui import track
 from fptc_tui.cli import asking
 from fptc_tui.data.load import load
 from fptc_tui.predict.core.basis import Change
+from fptc_tui.report.predictions import interval_bar
 from fptc_tui.report.what_if import WhatIf, basis_of
 from tests.helpers import model
 
@@ -54,6 +55,12 @@ def test_a_kept_answer_is_repriced_as_the_question_would_be(cli, store, change, 
     assert [again[key] for key in ("seconds", "high", "cores")] == pytest.approx(
         [asked[key] for key in ("seconds", "high", "cores")]
     )
+
+
+def test_intervals_share_one_logarithmic_axis():
+    answer = {"low": 10, "seconds": 100, "high": 1000, "complete": True}
+    assert interval_bar(answer, 1, 10**4, 9) == "··━━●━━··"
+    assert interval_bar(answer | {"complete": False}, 1, 10**4, 9) == "····●╌╌╌╌"
 
 
 def test_a_plan_from_a_kept_answer_is_the_most_that_meets_the_deadline(cli, store):

@@ -42,7 +42,7 @@ FILLED = {
     "slopes": ["l", "2", "median ω"],
     "anova": ["l", "2", "median ω", "]", "verdict"],
     "errors": ["l", "2", "median ω", "]", "]", "]", "MAPE %"],
-    "methods": ["l", "2", "median ω", "[", "[", "by fptc"],
+    "methods": ["l", "2", "median ω", "[", "[", "Those with the true Q"],
     "timings": ["l", "2", "median ω", "\n", "CPU s"],
     "anova-explorer": ["l", "2", "median ω", "a", "Rounds"],
     "figures": ["l", "3", "1 of ", "]", "2 of "],

@@ -45,8 +45,9 @@ class _Head:
         self.cells = {i: _edges(row, self.width) for i, row in self.rows.items()}
         body = [self.cells[i] for i in later if len(self.rows[i]) == self.width]
         columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*body, strict=True)]
-        self.numeric = [i for i, c in enumerate(columns) if 2 * sum(map(is_number_or_date, c)) > len(c)]
-        self.used = sum(4 * len(column) >= len(body) > 0 for column in columns)  # by more than a stray cell
+        used = {i: cells for i, cells in enumerate(columns) if 4 * len(cells) >= len(body)}  # no stray cells
+        self.numeric = [i for i, cells in used.items() if 2 * sum(map(is_number_or_date, cells)) > len(cells)]
+        self.used = len(used)
         self._label_names = {*LABEL_NAMES, *([tidy(options.target)] if options.target else [])}
 
     def filled(self, index: int) -> int:

@@ -62,8 +62,8 @@ def interval_bar(answer: Document, least: float, most: float, width: int) -> str
 
     low, middle, high = (place(answer[key]) for key in ("low", "seconds", "high"))
     if not answer["complete"]:
-        return " " * middle + "●" + "╌" * (width - 1 - middle)
-    return (" " * low + "━" * (middle - low) + "●" + "━" * (high - middle)).ljust(width)
+        return "·" * middle + "●" + "╌" * (width - 1 - middle)
+    return ("·" * low + "━" * (middle - low) + "●" + "━" * (high - middle)).ljust(width, "·")
 
 
 def _verdict(answer: Document) -> str:

@@ -23,19 +23,18 @@ _PADDING = 2
 
 
 def _widths(table: Table, names: list[str], rows: list[list[str]], room: int) -> list[int]:
-    """To fit the room, the names wrap first, and then the widest columns of text."""
-    cells = [min(max((cell_len(row[i]) for row in rows), default=0), _WIDEST_CELL) for i in range(len(names))]
-    widths = [max(cell, cell_len(name)) for cell, name in zip(cells, names, strict=True)]
-    for _ in range(sum(widths) + _PADDING * len(widths) - room if room else 0):
-        slack = [
-            width - max(cell, _two_lines(name))
-            for width, cell, name in zip(widths, cells, names, strict=True)
-        ]
-        if max(slack) <= 0:
-            pairs = zip(widths, table.columns, strict=True)
-            slack = [0 if column.format else width - _NARROWEST_TEXT for width, column in pairs]
-        if max(slack) > 0:
-            widths[slack.index(max(slack))] -= 1
+    """To fit the room, the names wrap first, then text between its words, and then the words themselves."""
+    widths, floors = [], []
+    for i, (name, column) in enumerate(zip(names, table.columns, strict=True)):
+        cell = min(max((cell_len(row[i]) for row in rows), default=0), _WIDEST_CELL)
+        word = max((len(word) for row in rows for word in row[i].split()), default=0)
+        texts = (cell, cell, cell) if column.format else (cell, max(word, _NARROWEST_TEXT), _NARROWEST_TEXT)
+        widths.append(max(cell, cell_len(name)))
+        floors.append([max(each, _two_lines(name)) for each in texts])
+    for stage in zip(*floors, strict=True) if room else ():
+        for _ in range(sum(widths) + _PADDING * len(widths) - room):
+            slack = [width - floor for width, floor in zip(widths, stage, strict=True)]
+            widths[slack.index(max(slack))] -= max(slack) > 0
     return widths
 
 
