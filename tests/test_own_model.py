@@ -58,7 +58,7 @@ def project(monkeypatch):
 
 def test_it_is_found_in_the_current_folder_which_stays_as_it_was():
     before = sorted(Path().rglob("*"))
-    done = fptc("predict", "sales.csv", "--model", "shop.models.forests:pipeline", "--json")
+    done = fptc("predict", "sales.csv", "--model", "shop.models.forests:pipeline", "--json", "--no-save")
     answer = json.loads(done.stdout)
     assert (answer["method"], answer["features"], answer["model"]) == (
         "probe",

@@ -213,7 +213,9 @@ def test_python_and_the_command_line_give_the_same_answers(cli, store):
     for vary in ("rows", "trees"):
         chosen = plan(forest, deadline="0.2s", vary=vary, **asked)
         said = cli("plan", *words, "--deadline", "0.2s", "--vary", vary, "--json").json
-        assert chosen.rows and {key: getattr(chosen, key) for key in said} == said
+        keys = "rows", "params", "seconds", "low", "high", "headroom_rows", "method", "warnings"
+        assert chosen.rows and [getattr(chosen, key) for key in keys] == [said[key] for key in keys]
+        assert (chosen.estimate.model, chosen.estimate.cores) == (said["model"], said["cores"])
 
 
 def test_python_grows_a_probe():

@@ -34,7 +34,7 @@ def rehearsed(cli):
     def run(lines, *words):
         Path("train.py").write_text(START + textwrap.dedent(lines).lstrip("\n"))
         before = contents()
-        outcome = cli("predict", "--script", "train.py", "--json", *words)
+        outcome = cli("predict", "--script", "train.py", "--json", "--no-save", *words)
         assert contents() == before
         return outcome.json
 
