@@ -92,7 +92,7 @@ def test_python_reprices_searches_and_plans():
     search = GridSearchCV(SVC(), {"C": [1, 2]}, cv=3, n_jobs=-1)
     assert estimate(search, X[:300], y[:300], cores=64).cores == 6
     forest = RandomForestClassifier(n_jobs=-1)
-    few, many = (plan(forest, X, y, "1h", "trees", cores=n, method="model").params for n in (2, 16))
+    few, many = (plan(forest, X, y, "1m", "trees", cores=n, method="model").params for n in (2, 16))
     assert many["n_estimators"] > 2 * few["n_estimators"]
     for wrong in ({"cores": 0}, {"cores": 1.5}, {"host": 7}, {"host": "a", "partition": "b"}):
         with pytest.raises(ValueError):
