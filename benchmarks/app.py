@@ -16,7 +16,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
+from scipy.stats import bootstrap
 
 from benchmarks.common import print_table
 from fptc_store import Calibration, HostResults, Store, Timing, digest
@@ -33,7 +35,8 @@ class Empty(App):
 Empty().run()
 """
 WATCH_SECONDS = 15
-PAIRS, SPELL_SECONDS = 30, 2
+ATTACHED = "fits with the app attached"
+PAIRS, STARTS, SPELL_SECONDS = 300, 40, 0.5
 
 
 class Terminal:
@@ -107,6 +110,7 @@ def _spell(wait: Callable[[float], object]) -> Spell:
 
 
 def _paused_and_not(terminal: Terminal) -> tuple[Spell, Spell]:
+    """The app's one tick a second falls in the second spell, which so bears twice its share."""
     terminal.process.send_signal(signal.SIGSTOP)
     paused = _spell(time.sleep)
     terminal.process.send_signal(signal.SIGCONT)
@@ -116,7 +120,7 @@ def _paused_and_not(terminal: Terminal) -> tuple[Spell, Spell]:
 def _absent_and_starting(store: Store) -> tuple[Spell, Spell]:
     absent, start = _spell(time.sleep), time.time()
     with opened(store) as terminal:
-        terminal.read(start + SPELL_SECONDS - time.time())
+        terminal.read(SPELL_SECONDS)
     return absent, (start, time.time())
 
 
@@ -125,19 +129,21 @@ def slowdowns(store: Store) -> list[list[str]]:
     desk = Desk(store)
     control.submit(
         desk,
-        requests.calibration(models=["forest"], rounds=10_000, features=(150,), rows=(100, 101), trees=30),
+        requests.calibration(models=["forest"], rounds=10_000, features=(150,), rows=(100, 101), trees=15),
     )
     time.sleep(5)
     try:
         pairs = {
             "fits with no app, against no app": [
-                (_spell(time.sleep), _spell(time.sleep)) for _ in range(PAIRS // 2)
+                (_spell(time.sleep), _spell(time.sleep)) for _ in range(PAIRS // 3)
             ]
         }
-        pairs["fits while the app starts"] = [_absent_and_starting(store) for _ in range(PAIRS // 2)]
+        pairs["fits while the app starts"] = [_absent_and_starting(store) for _ in range(STARTS)]
+        # Textual would repaint the whole screen at each SIGCONT. A blocked one still wakes it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
         with opened(store) as terminal:
             terminal.read(5)
-            pairs["fits with the app attached"] = [_paused_and_not(terminal) for _ in range(PAIRS)]
+            pairs[ATTACHED] = [_paused_and_not(terminal) for _ in range(PAIRS)]
     finally:
         control.cancel(desk)
     [timings] = store.results(this_host()).timings.values()
@@ -149,8 +155,10 @@ def slowdowns(store: Store) -> list[list[str]]:
 
     rows = []
     for name, spells in pairs.items():
-        low, middle, high = statistics.quantiles(mean(second) / mean(first) - 1 for first, second in spells)
-        rows.append([name, f"{middle:+.1%} (quartiles {low:+.1%} and {high:+.1%})"])
+        share = SPELL_SECONDS if name == ATTACHED else 1
+        changes = [(mean(second) / mean(first) - 1) * share for first, second in spells]
+        low, high = bootstrap([changes], np.median, confidence_level=0.9).confidence_interval
+        rows.append([name, f"{np.median(changes):+.1%} (90% interval {low:+.1%} to {high:+.1%})"])
     return rows
 
 
