@@ -190,6 +190,7 @@ def test_many_categories_do_not_explode():
         (CLEAN.replace("Oslo", "Tromsø").encode("cp1252"), {}, "--encoding"),
         ("when,y\n01/02/2024,a\n03/04/2024,b\n", {}, "--dates"),
         ('cost;y\n"1,250";a\n"2,500";b\n', {}, "--decimal"),
+        ("import os", {"name": "train.py"}, "predict --script"),
         ("anything", {"name": "data.pkl"}, "never loaded"),
         (gzip.compress(CLEAN.encode())[:-20], {"name": "data.csv.gz"}, "whole"),
         (CLEAN, {"name": "data.xlsx"}, "rightly named"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fptc_tui.ui.app import FptcApp
-from tests.driving import see
+from tests.driving import fill, see, until
 from tests.helpers import TINY, fptc, start, wait_for
 
 pytestmark = pytest.mark.slurm
@@ -42,6 +42,23 @@ def at_once(source, *more, partition="big"):
 
 def latest(cli):
     return cli("jobs", "--json").json["jobs"][0]
+
+
+async def test_the_workbench_submits_the_script_of_an_answer(cluster, store, cli):
+    Path("job.py").write_text("open('model', 'w')")
+    assert cli("predict", "--script", "job.py", "--trust").status == 0
+    async with FptcApp(store).run_test(size=(80, 24)) as pilot:
+        await until(pilot, lambda: pilot.app.core.partitions)
+        await pilot.press("4")
+        await see(pilot, "u Submit")
+        await pilot.press("u")
+        await see(pilot, "● small")
+        await pilot.press("right")
+        await fill(pilot, time="5m", mem="300M", options="--no-rehearsal")
+        await pilot.press("enter")
+        await see(pilot, "on big (b1) asked for 5m 00s")
+        await see(pilot, "job.py: done")
+    assert Path("model").exists()
 
 
 async def test_a_script_is_priced_queued_watched_and_learned_from(cluster, store, cli):

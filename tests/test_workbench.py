@@ -34,6 +34,21 @@ async def test_time_my_training_on_a_file_whose_label_is_a_quantity(store):
         assert "RandomForestRegressor on my" in screen_text(pilot.app)
 
 
+@pytest.mark.parametrize("keys", ["n", "4n"], ids=["first question", "workbench"])
+async def test_a_script_in_the_place_of_data_is_rehearsed(store, keys):
+    Path("train.py").write_text(SCRIPT)
+    app = FptcApp(store)
+    async with app.run_test() as pilot:
+        for key, shown in zip(keys, ["Time my training", "Press n"], strict=False):
+            await see(pilot, shown)
+            await pilot.press(key)
+        await fill(pilot, data="book.ipynb")
+        await see(pilot, "is no Python script")
+        await fill(pilot, data="train.py", deadline="2m")
+        await see(pilot, "Enter rehearses it")
+        assert await app.screen.submit() == ["--script=train.py", "--deadline=2m"]
+
+
 async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_the_answer(store):
     Path("[b]train.py").write_text(SCRIPT)
     async with FptcApp(store).run_test() as pilot:

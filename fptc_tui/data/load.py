@@ -22,7 +22,7 @@ from fptc_tui.data.delimited import head_lines, read_delimited
 from fptc_tui.data.features import as_read, build_matrix, standardise
 from fptc_tui.data.label import choose_label, encode_label
 from fptc_tui.data.mending import drop_seams, rejoin_spills
-from fptc_tui.data.options import ReadOptions, Task, is_file, path_of
+from fptc_tui.data.options import CODE_SUFFIXES, ReadOptions, Task, is_file, path_of
 from fptc_tui.data.shape import shape_of
 from fptc_tui.data.stream import OnProgress, inner_path, is_packed
 from fptc_tui.data.table import Table
@@ -70,6 +70,8 @@ def _read_file(path: Path, options: ReadOptions, on_progress: OnProgress | None)
         raise InputError("it is empty.")
     if suffix in _PICKLES:
         raise InputError("a pickle can run code, so it is never loaded. Save the data as Parquet or CSV.")
+    if suffix in CODE_SUFFIXES:
+        raise InputError("it is code, not data. To price a script, use `predict --script`.")
     if suffix in (".xls", ".ods", ".npy"):
         raise InputError(f"{suffix} files are not read. Save it as .xlsx, .npz or CSV.")
     if suffix == ".zip" or (suffix in _BINARY and is_packed(path)):

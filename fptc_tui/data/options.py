@@ -12,7 +12,8 @@ from fptc_tui.errors import InputError, suggest
 BUNDLED_CLASSIFICATION = ("iris", "wine", "breast_cancer", "digits")
 BUNDLED = (*BUNDLED_CLASSIFICATION, "diabetes", "linnerud")
 Task = Literal["classification", "regression"]
-_NOT_DATA = {".md", ".names", ".json", ".py", ".ipynb", ".pdf", ".png", ".html", ".log", ".yaml", ".toml"}
+CODE_SUFFIXES = (".py", ".ipynb", ".sh")
+_NOT_DATA = {".md", ".names", ".json", *CODE_SUFFIXES, ".pdf", ".png", ".html", ".log", ".yaml", ".toml"}
 
 
 class ReadOptions(Struct, frozen=True, omit_defaults=True):

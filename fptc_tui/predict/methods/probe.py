@@ -24,7 +24,7 @@ _WORTH_A_HELPER_SECONDS = 5  # of budget, for one that has yet to start
 _OUTLINE_SECONDS = 0.004
 _CUT_SHORT_SPREAD = 0.4
 _UNPROBED_SPREAD = 0.5
-_SIMPLY_RUN = "The fit is too short to predict cheaply, so it was simply run and timed."
+_SIMPLY_RUN = "A fit on the rows at hand is too short to predict cheaply, so it was simply run and timed."
 _CUT_SHORT = "The probe ran out of time, so this answer is rough. Allow a larger budget."
 _NOT_BEGUN = (
     "The probe ran out of time before its process was ready, so this answer is from the shape alone. "

@@ -58,6 +58,7 @@ class Form(Dialog[Result]):
     FIELDS: Sequence[Field] = ()
     PICKS_FOLDERS = False
     OFFERS_PARTITIONS = False
+    NEEDS_PARTITION = False
     AUTO_FOCUS = "Input, Choice"
     BINDINGS = [
         Binding("enter", "submit", "Go", priority=True),
@@ -76,13 +77,14 @@ class Form(Dialog[Result]):
         self._touched, self._opened_with = False, dict[str, str]()
         self.fields = list(self.FIELDS)
         if self.OFFERS_PARTITIONS and (names := core.partitions):
-            listed = Field("partition", "Partition", choices=(_HERE, *names))
-            typed = Field("partition", "Partition", f"{_HERE}, or {', '.join(names)}", suggestions=names)
-            fits = sum(len(name) + 4 for name in listed.choices) <= _WIDEST_CHOICES
-            self.fields.append(listed if fits else typed)
+            places = tuple(names) if self.NEEDS_PARTITION else (_HERE, *names)
+            listed = Field("partition", "Partition", choices=places)
+            typed = Field("partition", "Partition", f"one of: {', '.join(places)}", suggestions=names)
+            fits = sum(len(name) + 4 for name in places) <= _WIDEST_CHOICES
+            self.fields.insert(0 if self.NEEDS_PARTITION else len(self.fields), listed if fits else typed)
 
     def partition_words(self) -> list[str]:
-        chosen = self.text("partition") if self.fields[-1].key == "partition" else ""
+        chosen = self.text("partition") if any(field.key == "partition" for field in self.fields) else ""
         return [f"--partition={chosen}"] * (chosen not in ("", _HERE))
 
     def check(self) -> str:

@@ -2,12 +2,11 @@
 
 from fptc_tui.data.options import expand
 from fptc_tui.predict.options import COMMON_MODELS
-from fptc_tui.predict.script import Script
 from fptc_tui.report.answers import dataset_lines
 from fptc_tui.text import parse_duration
 from fptc_tui.ui.core import Core
 from fptc_tui.ui.forms.base import Field, Form
-from fptc_tui.ui.forms.predict import model_names
+from fptc_tui.ui.forms.predict import REHEARSES, model_names, names_script
 from fptc_tui.ui.forms.reading import LABEL, Preview
 
 _BUILT_IN = "sklearn:digits"
@@ -35,18 +34,13 @@ class FirstQuestionForm(Form[list[str]]):
         self._preview = Preview(core)
 
     @property
-    def _is_script(self) -> bool:
-        return self.text("data").lower().endswith((".py", ".ipynb", ".sh"))
-
-    @property
     def _reading(self) -> list[str]:
         return [f"--target={self.text('target')}"] * bool(self.text("target"))
 
     def check(self) -> str:
         self.value("deadline", parse_duration)
-        if self._is_script:
-            self.value("data", lambda name: Script.checked(name, ()))
-            return "Enter rehearses it, with stand-ins for its fits. Your files stay as they are."
+        if names_script(self):
+            return REHEARSES
         self.value("data", expand)
         return "Enter times a few trial fits" + f", on {_BUILT_IN}" * (not self.text("data")) + "."
 
@@ -54,7 +48,7 @@ class FirstQuestionForm(Form[list[str]]):
         await self._preview.read(self, [self.text("data") or _BUILT_IN], self._reading)
 
     async def examine(self) -> list[str]:
-        if self._is_script or self.partition_words() or not self.text("data"):
+        if names_script(self) or self.partition_words() or not self.text("data"):
             return []
         await self._read()
         return dataset_lines(self._preview.datasets[0])
@@ -64,7 +58,7 @@ class FirstQuestionForm(Form[list[str]]):
             *self.partition_words(),
             *[f"--deadline={self.text('deadline')}"] * bool(self.text("deadline")),
         ]
-        if self._is_script:
+        if names_script(self):
             return [f"--script={self.text('data')}", *options]
         if not (models := model_names(self.text("model"))):
             models = [_FORESTS["classification"]]

@@ -2,8 +2,10 @@
 
 import re
 
+from fptc_tui.data.options import CODE_SUFFIXES
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import COMMON_MODELS, METHODS, is_own_model
+from fptc_tui.predict.script import Script
 from fptc_tui.text import duration, parse_duration
 from fptc_tui.ui.core import Core
 from fptc_tui.ui.forms.base import Field, Form, count
@@ -12,6 +14,7 @@ from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, readi
 _BEFORE_A_KEY = re.compile(r"[\s,;]+(?=\w+\s*=)")
 _PROBE_SHARE = 0.05
 _PREPARED = "gets it prepared"
+REHEARSES = "Enter rehearses it, with stand-ins for its fits. Your files stay as they are."
 CORES = Field("cores", "Cores", "to answer for; the machine's own if empty")
 
 
@@ -26,6 +29,12 @@ def model_names(text: str) -> list[str]:
     return re.findall(r"[^\s,;]+", text)
 
 
+def names_script(form: Form[list[str]]) -> bool:
+    """Whether the field for data holds a script instead. A faulty one raises."""
+    is_code = form.text("data").lower().endswith(CODE_SUFFIXES)
+    return is_code and bool(form.value("data", lambda name: Script.checked(name, ())))
+
+
 def cores_words(form: Form[list[str]]) -> list[str]:
     return [f"--cores={form.text('cores')}"] * bool(form.value("cores", count))
 
@@ -34,7 +43,7 @@ class PredictForm(Form[list[str]]):
     HEADING = "Predict"
     OFFERS_PARTITIONS = True
     FIELDS = (
-        data_field("a file or sklearn:digits; empty for a shape"),
+        data_field("a file or a script; empty for a shape"),
         LABEL,
         READING,
         Field(
@@ -72,22 +81,27 @@ class PredictForm(Form[list[str]]):
 
     def _words(self) -> list[str]:
         data, shape = self.text("data"), self._shape()
+        times = {key: self.text(key) for key in ("deadline", "budget") if self.value(key, parse_duration)}
+        where = [*cores_words(self), *self.partition_words()]
+        if names_script(self):
+            return [f"--script={data}", *(f"--{key}={value}" for key, value in times.items()), *where]
         if data and shape.keys() - {"rows"}:
             raise InputError("The data has its own features and classes. Empty those two fields.")
         if not data and {"rows", "features"} - shape.keys():
             raise InputError("Name the data, or give the rows and features of a shape.")
-        times = {key: self.text(key) for key in ("deadline", "budget") if self.value(key, parse_duration)}
         options = [
             f"--{key}={value}" for key, value in (shape | times | {"method": self.text("method")}).items()
         ]
-        options += [*cores_words(self), *self.partition_words()]
+        options += where
         return [*self._model_words(), *options, *([*reading_words(self), "--", data] if data else [])]
 
     def check(self) -> str:
         self._words()
-        return "Enter asks."
+        return REHEARSES if names_script(self) else "Enter asks."
 
     async def examine(self) -> list[str]:
+        if names_script(self):
+            return ["It names its own data and models. For arguments, press Escape and then r."]
         if self.partition_words():
             return ["A short job on one of its nodes will read the data and answer."]
         lines, shape = [], self._shape()

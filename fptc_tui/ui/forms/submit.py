@@ -7,7 +7,7 @@ from fptc_tui.ui.forms.base import Field, Form, count, words
 
 class SubmitForm(Form[bool]):
     HEADING = "Submit to Slurm"
-    OFFERS_PARTITIONS = True
+    OFFERS_PARTITIONS = NEEDS_PARTITION = True
     FIELDS = (
         Field("cores", "Cores", "as many as pay their way if empty"),
         Field("time", "Time limit", "such as 2h; predicted if empty"),
