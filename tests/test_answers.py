@@ -40,6 +40,15 @@ def test_a_shortlist_reads_the_data_once_and_names_those_within_the_deadline(cli
     assert "no parameter 'n_estimators'" in cli(*words, "--model", "SVC", "--model", "logreg").err
 
 
+def test_answers_about_one_model_are_told_apart_by_their_settings(cli):
+    asked = "predict", "sklearn:wine", "--method", "model", "--model", "forest"
+    cli(*asked, "--model", "SVC", "--param", "n_estimators=7", "--rows", 5000)
+    cli(*asked, "--grid", "max_depth=2,3")
+    report = cli("report", "--about", "predictions", "--format", "csv").out
+    for title in ("forest (n_estimators=7, 5,000 rows)", "SVC (5,000 rows)", "forest (search)"):
+        assert f"{title} on sklearn:wine" in report
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -17,6 +17,7 @@ class Told:
     fingerprint: str = ""  # this and the rest are as in a KeptAnswer
     subject: str | None = None
     basis: bytes = b"null"
+    settings: list[str] = field(default_factory=list)
 
 
 def _show_documents(answers: list[Told], several: bool) -> None:

@@ -72,15 +72,15 @@ def _questions(
     cores: int | None,
     site: Site | None = None,
     **reading: Any,
-) -> Iterator[tuple[str, Question, float | None]]:
-    """For each model its name, its question, and the seconds that loading its data took."""
+) -> Iterator[tuple[str, list[str], Question, float | None]]:
+    """For each model its name, its settings, its question, and the seconds that loading its data took."""
     estimators, other = build_models(models, params, grid, cv, say), other_host(store, host)
     limit = budget or (site.seconds / len(models) if site else None)
     reader, free_bytes = (
         _Reader(data, ReadOptions(**reading)) if data else None,
         site and site.node.memory_bytes,
     )
-    for model, estimator in zip(models, estimators, strict=True):
+    for model, (estimator, settings) in zip(models, estimators, strict=True):
         task, loading, vectorising = task_of(estimator), None, {}
         if reader:
             if may_probe(method) and not other:
@@ -100,7 +100,7 @@ def _questions(
         question = Question(
             spec, store, method, limit, name, other, start, cores, free_bytes or None, vectorising
         )
-        yield model.strip(), question, loading
+        yield model.strip(), settings, question, loading
 
 
 def _warn(question: Question, found: Estimate, label: str) -> list[str]:
@@ -126,7 +126,7 @@ def predict(
 ) -> list[Told]:
     shape = None if data else Shape(rows or 0, features or 0, classes or 2)
     answers = []
-    for model, question, loading in _questions(store, data, shape, **asked):
+    for model, settings, question, loading in _questions(store, data, shape, **asked):
         answered, spec = answer(question, rows), question.spec
         found = answered.estimate(rows)
         curve, scaling = answered.curve(found.rows) if with_curve else {}, answered.scaling(found.rows)
@@ -141,6 +141,7 @@ def predict(
             (question.host or this_host()).fingerprint,
             subject,
             answered.basis(found.rows, loading).encoded(),
+            [*settings, *[f"{found.rows:,} rows"] * bool(data and rows)],
         )
         answers.append(Told(document, sbatch, [], *kept))
     return answers
@@ -148,7 +149,7 @@ def predict(
 
 def plan(store: Store, data: str, deadline: float, vary: str, **asked: Any) -> list[Told]:
     questions = _questions(store, data, None, **asked)
-    return [_plan(model, question, deadline, vary) for model, question, _ in questions]
+    return [_plan(model, question, deadline, vary) for model, _, question, _ in questions]
 
 
 def _plan(model: str, question: Question, deadline: float, vary: str) -> Told:

@@ -29,4 +29,5 @@ def keep(store: Store, answers: list[Told], data: str | None, script: list[str])
         asked = _typed_words(), os.fsencode(Path.cwd()), list(map(os.fsencode, script))
         for told in answers:
             about = told.fingerprint, time.time(), told.document, label, told.subject
-            store.answers.add(KeptAnswer(uuid4().hex[:12], *about, *asked, msgspec.Raw(told.basis)))
+            more = msgspec.Raw(told.basis), list(map(plain, told.settings))
+            store.answers.add(KeptAnswer(uuid4().hex[:12], *about, *asked, *more))

@@ -107,8 +107,8 @@ def build_models(
     grid: Sequence[str],
     cv: int | None,
     say: Callable[[str], None],
-) -> list[Any]:
-    """A setting goes to the models that have it. One that none has is refused."""
+) -> list[tuple[Any, list[str]]]:
+    """Each model, and its settings in short. A setting goes to those that have it, and one must."""
     models, built = [_named(name.strip()) for name in names], []
 
     def has(model: Any, text: str) -> bool:
@@ -120,9 +120,8 @@ def build_models(
         ]
         if others:
             say(f"{name} has no {' or '.join(text.partition('=')[0] for text in others)}, and goes without.")
-        built.append(
-            _built(model, *([text for text in each if text not in others] for each in (params, grid)), cv=cv)
-        )
+        fixed, searched = ([text for text in each if text not in others] for each in (params, grid))
+        built.append((_built(model, fixed, searched, cv=cv), [*["search"] * bool(searched), *fixed]))
     return built
 
 

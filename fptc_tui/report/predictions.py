@@ -24,7 +24,8 @@ def title_of(answer: KeptAnswer) -> str:
     if told["method"] == "rehearsal":
         return " ".join([PurePath(told["model"]).name, *map(os.fsdecode, answer.script[1:])]) + where
     shape = f"{told['rows']:,} × {told['features']:,}"
-    return f"{told['model']} on {answer.data or shape}{where}"
+    settings = f" ({', '.join(answer.settings)})" * bool(answer.settings)
+    return f"{told['model']}{settings} on {answer.data or shape}{where}"
 
 
 def command_of(answer: KeptAnswer) -> str:

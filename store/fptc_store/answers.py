@@ -25,6 +25,7 @@ class KeptAnswer(Struct, frozen=True):
     folder: bytes | None = None  # in which it was asked
     script: list[bytes] = []  # with its arguments
     basis: msgspec.Raw = msgspec.Raw(b"null")  # what it was priced from, which a later release may not read
+    settings: list[str] = []  # in words, to tell it from other answers about the same model
 
 
 class Answers:
