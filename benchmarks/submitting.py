@@ -24,10 +24,10 @@ CASES = [
     (_SCRIPTS / "house_prices.py", "california_housing", [], ["big", "big"]),
     (_SCRIPTS / "house_prices.py", "abalone", [], ["small"]),
     (_SCRIPTS / "explain.py", "casp", [], ["big", "big"]),
-    (_SCRIPTS / "monthly.py", "flights", [], ["big", "big", "small"]),
+    (_SCRIPTS / "monthly.py", "flights", [], ["big", "small"]),
     (_SCRIPTS / "campaign.py", "bank_marketing", [], ["big", "big"]),
     (_SCRIPTS / "explain.py", "abalone", [], ["small"]),
-    (_EXAMPLE, "flights", ["--trials", "40"], ["big"]),
+    (_EXAMPLE, "flights", ["--trials", "60"], ["big", "big"]),
 ]
 
 
@@ -66,8 +66,11 @@ def tables() -> dict[str, str]:
 
 
 def main() -> None:
+    environment = dict(os.environ)
     from tests.cluster import running
 
+    for name in os.environ.keys() - environment.keys():  # the tests put idle threads to sleep; users don't
+        del os.environ[name]
     results = Results("submitting")
     with running() as cluster:
         os.environ["SLURM_CONF"] = str(cluster.configuration)

@@ -11,6 +11,7 @@ from msgspec import structs
 from fptc_tui.analysis.constants import FITTED
 from fptc_tui.errors import InputError, suggest
 from fptc_tui.predict.answering import Answer, answer
+from fptc_tui.predict.core.basis import FURTHEST_GROWTH, MOST_ROUNDS
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import unfitted, variant
 from fptc_tui.predict.core.pricing import price
@@ -23,8 +24,6 @@ from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.options import VARIABLES
 from fptc_tui.predict.probing.sampler import Sampler
 
-_FURTHEST_GROWTH = 100
-_MOST_ROUNDS = 1_000_000
 _LAST_BUDGET = 1e-3
 
 
@@ -100,7 +99,7 @@ class _Planner:
     def _most_rounds(self, found: Answer, work: Work) -> int:
         rows = found.question.spec.shape.rows
         return self._most(
-            found, lambda count: found.with_vectorising(work.with_rounds(count), rows), 1, _MOST_ROUNDS
+            found, lambda count: found.with_vectorising(work.with_rounds(count), rows), 1, MOST_ROUNDS
         )
 
     def _worth_probing(self, found: Answer, least: int, most: int) -> int:
@@ -117,7 +116,7 @@ class _Planner:
         spec = self.question.spec
         total, found = spec.shape.rows, self._ask(spec)
         if (whole := found.estimate()).meets(self.deadline):
-            return Plan(total, {}, whole, self._most_rows(found, total, _FURTHEST_GROWTH * total))
+            return Plan(total, {}, whole, self._most_rows(found, total, FURTHEST_GROWTH * total))
         least, sampler = (
             min(total, max(20, 5 * spec.shape.classes)),
             Sampler(spec, most_labels(self.question.budget)),

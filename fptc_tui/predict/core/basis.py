@@ -17,8 +17,8 @@ from fptc_tui.predict.core.work import Tree, Work, nodes
 from fptc_tui.text import size
 
 TOO_LARGE = "This needs about {} of memory, and the host or its cgroup has {} free."
-_FURTHEST_GROWTH = 100
-_MOST_ROUNDS = 1_000_000
+FURTHEST_GROWTH = 100
+MOST_ROUNDS = 1_000_000
 
 
 def _with_rounds(tree: Tree, rounds: int) -> Tree:
@@ -100,7 +100,7 @@ class Basis(Struct, frozen=True):
 
     def most_rows(self, change: Change, deadline: float) -> int:
         """Whose upper bound meets the deadline; 0 if none do."""
-        return self._most(lambda n: replace(change, rows=n), 2, _FURTHEST_GROWTH * self.rows, deadline)
+        return self._most(lambda n: replace(change, rows=n), 2, FURTHEST_GROWTH * self.rows, deadline)
 
     def most_rounds(self, change: Change, deadline: float) -> int:
-        return self._most(lambda n: replace(change, rounds=n), 1, _MOST_ROUNDS, deadline)
+        return self._most(lambda n: replace(change, rounds=n), 1, MOST_ROUNDS, deadline)
