@@ -20,8 +20,9 @@ from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families.boosters.settings import Settings
 from fptc_tui.predict.families.boosters.watching import Watch
 from fptc_tui.predict.families.late_rounds import cheapening
-from fptc_tui.predict.families.stopping import MAY_STOP, EarlyStop
+from fptc_tui.predict.families.stopping import MAY_STOP, OVERLAPS, EarlyStop
 from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.rehearsal.single import run_whole
 from tests.helpers import by_shape, model, probed, trials_of
 
 X, y = make_classification(3000, 12, n_informative=8, flip_y=0.2, random_state=0)
@@ -141,6 +142,25 @@ def test_the_stopping_round_is_foreseen(library, noise):
         booster.fit(data[:5000], labels[:5000], **keywords)
     ran = booster.n_iter_ if library == "scikit-learn" else rounds_run(booster)
     assert ran / 2.5 < work.rounds < 2.5 * ran and MAY_STOP in work.warnings
+
+
+@pytest.mark.parametrize("sets", ["seen", "seen unseen", "unseen seen"])
+@pytest.mark.parametrize("words", [LIGHT, f"{EXTREME} max_depth=3", f"{CAT} depth=4"])
+def test_a_fit_that_is_validated_on_its_training_rows_is_priced_to_its_limit(words, sets):
+    booster = model(f"{words} n_estimators=200 learning_rate=0.3 early_stopping_rounds=25")
+    parts = {"seen": (X[:1000], y[:1000]), "unseen": (X[2000:], y[2000:])}
+    keywords = {"eval_set": [parts[name] for name in sets.split()]}
+    work = probed(trials_of(booster, X[:2000], y[:2000], keywords))
+    booster.fit(X[:2000], y[:2000], **keywords)
+    best = booster.best_iteration if words.startswith("xgb") else booster.best_iteration_
+    assert (OVERLAPS in work.warnings) == (best > 175) and (best <= 175 or work.rounds == 200)
+
+
+def test_a_fit_that_was_run_whole_says_nothing_of_a_wide_interval():
+    keywords = {"eval_set": [(X[2000:], y[2000:])]}
+    trials = trials_of(model(f"{LIGHT} early_stopping_rounds=5"), X[:2000], y[:2000], keywords)
+    foreseen = probed(trials).warned("Another matter.")
+    assert MAY_STOP in foreseen.warnings and run_whole(trials, foreseen).warnings == ("Another matter.",)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ from sklearn.svm import SVC
 from fptc_tui import estimate, track
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.families.stopping import MAY_STOP
+from fptc_tui.predict.probing.overlap import is_among
 from fptc_tui.predict.probing.sampler import Sampler
 from tests.helpers import report
 
@@ -137,13 +139,41 @@ def test_arguments_of_fit_reach_steps_and_candidates(reports):
     assert {aligned for _, aligned in reports()} == {True}
 
 
+@pytest.mark.parametrize(
+    "holder",
+    [
+        np.asarray,
+        sparse.coo_matrix,
+        sparse.csr_array,
+        lambda rows: pd.DataFrame(rows).assign(shop=pd.Categorical((rows[:, 0] > 0).astype(str))),
+        lambda rows: pl.DataFrame(rows, orient="row").with_columns(shop=pl.lit("a")),
+        lambda rows: pa.table({f"c{i}": column for i, column in enumerate(rows.T)}),
+    ],
+)
+def test_training_rows_are_known_again_in_any_container(holder):
+    rows = np.tile(X, 5)
+    assert is_among(holder(rows[700:1000]), holder(rows[:3000]))
+    assert not is_among(holder(rows[3000:]), holder(rows[:3000]))
+
+
+@given(st.integers(200, 5000), st.integers(2, 40), st.integers(0, 99))
+def test_rows_that_are_alike_by_chance_are_no_overlap(rows, values, seed):
+    drawn = np.random.default_rng(seed).integers(values, size=(rows + rows // 4, 2))
+    assert not is_among(drawn[rows:], drawn[:rows])
+
+
+def test_rows_that_cannot_be_compared_overlap_only_themselves():
+    for table in (catboost.Pool(X, y), pd.DataFrame({"vector": X.tolist()})):
+        assert is_among(table, table) and not is_among(table, X) and not is_among(X, table)
+
+
 def test_the_boosters_take_their_arguments():
-    held = {"eval_set": [(X[:900], y[:900])], "sample_weight": np.ones(4000)}
+    held = {"eval_set": [(X[:900] + 0.5, y[:900])], "sample_weight": np.ones(4000)}
     counting = {"callbacks": [lightgbm.early_stopping(5), lightgbm.record_evaluation(record := {})]}
-    light = lightgbm.LGBMClassifier(n_estimators=3000, n_jobs=1)
+    light = lightgbm.LGBMClassifier(n_estimators=6000, n_jobs=1)
     stopping, plain = (probed(estimate(light, X, y, fit_params=given)) for given in (held | counting, held))
-    assert "may stop early" in str(stopping.warnings) and "may stop early" not in str(plain.warnings)
-    assert stopping.high / stopping.low > plain.high / plain.low and stopping.high < plain.low
+    assert (MAY_STOP in stopping.warnings) != stopping.measured and MAY_STOP not in plain.warnings
+    assert stopping.high < plain.low
     assert record == {}
     probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1), X, y, fit_params=held))
     frame = pd.DataFrame(COLUMNS | {"shop": [f"shop {i % 7}" for i in range(4000)]})

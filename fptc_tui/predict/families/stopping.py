@@ -28,6 +28,7 @@ _COST_GROWTH = 1.2  # of a preview, with its rows
 _UNSEEN_SPREAD = 0.8
 TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
 MAY_STOP = "This fit may stop early, at a round that is only estimated, so the interval is wide."
+OVERLAPS = "Its validation rows are also training rows, so it may not stop early. Hold them out of X."
 # Given rows, a rate, a patience and when to give up, it returns its best round and whether it ended.
 Preview = Callable[[int, float, int, Callable[[int], bool]], tuple[int, bool]]
 
@@ -66,6 +67,11 @@ class EarlyStop:
         growth = work.growth + _SPAN_GROWTH * min(math.log(ceiling), 1)
         work = structs.replace(work, evidence="stopping", ceiling=ceiling, growth=growth)
         return work.widened(0 if self.seen else _UNSEEN_SPREAD).warned(MAY_STOP)
+
+    def put_off(self, work: Work, seconds: Curve) -> Work:
+        """`work` is of the limit. A score on training rows keeps improving, unless it becomes perfect."""
+        doubt = math.log(seconds(self.limit) / seconds(self.rounds))
+        return structs.replace(work, ceiling=1.0).widened(doubt).warned(OVERLAPS)
 
 
 def foresee(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) -> Iterator[EarlyStop]:

@@ -71,6 +71,9 @@ class RemoteRows:
     def beside_rows(self) -> Sample:
         return self._ask("beside_rows")
 
+    def validation_overlaps(self) -> list[bool]:
+        return self._ask("validation_overlaps")
+
     def matrix(self, dtype: Any, sparse_format: str) -> tuple[Sample, float]:
         """Dense rows are converted as they arrive, so that only the result is ever held whole."""
         times = []

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from fptc_tui.data.rows import block, is_sparse, row_count, scattered, take
 from fptc_tui.predict.core.estimators import is_pairwise
 from fptc_tui.predict.core.spec import FitSpec, class_codes
+from fptc_tui.predict.probing.overlap import is_among
 
 _ROWS_PER_CLASS = 5  # enough for an estimator's own stratified folds
 _MOST_CLASSES = 1000
@@ -43,6 +44,9 @@ class Rows(Protocol):
     def beside_rows(self) -> Sample:
         """All of y and of the arguments, without X."""
 
+    def validation_overlaps(self) -> list[bool]:
+        """For each validation table in turn, whether its rows are among X's."""
+
     def matrix(self, dtype: Any, sparse_format: str) -> tuple[Sample, float]:
         """All rows as one matrix of numbers, and the seconds that a fit spends on converting them."""
 
@@ -55,11 +59,11 @@ def _holds_collections(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) < 100 and any(map(row_count, value))
 
 
-def _validation_sizes(value: Any) -> set[int]:
-    """The rows of each table among the arguments, such as those of `eval_set`."""
+def _tables(value: Any) -> list[Any]:
+    """Those in an argument, such as `eval_set`."""
     if _holds_collections(value):
-        return {size for item in value for size in _validation_sizes(item)}
-    return {row_count(value)} if len(getattr(value, "shape", ())) > 1 else set()
+        return [table for item in value for table in _tables(item)]
+    return [value] if len(getattr(value, "shape", ())) > 1 and row_count(value) else []
 
 
 def _cut(value: Any, chosen: dict[int, Any]) -> Any:
@@ -148,7 +152,7 @@ class Sampler:
         by_size = {
             size: np.sort(scattered(size, max(size * len(chosen) // rows, _FEWEST_VALIDATION_ROWS)))
             for value in given.values()
-            for size in _validation_sizes(value) - {0}
+            for size in map(row_count, _tables(value))
         }
         return {
             key: value if _ABOUT_COLUMNS in key.rpartition("__")[2] else _cut(value, by_size | {rows: chosen})
@@ -173,6 +177,11 @@ class Sampler:
 
     def beside_rows(self) -> Sample:
         return Sample(None, self.spec.y, self.spec.fit_params)
+
+    def validation_overlaps(self) -> list[bool]:
+        spec = self.spec
+        tables = _tables([spec.fit_params.get(key) for key in ("eval_set", "eval_X")])
+        return [is_among(table, spec.X) for table in tables if table.shape[1] == spec.shape.features]
 
     def matrix(self, dtype: Any, sparse_format: str) -> tuple[Sample, float]:
         start = time.perf_counter()

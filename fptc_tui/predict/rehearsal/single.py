@@ -23,11 +23,13 @@ _SCORED_ROWS = 300, 3000, 30_000
 _CLEAR_SECONDS = 0.003
 _STALL_SECONDS = 0.04
 _SMALL_TREE = 0.3  # of a real tree's time to predict, that one grown on a few rows takes
+_ABOUT_DOUBT = "so the interval"  # in each warning that a run of the whole fit makes untrue
 Found = TypeVar("Found", bound=Tree)
 
 
 def _certain(tree: Any) -> Any:
-    tree = replace(tree, evidence="measured", spread=0.0, complete=True)
+    warnings = tuple(warning for warning in tree.warnings if _ABOUT_DOUBT not in warning)
+    tree = replace(tree, evidence="measured", spread=0.0, complete=True, warnings=warnings)
     if isinstance(tree, Work):
         return replace(tree, worst=0.0, ceiling=0.0)
     return replace(tree, parts=tuple(replace(part, work=_certain(part.work)) for part in tree.parts))

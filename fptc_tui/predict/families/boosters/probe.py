@@ -95,18 +95,25 @@ def _with_its_own_rate(trials: Trials, settings: Settings) -> Settings:
     return replace(settings, given={**settings.given, **chosen})
 
 
+def _stops_by_training_rows(trials: Trials, settings: Settings) -> bool:
+    """Any of its validation sets stops LightGBM, and only the last one stops the others."""
+    overlaps = trials.sampler.validation_overlaps()
+    return bool(overlaps) and (all(overlaps) if settings.library == "lightgbm" else overlaps[-1])
+
+
 def probe(trials: Trials) -> Iterator[Work]:
     shape, budget = trials.shape, trials.budget
     smallest = trials.smallest_that_works(FEWEST_ROWS, partial(_warmed, trials))
     settings = Settings.of(trials.model, smallest.fit_params)
     validated = any(key.startswith("eval_") and "metric" not in key for key in smallest.fit_params)
     stop = settings.early_stop(shape.rows) if validated else None
-    rounds, changes = stop.rounds if stop else settings.rounds, _to_see_the_end(settings)
+    put_off = stop is not None and _stops_by_training_rows(trials, settings)
+    rounds, changes = stop.rounds if stop and not put_off else settings.rounds, _to_see_the_end(settings)
     sample, trial_rate = trials.sample(_timed_rows(trials, settings, rounds)), hastened(settings.rate)
     part = replace(shape, rows=sample.rows)
     setups = formulas.seconds(settings, shape, 0) / formulas.seconds(settings, part, 0)
     paces = formulas.round_seconds(settings, shape) / formulas.round_seconds(settings, part)
-    portion = TIMING_PORTION if stop and not stop.is_capped else 1
+    portion = TIMING_PORTION if stop and not (stop.is_capped or put_off) else 1
 
     def enough(watch: Watch) -> bool:
         if watch.rounds < (_DART_ROUNDS if settings.is_dart else FEWEST_ROUNDS):
@@ -136,6 +143,9 @@ def probe(trials: Trials) -> Iterator[Work]:
 
     if not (stop and (stop := settings.early_stop(shape.rows))):
         yield found(rounds)
+        return
+    if put_off:
+        yield stop.put_off(found(rounds), seconds)
         return
     yield stop.applied(found(stop.rounds), seconds)
     last = trials.last
