@@ -84,7 +84,7 @@ def test_a_detached_script_has_a_log_and_the_store_does_not_grow_as_it_ticks(job
     def files():
         return sorted(path for path in store.path.rglob("*") if not path.name.endswith(".tmp"))
 
-    wait_for(lambda: len(jobs()[0]["log_tail"]) == 2)
+    wait_for(lambda: all(words in str(jobs()[0]["log_tail"]) for words in ("begun", "missed")))
     before, [first] = files(), jobs()
     wait_for(lambda: jobs()[0]["updated"] > first["updated"])
     assert files() == before and first["memory_bytes"] > 1e6
