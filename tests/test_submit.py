@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fptc_tui.report.jobs import current_jobs
+from fptc_tui.slurm import following
 from fptc_tui.ui.app import FptcApp
 from tests.driving import fill, see, until
 from tests.helpers import TINY, fptc, start, wait_for
@@ -19,7 +21,7 @@ from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 RandomForestClassifier(600).fit(*load_wine(return_X_y=True))
 pathlib.Path("model").write_text("saved")
-time.sleep(2)
+time.sleep(4)
 """
 ODD = "a 'b\" $(touch hacked) `touch hacked` %j \\ #\n#SBATCH --hold\r\n"
 
@@ -79,6 +81,15 @@ async def test_a_script_is_priced_queued_watched_and_learned_from(cluster, store
     wait_for(lambda: not cluster.jobs())
     script = cli("submit", "--partition", "big", "--no-rehearsal", "--dry-run", "train.py").out
     assert f"--mem={-int(-(1.25 * ended['peak_bytes'] + 50e6) // 2**20)}M" in script and not cluster.jobs()
+
+
+def test_an_earlier_look_at_the_queue_does_not_hide_that_a_job_has_begun(cluster, store, cli, monkeypatch):
+    monkeypatch.setattr(following, "_FRESH_SECONDS", 1000)
+    assert cli(*at_once("import time\ntime.sleep(100)", "--sbatch", "hold")).status == 0
+    [waiting] = current_jobs(store, look=(look := following.Look()))
+    cluster.run("scontrol", "release", waiting.slurm_id)
+    wait_for(lambda: store.slurm_board.find(waiting.id))
+    assert [job.state for job in (waiting, *current_jobs(store, look=look))] == ["queued", "running"]
 
 
 def test_names_paths_and_arguments_stay_text(cluster, tmp_path, monkeypatch):

@@ -112,9 +112,15 @@ def _checked(store: Store, job: Job, look: Look) -> Job:
     return job
 
 
+def _followed(store: Store, submission: Submission, look: Look) -> Job:
+    """A look from before the job began would still show it waiting."""
+    posted = store.slurm_board.find(submission.id)
+    return follow(store, submission, look(max(submission.at, posted.started if posted else 0)))
+
+
 def cluster_jobs(store: Store, most_ended: int, look: Look) -> list[Job]:
     submitted = [
-        each.outcome or follow(store, each, look(each.at)) for each in store.submissions.latest(most_ended)
+        each.outcome or _followed(store, each, look) for each in store.submissions.latest(most_ended)
     ]
     others = [_checked(store, job, look) for job in store.slurm_board.jobs(most_ended) if not job.allocation]
     return [*submitted, *others]
