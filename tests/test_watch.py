@@ -103,7 +103,7 @@ TRAINS = """
     from sklearn.ensemble import RandomForestClassifier as Forest
     from sklearn.model_selection import cross_val_score
     from fptc_tui import estimate, track
-
+    time.sleep(1)  # a shorter job prints no time left
     class Own(BaseEstimator):
         def fit(self, X, y):
             return self
