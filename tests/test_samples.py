@@ -173,6 +173,7 @@ def test_the_boosters_take_their_arguments():
     light = lightgbm.LGBMClassifier(n_estimators=6000, n_jobs=1)
     stopping, plain = (probed(estimate(light, X, y, fit_params=given)) for given in (held | counting, held))
     assert (MAY_STOP in stopping.warnings) != stopping.measured and MAY_STOP not in plain.warnings
+    assert stopping.measured or stopping.high / stopping.low > plain.high / plain.low
     assert stopping.high < plain.low
     assert record == {}
     probed(estimate(xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1), X, y, fit_params=held))
