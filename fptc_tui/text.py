@@ -17,6 +17,7 @@ _UNITS = {
     )
     for spelling in spellings.split()
 }
+_MOST_BYTES = 2**50
 _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -31,6 +32,15 @@ def parse_duration(text: str) -> float:
     if not 0 < seconds < math.inf:
         raise InputError(f"{text!r} is not a duration above zero. Write it like 90s, 15m, 2h or 1h30m.")
     return seconds
+
+
+def parse_memory(text: str) -> int:
+    """In sbatch's units, which are binary, and megabytes by default."""
+    found = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower(), re.A)
+    count = int(float(found[1]) * 1024 ** ("kmgt".index(found[2] or "m") + 1)) if found else 0
+    if not 0 < count <= _MOST_BYTES:
+        raise InputError(f"{text!r} is not an amount of memory. Write it like 800M or 16G.")
+    return count
 
 
 def parse_counts(text: str) -> tuple[int, ...]:

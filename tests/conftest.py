@@ -2,12 +2,10 @@ import compileall
 import json
 import os
 import queue
-import socket
 import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
-from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -18,8 +16,9 @@ import fptc_tui
 from fptc_store import Store
 from fptc_tui import cli as command_line
 from fptc_tui.predict.helper.conversation import preload
+from fptc_tui.sandbox.protection import Protection
 from tests import cluster as real_slurm
-from tests.helpers import our_processes, report
+from tests.helpers import our_processes, report, run_python
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -87,6 +86,38 @@ def cluster(_started_cluster, monkeypatch):
     _started_cluster.clear()
 
 
+@pytest.fixture(scope="session")
+def protection():
+    """What this machine itself offers."""
+    script = """
+        import dataclasses, json
+        from fptc_tui.sandbox.setup import survey
+        scratch, found = survey()
+        scratch.remove(), print(json.dumps(dataclasses.asdict(found)))
+    """
+    return Protection(**json.loads(run_python(script)))
+
+
+@pytest.fixture
+def machine(request, protection):
+    """One of `helpers.on_machines`, which can only take from what this machine has."""
+    needed = {"namespaces": protection.overlays, "landlock": protection.landlock, "none": True}
+    if not (needed[request.param.sandbox] and protection.supervised):
+        pytest.skip(f"this machine lacks a part of the sandbox of {request.param}")
+    return request.param
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """A working folder, with a home and the store beside it."""
+    for name in ("home", "work"):
+        (tmp_path / name).mkdir()
+    tmp_path.chmod(0o777)  # for another user
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
 @pytest.fixture
 def warm():
     """The helper has started, so a small budget goes to trials."""
@@ -96,14 +127,13 @@ def warm():
 @pytest.fixture
 def reports(monkeypatch):
     """Gives all that trials have passed to `helpers.report` so far."""
-    name, heard = uuid4().hex, queue.SimpleQueue()
-    monkeypatch.setenv("TEST_REPORTS", name)
-    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    listener.bind(f"\0{name}")
+    (reading, terminal), heard = os.openpty(), queue.SimpleQueue()
+    monkeypatch.setenv("TEST_REPORTS", os.ttyname(terminal))
 
     def listen():
-        while data := listener.recv(2**16):
-            heard.put(json.loads(data))
+        with open(reading, "rb") as lines:
+            while (fact := json.loads(lines.readline())) != "close":
+                heard.put(fact)
 
     def so_far():
         report("end")
@@ -111,7 +141,7 @@ def reports(monkeypatch):
 
     thread = threading.Thread(target=listen, daemon=True)
     thread.start()
-    with listener:
-        yield so_far
-        listener.sendto(b"", f"\0{name}")
-        thread.join()
+    yield so_far
+    report("close")
+    thread.join()
+    os.close(terminal)

@@ -1,11 +1,11 @@
 import json
 import os
-import socket
 import subprocess
 import sys
 import textwrap
 import time
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import psutil
@@ -25,6 +25,7 @@ from fptc_tui.predict.naming import build_model
 from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.probing.trials import Trials
+from tests import machines
 
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -34,6 +35,33 @@ FPTC = [sys.executable, "-m", "fptc_tui"]
 TINY = ["--features", "4,8,16", "--rows", "30,60,90", "--trees", "5"]
 # scikit-learn 1.8 reads the penalty from the ratio.
 ELASTIC_NET = "l1_ratio=0.5" + " penalty=elasticnet" * (sklearn.__version__[:4] in ("1.5.", "1.6.", "1.7."))
+
+
+needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user, or mount")
+# The others are marked `slow`.
+USUAL_MACHINES = "new-user", "container-user", "bare"
+
+
+def on_machines(wanted=lambda machine: True, usual=USUAL_MACHINES):
+    """Run a test on each kind of machine, as this user and, if that is root, as an unprivileged one."""
+    every = (machines.Machine(kernel, user) for kernel in machines.KERNELS for user in (False, True))
+    cases = [
+        pytest.param(each, id=str(each), marks=[] if str(each) in usual else [pytest.mark.slow])
+        for each in every
+        if wanted(each)
+    ]
+    return pytest.mark.parametrize("machine", cases, indirect=True)
+
+
+def contents(folder="."):
+    """All that a sandbox must leave as it is."""
+    return {
+        path: (
+            path.is_file() and path.read_bytes(),
+            *attrgetter("st_mode", "st_uid", "st_gid", "st_mtime_ns")(path.lstat()),
+        )
+        for path in Path(folder).rglob("*")
+    }
 
 
 def fptc(*words, **options):
@@ -49,9 +77,10 @@ def run_python(script, **options):
 
 
 def report(fact):
-    """From inside a trial, which can write no file, to the `reports` fixture."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
-        connection.sendto(json.dumps(fact).encode(), "\0" + os.environ["TEST_REPORTS"])
+    """From inside a trial to the `reports` fixture, by a device: no file or socket leads out of a sandbox."""
+    terminal = os.open(os.environ["TEST_REPORTS"], os.O_WRONLY | os.O_NOCTTY)
+    os.write(terminal, json.dumps(fact).encode() + b"\n")
+    os.close(terminal)
 
 
 class Doing(BaseEstimator):

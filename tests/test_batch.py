@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from fptc_store.jobs import Allocation, Job
 from fptc_store.submissions import Priced, Submission
-from fptc_tui.cli.submit import parse_memory, parse_time_limit
+from fptc_tui.cli.submit import parse_time_limit
 from fptc_tui.slurm import batch
 from fptc_tui.slurm.sizing import memory_limit, time_limit
+from fptc_tui.text import parse_memory
 
 PRICED = Priced(1000, 500, 2000, 10**9, True)
 

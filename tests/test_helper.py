@@ -173,17 +173,17 @@ def test_a_helper_that_died_while_idle_is_replaced_unnoticed(reports):
     assert estimate(RandomForestClassifier(), X, y).complete
 
 
-@pytest.mark.parametrize("ending", ["kill", "interrupt"])
+@pytest.mark.parametrize("ending", ["kill", "interrupt", "kill the supervisor"])
 def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
     body = script("""
-        import json, signal, socket, subprocess, tempfile
+        import json, signal, subprocess
         signal.signal(signal.SIGINT, signal.default_int_handler)
         class Spawning(BaseEstimator):
             def fit(self, X, y):
                 daemon = subprocess.check_output("setsid sleep 600 >&- 2>&- & echo $!", shell=True)
-                facts = json.dumps([os.getpid(), os.getppid(), int(daemon), tempfile.gettempdir()]).encode()
-                address = "\\0" + os.environ["TEST_REPORTS"]
-                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(facts, address)
+                scratch = os.path.dirname(os.readlink("/proc/self/fd/0"))
+                with open(os.environ["TEST_REPORTS"], "w") as terminal:
+                    print(json.dumps([os.getpid(), os.getppid(), int(daemon), scratch]), file=terminal)
                 sum(range(10**15))
         try:
             estimate(Spawning(), X, y)
@@ -193,7 +193,8 @@ def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
     caller = subprocess.Popen([sys.executable, "-c", body])
     try:
         [(*started, scratch)] = wait_for(reports)
-        caller.send_signal(9 if ending == "kill" else 2)
+        assert Path(scratch).is_dir()
+        os.kill(started[1] if "supervisor" in ending else caller.pid, 2 if ending == "interrupt" else 9)
         wait_for(lambda: all(map(is_gone, started)) and not Path(scratch).exists())
     finally:
         caller.kill()

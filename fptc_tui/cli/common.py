@@ -61,6 +61,15 @@ store_option = click.option(
     help="Where results are kept. Default: $FPTC_STORE, else your data folder.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+sandbox_options = options(
+    click.option("--trust", is_flag=True, help="Rehearse even where only a part of the sandbox can be had."),
+    click.option(
+        "--allow-loading",
+        is_flag=True,
+        help="Let the rehearsal use the network until its first training step.",
+    ),
+    click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network to its end."),
+)
 host_option = click.option(
     "--host", metavar="HOST", help="Another host in the store, by label or fingerprint."
 )

@@ -16,6 +16,7 @@ from fptc_tui.cli.common import (
     json_option,
     open_store,
     options,
+    sandbox_options,
     show,
     show_json,
     store_option,
@@ -23,6 +24,7 @@ from fptc_tui.cli.common import (
 from fptc_tui.errors import FptcError, InputError
 from fptc_tui.live.order import SUBMISSION, Order
 from fptc_tui.predict.script import Script
+from fptc_tui.sandbox.protection import network_of
 
 _WATCHING = "fptc_tui.live.watching"
 _STARTING_SECONDS = 20
@@ -61,8 +63,7 @@ def _detach(order: Order, store: Store) -> None:
     "--budget", type=DURATION, default="60s", help="The most that a rehearsal may take. Default: 60s."
 )
 @click.option("--no-rehearsal", is_flag=True, help="Start at once, even with no earlier run to go by.")
-@click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
-@click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network.")
+@sandbox_options
 @store_option
 @click.argument("script")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
@@ -75,12 +76,13 @@ def watch(
     budget: float,
     no_rehearsal: bool,
     trust: bool,
+    allow_loading: bool,
     allow_network: bool,
 ) -> None:
     """Run a Python script, unchanged, and show its time left. All that follows SCRIPT is the script's."""
     Script.checked(script, arguments)
     store, script = open_store(), os.path.expanduser(script)  # noqa: PTH111 (it stays as it was typed)
-    rehearsal = None if no_rehearsal else budget, trust, allow_network
+    rehearsal = None if no_rehearsal else budget, trust, network_of(allow_network, allow_loading)
     submitted = os.environ.pop(SUBMISSION, "")  # it names this job, and none that the script starts
     job_id = submitted if submitted.isalnum() and store.submissions.find_open(submitted) else uuid4().hex[:12]
     order = Order(script, arguments, name or Path(script).name, str(store.path), job_id, deadline, *rehearsal)

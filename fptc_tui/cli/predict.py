@@ -15,6 +15,7 @@ from fptc_tui.cli.common import (
     open_store,
     options,
     refuse,
+    sandbox_options,
     store_option,
 )
 from fptc_tui.cli.data import reading_options
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from fptc_tui.cli.answers import Told
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
-_FOR_A_SCRIPT = "script", "trust", "allow_network"
+_FOR_A_SCRIPT = "script", "trust", "allow_loading", "allow_network", "show_output"
 _FOR_ANY_ANSWER = "budget", "deadline", "cores"
 question_options = options(
     click.option(
@@ -100,8 +101,8 @@ def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[s
     "--format", "format_", type=choice("text", "sbatch"), default="text", help="sbatch prints Slurm's limits."
 )
 @click.option("--script", metavar="FILE", help="Rehearse a Python script, with the ARGS that follow `--`.")
-@click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
-@click.option("--allow-network", is_flag=True, help="Let the rehearsed script make TCP connections.")
+@sandbox_options
+@click.option("--show-output", is_flag=True, help="Pass all that the script prints to standard error.")
 @click.option("--no-save", is_flag=True, help="Leave the answer out of the store's list.")
 @options(json_option, reading_options, store_option)
 def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, **arguments: Any) -> int:

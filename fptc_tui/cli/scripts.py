@@ -12,6 +12,7 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.predict.helper.link import LINK
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
 from fptc_tui.predict.script import Script
+from fptc_tui.sandbox.protection import Network, network_of
 from fptc_tui.slurm.errands import Site
 
 if TYPE_CHECKING:
@@ -22,7 +23,13 @@ _NEARLY_AS_FAST = 1.05
 
 
 def _rehearsed(
-    code: Script, budget: float | None, cores: int | None, trust: bool, network: bool, site: Site | None
+    code: Script,
+    budget: float | None,
+    cores: int | None,
+    trust: bool,
+    network: Network,
+    site: Site | None,
+    show_output: bool = False,
 ) -> "tuple[Estimate, dict[int, Estimate], Basis]":
     """The answer, those for other cores, and what they were priced from."""
     LINK.start(network)  # now, so that it imports scikit-learn while we do
@@ -33,9 +40,13 @@ def _rehearsed(
     if site:
         budget = budget or min(site.seconds, REHEARSAL_LIMIT_SECONDS)
     free_bytes = site.node.memory_bytes if site else None
-    found, work, machine = Rehearsal(code, budget, cores, trust, network, free_bytes).run()
+    found, work, machine = Rehearsal(code, budget, cores, trust, network, free_bytes, show_output).run()
     for warning in found.warnings:
         say(f"Warning: {warning}")
+    if found.stopped and found.stopped.stderr:
+        say("Its standard error ends:")
+        for line in found.stopped.stderr:
+            say(f"  {line}")
     return found, by_cores(work, machine, [site.node.cores] if site else []), Basis.of(work, machine)
 
 
@@ -45,14 +56,18 @@ def predict(
     script: str,
     arguments: tuple[str, ...],
     trust: bool,
+    allow_loading: bool,
     allow_network: bool,
+    show_output: bool,
     budget: float | None,
     deadline: float | None,
     cores: int | None,
     site: Site | None = None,
 ) -> list[Told]:
     code = Script.checked(script, arguments)
-    found, scaling, basis = _rehearsed(code, budget, cores, trust, allow_network, site)
+    found, scaling, basis = _rehearsed(
+        code, budget, cores, trust, network_of(allow_network, allow_loading), site, show_output
+    )
     from fptc_tui.report.documents import facts_of, figures_of
 
     document = figures_of(found, deadline, {}, scaling) | facts_of(found, script)
@@ -64,7 +79,7 @@ def predict(
 
 
 def offers(
-    site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: bool
+    site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: Network
 ) -> dict[int, tuple[Priced, bytes]]:
     """For each count of cores that is worth asking for, the price and the outline to watch the job by."""
     found, scaling, _ = _rehearsed(code, budget, cores, trust, network, site)

@@ -6,13 +6,12 @@ from typing import Any
 import click
 
 from fptc_tui.cli.cluster import slurm_options, take_placements
-from fptc_tui.cli.common import DURATION, Parsed, open_store, options, store_option
+from fptc_tui.cli.common import DURATION, Parsed, open_store, options, sandbox_options, store_option
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import MOST_CORES
-from fptc_tui.text import parse_duration
+from fptc_tui.text import parse_duration, parse_memory
 
 _LONGEST_SECONDS = 365 * 86400
-_MOST_BYTES = 2**50
 
 
 def parse_time_limit(text: str) -> float:
@@ -32,15 +31,6 @@ def parse_time_limit(text: str) -> float:
     return seconds
 
 
-def parse_memory(text: str) -> int:
-    """In sbatch's units, which are binary, and megabytes by default."""
-    found = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower(), re.A)
-    count = int(float(found[1]) * 1024 ** ("kmgt".index(found[2] or "m") + 1)) if found else 0
-    if not 0 < count <= _MOST_BYTES:
-        raise InputError(f"{text!r} is not an amount of memory. Write it like 800M or 16G.")
-    return count
-
-
 @click.command(context_settings={"allow_interspersed_args": False})
 @slurm_options
 @click.option(
@@ -56,8 +46,7 @@ def parse_memory(text: str) -> int:
 @click.option(
     "--no-rehearsal", is_flag=True, help="Queue it at once, with --time or an earlier run's limits."
 )
-@click.option("--trust", is_flag=True, help="Rehearse even where the kernel cannot confine the script.")
-@click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network.")
+@sandbox_options
 @options(
     store_option, click.argument("script"), click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 )

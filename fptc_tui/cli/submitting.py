@@ -31,6 +31,7 @@ from fptc_tui.measure.process import STOP_SIGNALS, python_module
 from fptc_tui.predict.script import Script
 from fptc_tui.report import jobs as report
 from fptc_tui.report.answers import interval_text
+from fptc_tui.sandbox.protection import network_of
 from fptc_tui.slurm import errands, following, queue, sizing
 from fptc_tui.slurm.batch import Batch, require_submitit, spool
 from fptc_tui.slurm.partitions import MEBIBYTE, Partition, partitions, require_room
@@ -58,6 +59,7 @@ class Wish:
     budget: float | None
     no_rehearsal: bool
     trust: bool
+    allow_loading: bool
     allow_network: bool
 
 
@@ -68,7 +70,7 @@ def _offers(wish: Wish, code: Script, earlier: list[Submission]) -> dict[int, tu
         "budget": wish.budget,
         "cores": wish.cores,
         "trust": wish.trust,
-        "network": wish.allow_network,
+        "network": network_of(wish.allow_network, wish.allow_loading),
     }
     call = partial(scripts.offers, code=code, **settings)
     errand = errands.Errand(call, wish.cores, wish.memory_bytes or script_bytes(code.arguments), wish.budget)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fptc_tui.live.left import Left
 from fptc_tui.live.steps import Heard, Step
-from fptc_tui.live.threads import start_unseen
+from fptc_tui.measure.threads import start_unseen
 
 PATIENCE_SECONDS = 0.2
 _LONGEST_BYTES = 2**16

@@ -16,7 +16,7 @@ from fptc_tui.live.outlining import Prospect
 from fptc_tui.live.posting import Notice
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import READING_SECONDS, Step
-from fptc_tui.live.threads import start_unseen
+from fptc_tui.measure.threads import start_unseen
 from fptc_tui.text import duration, plain
 
 _TELLING_SECONDS = 1.0

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from fptc_tui.measure.process import python_module
+from fptc_tui.sandbox.protection import Network
 
 SUBMISSION = "FPTC_SUBMISSION"  # the variable in which a batch script names its job
 
@@ -18,7 +19,7 @@ class Order:
     deadline: float | None
     budget: float | None  # of a rehearsal; None for none
     trust: bool
-    allow_network: bool
+    network: Network
 
     def command(self, module: str) -> list[str]:
         """The script's words stay words, so that `ps` and `pkill -f` find them."""

@@ -16,11 +16,11 @@ from fptc_tui.predict.script import Script
 def rehearse(order: Order) -> Prospect | str:
     """Or why there is none."""
     script = Script.checked(order.script, order.arguments)
-    LINK.start(order.allow_network)  # now, so that it imports scikit-learn while we do
+    LINK.start(order.network)  # now, so that it imports scikit-learn while we do
     from fptc_tui.predict.rehearsing import Rehearsal
 
     try:
-        found = Rehearsal(script, order.budget, trust=order.trust, network=order.allow_network).estimate()
+        found = Rehearsal(script, order.budget, trust=order.trust, network=order.network).estimate()
     except FptcError as error:
         return str(error)
     if not found.complete:

@@ -18,7 +18,7 @@ from fptc_tui.live.hooks import hooking
 from fptc_tui.live.listening import PATIENCE_SECONDS, Report
 from fptc_tui.live.loops import About
 from fptc_tui.live.steps import READING_SECONDS, Step, cursor
-from fptc_tui.live.threads import start_unseen
+from fptc_tui.measure.threads import start_unseen
 
 _READINGS_PER_REPORT = 3
 

@@ -21,6 +21,7 @@ from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
+from fptc_tui.sandbox.protection import network_of
 from fptc_tui.slurm import errands
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import parse_duration
@@ -161,11 +162,13 @@ def rehearse(
     cores: int | None = None,
     trust: bool = False,
     allow_network: bool = False,
+    allow_loading: bool = False,
 ) -> Estimate:
     """Predict how long `call()` will take, by running it in another process with stand-ins for its fits.
 
-    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many. Where the kernel
-    cannot confine the call, it is refused unless `trust`.
+    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many. Where the machine
+    gives only a part of the sandbox, the call is refused unless `trust`. `allow_loading` leaves the network
+    open until the first training step, and `allow_network` to the end.
     """
     try:
         inspect.signature(call).bind()
@@ -177,4 +180,4 @@ def rehearse(
         pass
     seconds = None if budget is None else seconds_in(budget, "budget")
     cores = None if cores is None else _count(cores, "cores", MOST_CORES)
-    return Rehearsal(call, seconds, cores, trust, allow_network).estimate()
+    return Rehearsal(call, seconds, cores, trust, network_of(allow_network, allow_loading)).estimate()

@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec import structs
 
 from fptc_tui.errors import InputError
+from fptc_tui.masking import masked, secrets_in
 from fptc_tui.predict.core.basis import TOO_LARGE
-from fptc_tui.predict.core.estimate import Estimate, Stop
+from fptc_tui.predict.core.estimate import Blocked, Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.scaling import with_advice
@@ -17,20 +18,24 @@ from fptc_tui.predict.core.work import Place, Tree, Work
 from fptc_tui.predict.helper.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.helper.conversation import Conversation, Outcome, Unsendable
 from fptc_tui.predict.helper.link import LINK, CannotStart, Helper
-from fptc_tui.predict.helper.messages import At, Idle, Perform, Performed
+from fptc_tui.predict.helper.messages import At, BlockedSoFar, Idle, Perform, Performed
+from fptc_tui.predict.helper.output import Output
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
-from fptc_tui.predict.rehearsal.code import OUT_OF_TIME
+from fptc_tui.predict.rehearsal.ending import OUT_OF_TIME
 from fptc_tui.predict.script import Script
+from fptc_tui.sandbox.protection import Network, Protection
 from fptc_tui.text import size
 
 _WINDING_UP_SHARE = 0.03
 _CUT_SHORT_SPREAD = 0.4
-_NO_WALL = (
-    "This system cannot confine a rehearsal: that takes Landlock, from Linux 6.7 on, or 6.2 if the network is"
-    " allowed. The code's native writes and child processes could replace good models with worthless ones."
-    " To go on regardless, pass {}."
-)
+_MOST_WARNED = 5
+_PARTIAL = "This machine gives only a part of the sandbox. Unprotected are {}."
+_TRUST = " To go on regardless, pass {}."
 _PROBES_CUT_SHORT = "The probes were cut short ({}), so this answer is rough."
+
+
+class PartialSandbox(InputError):
+    """The code was not run, since it is not trusted."""
 
 
 @dataclass
@@ -39,8 +44,19 @@ class _Heard:
     place: Place | tuple[()] = ()
     began: float = field(default_factory=time.monotonic)
     trouble: str | None = None  # why the helper did not finish
+    blocked: list[Blocked] = field(default_factory=list)
+    stderr: tuple[str, ...] = ()
+    protection: Protection | None = None
 
     def judged(self) -> tuple[Tree, Stop | None]:
+        work, stop = self._outcome()
+        if harmful := [each for each in self.blocked if not each.harmless]:
+            work = structs.replace(work, complete=False).warned(*map(str, harmful[:_MOST_WARNED]))
+        if gaps := self.protection and self.protection.gaps():
+            work = work.warned(_PARTIAL.format("; ".join(gaps)))
+        return work, stop and replace(stop, stderr=self.stderr)
+
+    def _outcome(self) -> tuple[Tree, Stop | None]:
         found, trouble = self.latest, self.trouble
         if not (found and found.ended):
             work = found.work if found else Work(time.monotonic() - self.began + 1e-6, evidence="measured")
@@ -59,30 +75,48 @@ class Rehearsal:
     budget: float | None = None
     cores: int | None = None
     trust: bool = False
-    network: bool = False
+    network: Network = "denied"
     free_bytes: float | None = None  # to answer for, if not this machine's
+    show_output: bool = False
     start: float = field(default_factory=time.monotonic)
 
     @property
     def _deadline(self) -> float:
         return self.start + (1 - _WINDING_UP_SHARE) * (self.budget or REHEARSAL_LIMIT_SECONDS)
 
-    def _converse(self, helper: Helper, machine: Machine, heard: _Heard) -> None:
-        idle = helper.wait_until_idle(self._deadline)
+    @property
+    def _arguments(self) -> tuple[str, ...]:
+        return self.code.arguments if isinstance(self.code, Script) else ()
+
+    def _load(self, helper: Helper, heard: _Heard) -> None:
+        ready = helper.wait_until_idle(self._deadline)
+        heard.protection = ready.protection if ready else None
         # Before it is loaded, since even that runs the user's imports.
-        if idle and not (idle.walled or self.trust):
-            raise InputError(_NO_WALL.format("--trust" if isinstance(self.code, Script) else "trust=True"))
-        if not (idle := idle and Conversation(helper, self._deadline, Outcome()).load(self.code)):
+        if heard.protection and (gaps := heard.protection.gaps()) and not self.trust:
+            flag = "--trust" if isinstance(self.code, Script) else "trust=True"
+            raise PartialSandbox(_PARTIAL.format("; ".join(gaps)) + _TRUST.format(flag))
+        folders = self.code.folders() if isinstance(self.code, Script) else ()
+        if not (idle := ready and Conversation(helper, self._deadline, Outcome(), folders).load(self.code)):
             raise TimeoutError
         if idle.failure:
             raise Unsendable(idle.failure)
-        helper.tell(Perform(machine, self._deadline), self._deadline)
-        heard.began = time.monotonic()
-        while not isinstance(message := helper.channel.receive(), Idle):
-            if isinstance(message, At):
-                heard.place = message.place
-            else:
-                heard.latest = message
+
+    def _converse(self, helper: Helper, machine: Machine, heard: _Heard) -> None:
+        self._load(helper, heard)
+        output = Output(helper.output.fileno(), self.show_output, secrets_in(self._arguments))
+        try:
+            with output:
+                helper.tell(Perform(machine, self._deadline, self.show_output), self._deadline)
+                heard.began = time.monotonic()
+                while not isinstance(message := helper.channel.receive(), Idle):
+                    if isinstance(message, At):
+                        heard.place = message.place
+                    elif isinstance(message, BlockedSoFar):
+                        heard.blocked = message.entries
+                    else:
+                        heard.latest = message
+        finally:
+            heard.stderr = output.tail()
         heard.trouble = message.failure or message.refusal
 
     def _hear(self, machine: Machine) -> _Heard:
@@ -124,7 +158,7 @@ class Rehearsal:
             priced.warnings.insert(0, f"The rehearsal stopped{where}: {stop.reason}.")
         if priced.peak_bytes > (free := self.free_bytes or here.free_bytes):
             priced.warnings.append(TOO_LARGE.format(size(priced.peak_bytes), size(free)))
-        code = self.code
+        code, secrets = self.code, secrets_in(self._arguments)
         priced = replace(
             priced,
             method="rehearsal",
@@ -132,6 +166,8 @@ class Rehearsal:
             model=Path(code.path).name if isinstance(code, Script) else getattr(code, "__name__", "call"),
             writes=heard.latest.writes if heard.latest else [],
             stopped=stop,
+            blocked=heard.blocked,
+            sandbox=heard.protection.name if heard.protection else None,
             whole_process=isinstance(code, Script),
         )
-        return priced, work, replace(machine, free_bytes=free)
+        return masked(priced, secrets), masked(work, secrets), replace(machine, free_bytes=free)

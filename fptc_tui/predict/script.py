@@ -47,6 +47,11 @@ class Script:
         """The same for an answer about it and for a run of it."""
         return digest([os.fsencode(word) for word in (str(Path(self.path).resolve()), *self.arguments)])
 
+    def folders(self) -> tuple[str, ...]:
+        """List its own folder, and those that its arguments name or name a file in."""
+        named = (os.path.abspath(word.rpartition("=")[2]) for word in (self.path, *self.arguments))  # noqa: PTH100
+        return tuple(each if os.path.isdir(each) else os.path.dirname(each) for each in named)  # noqa: PTH112, PTH120
+
     def __call__(self) -> None:
         sys.argv[:] = [self.path, *self.arguments]
         sys.path.insert(0, str(Path(self.path).resolve().parent))

@@ -67,6 +67,16 @@ def _tree_lines(answer: Document) -> list[str]:
     return lines + [f"  and {len(writes) - _PARTS_SHOWN:,} more"] * (len(writes) > _PARTS_SHOWN)
 
 
+def _blocked_lines(answer: Document) -> list[str]:
+    blocked = sorted(answer.get("blocked", ()), key=lambda each: each["harmless"])  # older answers have none
+    lines = ["The rehearsal blocked these:"] if blocked else []
+    for each in blocked[:_PARTS_SHOWN]:
+        lines.append(
+            f"  {_place(each) or 'somewhere'}  {each['what']}{' (harmless)' if each['harmless'] else ''}"
+        )
+    return lines + ([f"  and {len(blocked) - _PARTS_SHOWN:,} more"] if len(blocked) > _PARTS_SHOWN else [])
+
+
 def _where(answer: Document) -> str:
     place = (answer["partition"] and f"{answer['partition']} ({answer['host']})") or answer["host"]
     cores = counted(answer["cores"], "core")
@@ -107,7 +117,7 @@ def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
         lines.append(deadline_text(answer))
     lines += scaling_lines(answer)
     lines += _tree_lines(answer) if rehearsed or as_tree else _breakdown_lines(answer["breakdown"])
-    return list(map(plain, lines))
+    return list(map(plain, lines + _blocked_lines(answer)))
 
 
 def growth_figure(answer: Document) -> Figure:

@@ -38,9 +38,10 @@ def figures_of(
 
 def facts_of(found: Estimate, model: str) -> Document:
     return {
-        **{key: getattr(found, key) for key in ("method", "cost_seconds", "writes", "host")},
+        **{key: getattr(found, key) for key in ("method", "cost_seconds", "writes", "host", "sandbox")},
         "features": found.features or None,
         "model": model,
         "stopped": found.stopped and asdict(found.stopped),
+        "blocked": list(map(asdict, found.blocked)),
         "partition": None,
     }

@@ -1,6 +1,7 @@
 """The answer."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
 
@@ -31,6 +32,22 @@ class Stop:
     reason: str
     file: str | None = None
     line: int | None = None
+    stderr: tuple[str, ...] = ()  # the last lines that the code printed there
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """Something that rehearsed code tried to do, and that did not happen as it really would."""
+
+    what: str
+    file: str | None
+    line: int | None
+    remedy: str
+    harmless: bool = False  # otherwise the answer is incomplete
+
+    def __str__(self) -> str:
+        where = f" at {PurePath(self.file).name}:{self.line}" if self.file else ""
+        return f"Blocked{where}: {self.what}. {self.remedy}"
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,8 @@ class Estimate:
     tree: list[Branch] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)  # the files that rehearsed code would write or remove
     stopped: Stop | None = None
+    blocked: list[Blocked] = field(default_factory=list)
+    sandbox: str | None = None  # the kind that the code ran in
     partition: str | None = None
     host: str | None = None  # its label, if it is not this one
     whole_process: bool = field(default=False, repr=False)  # internal: `peak_bytes` are Python's too

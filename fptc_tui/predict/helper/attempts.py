@@ -1,7 +1,10 @@
 """One probe in the helper. When it fails, find out whether the fit is at fault, or how we tried it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
@@ -12,17 +15,19 @@ from fptc_tui.predict.helper.channel import Channel
 from fptc_tui.predict.helper.messages import Found, Go, Trouble
 from fptc_tui.predict.helper.precautions import Precautions
 from fptc_tui.predict.helper.remote_rows import RemoteRows
-from fptc_tui.predict.helper.shadow import Shadow
 from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.denials import lacks_a_file, may_be_denied
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.predict.rehearsal.blocked import BlockedLog
 from fptc_tui.predict.rehearsal.fitting import probe_or_run
 from fptc_tui.predict.rehearsal.single import run_whole
+from fptc_tui.sandbox.inside import Sandbox
 
 _WITHOUT_HOOKS = (
     "The trials ran without the model's callbacks and cache, so what those add or save is not counted."
 )
+_BLOCKED = "The trials were denied {}, so they may not have done all that the fit will."
 
 
 class CannotTry(Exception):
@@ -32,12 +37,15 @@ class CannotTry(Exception):
 @dataclass
 class Attempts:
     channel: Channel
-    shadow: Shadow
-    walled: bool
+    sandbox: Sandbox
+    start_afresh: Callable[[], None]
     folder: str
     model: Any
     order: Go
     _precautions: Precautions | None = None
+
+    def __post_init__(self) -> None:
+        self._blocked = BlockedLog(self.sandbox)
 
     def _trials(self) -> Trials:
         order, careful = self.order, self._precautions
@@ -47,6 +55,8 @@ class Attempts:
 
     def _report(self, work: Tree) -> None:
         dropped = self._precautions and self._precautions.dropped_hooks
+        if blocked := self._blocked.harmful():
+            work = replace(work, complete=False).warned(_BLOCKED.format(blocked[0].what))
         self.channel.send(Found(work.warned(_WITHOUT_HOOKS) if dropped else work))
 
     def _probe(self) -> BaseException | None:
@@ -60,16 +70,18 @@ class Attempts:
         return None
 
     def _probe_with_care(self) -> BaseException | None:
-        """As given if the wall allows; else with precautions; else from the real folder, to read it."""
-        if self.walled and not self._probe():
+        """Try it as given if the sandbox is whole, and otherwise or failing that with precautions."""
+        protection = self.sandbox.protection
+        if not protection.gaps() and not self._probe():
             return None
-        self.shadow.clear()
-        self.shadow.enter(self.folder)
-        self.shadow.mirror_folders(self.folder)
-        self._precautions = Precautions(self.shadow)
+        self.start_afresh()
+        self._precautions, self._blocked = Precautions(self.sandbox), BlockedLog(self.sandbox)
+        if protection.redirects_native_code:
+            return self._probe()
+        self.sandbox.enter_copy(self.folder)
         error = self._probe()
-        if error and self.walled and (lacks_a_file(error) or may_be_denied(error)):
-            self.shadow.enter(self.folder, for_real=True)
+        if error and protection.guards_files and (lacks_a_file(error) or may_be_denied(error)):
+            self.start_afresh()  # in the real folder, which native code can then read
             return self._probe()
         return error
 
@@ -89,9 +101,12 @@ class Attempts:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
-            # Only behind the wall has the real folder been tried, so that a missing file is really missing.
-            missing = lacks_a_file(error)
-            if (missing or may_be_denied(error)) and not (missing and self.walled):
+            if blocked := self._blocked.harmful():
+                raise CannotTry(f"{cause_of(error)}; trials are denied {blocked[-1].what}") from error
+            protection = self.sandbox.protection
+            # A file is really missing only if the real folder has been tried.
+            unseen = may_be_denied(error) if not lacks_a_file(error) else not protection.guards_files
+            if unseen and not protection.supervised:
                 raise CannotTry(
                     f"{cause_of(error)}; trials may not write outside a scratch folder, or use the network"
                 ) from error

@@ -1,4 +1,4 @@
-"""The helper's start. It confines itself first, as Landlock binds only the threads that come after."""
+"""The helper's start, in the sandbox that its supervisor has built."""
 
 import os
 import socket
@@ -7,27 +7,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from fptc_tui.measure.process import die_with
 from fptc_tui.predict.helper.channel import Channel
-from fptc_tui.predict.helper.shadow import Shadow
-from fptc_tui.predict.helper.wall import raise_wall
+from fptc_tui.sandbox.inside import Sandbox
 
 
 def main() -> None:
-    start = time.monotonic()
-    die_with(int(sys.argv[1]))
-    channel, scratch = socket.socket(fileno=int(sys.argv[2])), Path(sys.argv[3])
-    channel.set_inheritable(False)
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text(
-            "1000"
-        )  # if memory runs out, we go before the user's work
-    os.chdir(scratch)
-    walled, shadow = raise_wall(scratch, network=sys.argv[4] == "True"), Shadow(scratch)
-    shadow.install()
+    start, (channel, output) = time.monotonic(), map(int, sys.argv[2:])
+    for descriptor in (channel, output):
+        os.set_inheritable(descriptor, False)
+    with suppress(OSError):  # if memory runs out, we go before the user's work
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    sandbox = Sandbox(sys.argv[1])
     from fptc_tui.predict.helper.server import serve
 
-    serve(Channel(channel), shadow, walled, time.monotonic() - start)
+    sandbox.filter_calls()
+    serve(Channel(socket.socket(fileno=channel)), sandbox, output, time.monotonic() - start)
 
 
 if __name__ == "__main__":

@@ -71,12 +71,13 @@ class Conversation:
     helper: Helper
     deadline: float
     outcome: Outcome
+    paths: tuple[str, ...] = ()  # that the code may use
     _whole: bool = False
 
     def _load(self, pickled: bytes) -> Idle | None:
         if not self.helper.wait_until_idle(self.deadline) or time.monotonic() >= self.deadline:
             return None
-        self.helper.tell(Load(Surroundings.here(), pickled), self.deadline)
+        self.helper.tell(Load(Surroundings.here(), pickled, self.paths), self.deadline)
         return self.helper.wait_until_idle(self.deadline)
 
     def load(self, model: Any) -> Idle | None:

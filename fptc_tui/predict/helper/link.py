@@ -5,6 +5,8 @@ little, so that the command line can start a helper before it imports scikit-lea
 """
 
 import atexit
+import io
+import json
 import math
 import os
 import socket
@@ -18,12 +20,15 @@ from pathlib import Path
 
 import fptc_tui
 from fptc_tui.errors import InputError
-from fptc_tui.measure.process import cause_of, cause_of_death, python_module
+from fptc_tui.measure.process import cause_of, kill_session, python_module
 from fptc_tui.predict.helper.channel import Channel
 from fptc_tui.predict.helper.messages import Idle
+from fptc_tui.sandbox.protection import Network
+from fptc_tui.sandbox.scratch import remove_abandoned, stated_limit
 
 _LONGEST_LOADING_SECONDS = 120  # a helper that has been starting or importing for so long is stuck
 _TIDYING_SECONDS = 2
+_LONGEST_CAUSE = 1000
 
 
 def working_folder() -> str:
@@ -55,20 +60,29 @@ class CannotStart(Exception):
 
 
 class Helper:
-    def __init__(self, network: bool) -> None:
+    def __init__(self, network: Network) -> None:
         self.network = network
+        self._limit = stated_limit()  # here, where a mistyped one can be refused
         (self._lifeline, its_lifeline), (ours, theirs) = socket.socketpair(), socket.socketpair()
         self.channel, self._affinity = Channel(ours), _affinity()
         self._idle = Idle({})
         self._busy_since: float | None = time.monotonic()
-        with its_lifeline, theirs:
-            ends = its_lifeline.fileno(), theirs.fileno()
-            self._warden = subprocess.Popen(
-                python_module("fptc_tui.predict.helper.warden", *map(str, (os.getpid(), *ends, network))),
+        reading, writing = os.pipe()
+        self.output = io.FileIO(reading)
+        with its_lifeline, theirs, io.FileIO(writing, "w"):
+            order = {
+                "module": "fptc_tui.predict.helper.boot",
+                "descriptors": [theirs.fileno(), writing],
+                "lifeline": its_lifeline.fileno(),
+                "caller": os.getpid(),
+                "network": network,
+            }
+            self._supervisor = subprocess.Popen(
+                python_module("fptc_tui.sandbox.supervisor", json.dumps(order)),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                pass_fds=ends,
+                pass_fds=[its_lifeline.fileno(), theirs.fileno(), writing],
                 cwd="/",
                 env=_environment(),
                 start_new_session=True,
@@ -84,7 +98,7 @@ class Helper:
             # An idle helper has nothing to say, so news from it is the end of its channel.
             if not (self.channel.has_news() if idle else stuck):
                 edited = any(_is_changed(*source) for source in self._idle.sources.items())
-                return not edited and self._affinity == _affinity()
+                return not edited and (self._affinity, self._limit) == (_affinity(), stated_limit())
         return False
 
     def tell(self, message: object, deadline: float) -> None:
@@ -107,26 +121,30 @@ class Helper:
         return self._idle
 
     def stop(self) -> None:
-        """Returns at once. The warden does the rest."""
+        """Returns at once. The supervisor does the rest."""
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
     def cause_of_end(self, deadline: float) -> str:
         self.stop()
         self._lifeline.settimeout(min(max(deadline - time.monotonic(), 0), _TIDYING_SECONDS))
-        with suppress(OSError, ValueError):
-            return cause_of_death(int(self._lifeline.recv(16)))
-        return "ended"
+        with suppress(OSError):
+            if said := self._lifeline.recv(_LONGEST_CAUSE):
+                return said.decode(errors="replace")
+        return "was ended from outside"
 
     def has_ended(self, wait: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):
-            self._warden.wait(wait)
+            if self._supervisor.wait(wait) < 0 and not self.output.closed:
+                kill_session(self._supervisor.pid)  # it was killed, and so has tidied nothing up
+                remove_abandoned()
             self.close()
-        return self._warden.returncode is not None
+        return self._supervisor.returncode is not None
 
     def close(self) -> None:
         self.channel.close()
         self._lifeline.close()
+        self.output.close()
 
 
 class _Link:
@@ -141,7 +159,7 @@ class _Link:
             self._stopping = [self._helper, *(old for old in self._stopping if not old.has_ended())]
             self._helper = None
 
-    def _renew(self, network: bool = False) -> None:
+    def _renew(self, network: Network = "denied") -> None:
         self.retire()
         try:
             self._helper = Helper(network)
@@ -154,7 +172,7 @@ class _Link:
             self._renew()
 
     @contextmanager
-    def hold(self, deadline: float = math.inf, network: bool = False) -> Iterator[Helper | None]:
+    def hold(self, deadline: float = math.inf, network: Network = "denied") -> Iterator[Helper | None]:
         """None if other threads keep it until the deadline. They take turns, as trials slow each other."""
         wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         if not self._lock.acquire(timeout=wait):
@@ -172,7 +190,7 @@ class _Link:
         finally:
             self._lock.release()
 
-    def start(self, network: bool = False) -> None:
+    def start(self, network: Network = "denied") -> None:
         with suppress(CannotStart), self.hold(0, network):
             pass
 

@@ -1,8 +1,8 @@
 """What the caller and the helper say to each other.
 
 The helper starts with `Idle`. A `Load` is answered by `Idle`. A `Go` is answered by any number of `Want`,
-`Found` and `Trouble`, and then by `Idle`. A `Perform` is answered by any number of `At` and `Performed`,
-and then by `Idle`.
+`Found` and `Trouble`, and then by `Idle`. A `Perform` is answered by any number of `At`,
+`BlockedSoFar` and `Performed`, and then by `Idle`.
 """
 
 from dataclasses import dataclass
@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fptc_tui.data.shape import Shape
-    from fptc_tui.predict.core.estimate import Stop
+    from fptc_tui.predict.core.estimate import Blocked, Stop
     from fptc_tui.predict.core.machine import Machine
     from fptc_tui.predict.core.work import Place, Tree
     from fptc_tui.predict.helper.surroundings import Surroundings
+    from fptc_tui.sandbox.protection import Protection
 
 
 @dataclass(frozen=True)
 class Load:
     surroundings: "Surroundings"
     model: bytes  # pickled apart, as its imports need the surroundings first
+    paths: tuple[str, ...] = ()  # that the code may use
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Perform:
 
     machine: "Machine"
     deadline: float
+    show_output: bool
+
+
+@dataclass(frozen=True)
+class BlockedSoFar:
+    entries: "list[Blocked]"
 
 
 @dataclass(frozen=True)
@@ -76,4 +84,4 @@ class Idle:
     sources: dict[str, int]  # the user's own files that it has imported, and when each was last changed
     refusal: str | None = None  # the real fit would fail
     failure: str | None = None  # it cannot be tried here
-    walled: bool = False
+    protection: "Protection | None" = None

@@ -1,4 +1,4 @@
-"""A model without what reaches out of a fit: for where the wall is missing, or has stopped a trial."""
+"""A model without what reaches out of a fit: for where the sandbox is partial, or has stopped a trial."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fptc_tui.predict.core.estimators import is_estimator, variant
-from fptc_tui.predict.helper.shadow import Shadow
+from fptc_tui.sandbox.inside import Sandbox
 
 
 def _is_hook(key: str, value: Any) -> bool:
@@ -28,18 +28,18 @@ def _is_path(value: Any) -> bool:
 
 
 class Precautions:
-    def __init__(self, shadow: Shadow) -> None:
-        self._shadow = shadow
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
         self.dropped_hooks = False
 
     def _moved(self, value: Any) -> Any:
-        """A path is pointed at its shadow, where native code may both read and write."""
+        """A path is pointed at its copy, where native code may both read and write."""
         if isinstance(value, list | tuple) and any(map(_is_path, value[:100])):
             return type(value)(map(self._moved, value))
         if not _is_path(value):
             return value
-        with suppress(PermissionError):  # too large to copy, and so more likely an input
-            moved = self._shadow.in_place_of(value)
+        with suppress(OSError):  # too large to copy, and so more likely an input
+            moved = self._sandbox.in_place_of(value)
             return type(value)(moved) if Path(value).is_absolute() else value
         return type(value)(os.fspath(value))
 

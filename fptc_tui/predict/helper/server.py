@@ -5,7 +5,9 @@ import os
 import pickle
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sklearn.ensemble  # noqa: F401 (with it come most estimators, which a small budget cannot wait for)
@@ -14,12 +16,13 @@ from fptc_tui.errors import InputError
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.helper.attempts import Attempts, CannotTry
 from fptc_tui.predict.helper.channel import Channel
-from fptc_tui.predict.helper.messages import Idle, Load, Perform
+from fptc_tui.predict.helper.messages import Go, Idle, Load, Perform
 from fptc_tui.predict.helper.packing import own_source
 from fptc_tui.predict.helper.performing import perform
-from fptc_tui.predict.helper.shadow import Shadow
 from fptc_tui.predict.helper.surroundings import Surroundings
 from fptc_tui.predict.rehearsal import hooks
+from fptc_tui.predict.rehearsal.places import is_users
+from fptc_tui.sandbox.inside import Sandbox
 
 
 class _Sources(dict[str, int]):
@@ -34,39 +37,42 @@ class _Sources(dict[str, int]):
         return dict(self)
 
 
-def serve(channel: Channel, shadow: Shadow, walled: bool, importing: float) -> None:
+def serve(channel: Channel, sandbox: Sandbox, output: int, importing: float) -> None:
     """`importing` is the seconds that this process took to start."""
     hooks.install()
-    sources, surroundings = _Sources(), Surroundings.here()
+    sources, surroundings, usual_warnings = _Sources(), Surroundings.here(), list(warnings.filters)
     model: Any = None
+    enter: Callable[[], None] = sandbox.clear
     # A full collection walks every imported object, and would land inside some trial's time.
     gc.freeze()
-    channel.send(Idle(sources.updated(), walled=walled))
+    channel.send(Idle(sources.updated(), protection=sandbox.protection))
     while True:
         order, refusal, failure = channel.receive(), None, None
         warnings.simplefilter("ignore")
         try:
             if isinstance(order, Load):
                 surroundings = order.surroundings
-                surroundings.adopt(shadow.temporary)
-                shadow.enter(surroundings.folder)
+                wanted = [*order.paths, *(each for each in surroundings.import_path if is_users(f"{each}/"))]
+                enter = partial(sandbox.enter, surroundings.folder, surroundings.environment, wanted)
+                enter()
+                surroundings.adopt()
                 model = pickle.loads(order.model)
             elif isinstance(order, Perform):
-                shadow.enter(surroundings.folder, for_real=True)
+                sandbox.seal()
+                warnings.filters[:] = usual_warnings  # type: ignore[index]
                 with surroundings.joblib():
-                    perform(channel, shadow, model, order, importing)
+                    perform(channel, sandbox, model, order, output, importing)
             else:
                 with surroundings.joblib():
-                    Attempts(channel, shadow, walled, surroundings.folder, model, order).run()
+                    Attempts(channel, sandbox, enter, surroundings.folder, model, order).run()
         except InputError as error:
             refusal = str(error)
         except CannotTry as error:
             failure = str(error)
         except (Exception, SystemExit) as error:
             failure = cause_of(error)
-        shadow.enter(surroundings.folder)  # out of the real folder, which the caller may now remove
-        channel.send(Idle(sources.updated(), refusal, failure, walled))
-        if not isinstance(order, Load):
+        channel.send(Idle(sources.updated(), refusal, failure, sandbox.protection))
+        if isinstance(order, Go):
             model = None
-            shadow.clear()
+            sandbox.clear()
             gc.collect()

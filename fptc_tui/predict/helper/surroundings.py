@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from importlib import invalidate_caches
@@ -49,15 +48,11 @@ class Surroundings:
         backend = {"backend": "threading"} if self.in_threads else {}
         return parallel_config(n_jobs=self.default_jobs, **backend)
 
-    def adopt(self, temporary: Path) -> None:
+    def adopt(self) -> None:
+        """Take on all but the folder and the environment, which the sandbox sets."""
         sys.path[:] = self.import_path
+        sys.path_importer_cache.clear()
         invalidate_caches()
-        own = dict.fromkeys(("TMPDIR", "JOBLIB_TEMP_FOLDER"), str(temporary)) | {
-            "PYTHONDONTWRITEBYTECODE": "1"
-        }
-        os.environ.clear()
-        os.environ.update(self.environment | own)
-        tempfile.tempdir = str(temporary)
         sklearn.set_config(**self.scikit_learn)
         for pool in _thread_pools():
             if self.threads.get(pool.user_api, pool.get_num_threads()) != pool.get_num_threads():

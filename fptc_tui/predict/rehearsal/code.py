@@ -2,62 +2,34 @@
 
 import os
 import sys
-import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from fptc_tui.measure.memory import PeakMeter, high_water
-from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.core.estimate import Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.work import Part, Place, Steps, Work
-from fptc_tui.predict.probing.denials import was_denied
+from fptc_tui.predict.rehearsal import gpu, loading
 from fptc_tui.predict.rehearsal.bill import leaves, trains
+from fptc_tui.predict.rehearsal.blocked import BlockedLog
+from fptc_tui.predict.rehearsal.children import Children
 from fptc_tui.predict.rehearsal.conditions import doubts
+from fptc_tui.predict.rehearsal.ending import run_to_the_end, stop_reason
 from fptc_tui.predict.rehearsal.places import place_of
 from fptc_tui.predict.rehearsal.settling import settle
-from fptc_tui.predict.rehearsal.stage import OutOfTime, Stage
+from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.watcher import Watcher
 from fptc_tui.predict.script import Script
 
-OUT_OF_TIME = "the rehearsal reached its time limit. If the code does end, allow a larger budget"
-_DENIED = ". A rehearsal may not write outside its scratch folder, nor use the network unless that is allowed"
-_BY_STAND_IN = ". That may be for its models being stand-ins, which are small and score badly"
 _SKIPPED = "its training did not run, behind a comparison that may be of a stand-in's score"
 _LOOP = "The loop at {}:{} ends by a comparison that may be of a stand-in's score, so the interval is wide."
 _LOOP_SPREAD = 1.5
 _EXPLAINED = "SHAP was timed on stand-ins, and takes far longer on the real models."
 _RUNNING_SHARE = 0.8  # of the time limit; probes have the rest
 _REPORTING_SHARE = 0.01
-
-
-def _exit_reason(leaving: SystemExit) -> str:
-    *_, (frame, _) = traceback.walk_tb(leaving.__traceback__)
-    usage = frame.f_globals.get("__name__") == "argparse" and frame.f_locals.get("message")
-    said = usage or (None if isinstance(leaving.code, int) else leaving.code)
-    return f"it exited, saying: {str(said).strip()}" if said else f"it exited with status {leaving.code}"
-
-
-def _reason(error: BaseException, stood_in: bool) -> str | None:
-    """None for a good end."""
-    if isinstance(error, OutOfTime):
-        return OUT_OF_TIME
-    if isinstance(error, SystemExit):
-        return _exit_reason(error)[:300].rstrip(".") + _BY_STAND_IN * stood_in if error.code else None
-    if isinstance(error, EOFError) and "reading a line" in str(error):
-        return "it waits for input, and a rehearsal has none"
-    hint = _DENIED if was_denied(error) else _BY_STAND_IN * stood_in
-    return cause_of(error).rstrip(".: ") + hint
-
-
-def _end_by_raising() -> None:
-    """`os._exit` would take the bill along. A forked child still needs the real one."""
-    ours, leave = os.getpid(), os._exit
-    os._exit = lambda status: sys.exit(status) if os.getpid() == ours else leave(status)
 
 
 class Performance:
@@ -69,6 +41,7 @@ class Performance:
         machine: Machine,
         deadline: float,
         importing: float,
+        blocked: BlockedLog,
         report: Callable[[Steps], object],
         tell: Callable[[Place], object],
     ) -> None:
@@ -76,7 +49,9 @@ class Performance:
         now = time.monotonic()
         self._stage = Stage(machine, now + _RUNNING_SHARE * (deadline - now), on_progress=self._progress)
         self._watcher, self._meter, self._report_at = Watcher(self._stage, tell), PeakMeter(), now
+        self._blocked, self._sandbox = blocked, blocked.sandbox
         self.stop: Stop | None = None
+        self.error: BaseException | None = None  # that stopped the code
 
     @property
     def _stood_in(self) -> bool:
@@ -101,23 +76,35 @@ class Performance:
             self._report_at = start + (time.monotonic() - start) / _REPORTING_SHARE
 
     def _run(self) -> None:
-        _end_by_raising()
-        before, ours = set(threading.enumerate()), os.getpid()
+        children, ours = Children(), os.getpid()
+        children.follow()
+        gpu.notice_questions(self._blocked, self._stage.warn)
+        if self._sandbox.network == "loading":
+            loading.hook_other_libraries()
         try:
             with self._watcher.watching(), self._stage.open():
-                self._code()
-                for thread in set(threading.enumerate()) - before:
-                    if not thread.daemon and "Executor" not in type(thread).__name__ + thread.name:
-                        thread.join()
+                run_to_the_end(self._code)
         except BaseException as error:
-            if reason := _reason(error, self._stood_in):
-                self.stop = Stop(reason, *place_of(error) or ())
+            self.error = error
         if os.getpid() != ours:  # a child that the code forked has reached its end too
-            os._exit(bool(self.stop))
+            code = self.error.code if isinstance(self.error, SystemExit) else self.error
+            os._exit(code if isinstance(code, int) else bool(code))
+        # Asked even after a stop, as the supervisor has then reported all that came before.
+        running = self._sandbox.running()
+        if self.error and (reason := stop_reason(self.error, self._stood_in, self._blocked.harmful())):
+            self.stop = Stop(reason, *place_of(self.error) or ())
+        for trouble in children.troubles({} if self.stop else running):
+            self._blocked.add(*trouble)
+        self._blocked.close()
+        self._stage.root.own = max(self._stage.root.own - self._sandbox.copying_seconds(), 0)
+        if self._sandbox.network == "loading" and self._sandbox.is_open and not self.stop:
+            self._stage.warn(loading.NEVER_ENDED)
 
     def _weigh_conditions(self) -> None:
         stage = self._stage
-        for doubt in doubts(stage.lines_run) if self._stood_in and not self.stop else ():
+        for doubt in (
+            doubts(stage.lines_run) if self._stood_in and not (self.stop or self._blocked.harmful()) else ()
+        ):
             if doubt.skipped:
                 self.stop = self.stop or Stop(_SKIPPED, *doubt.place)
             else:

@@ -9,17 +9,22 @@ import joblib
 import wrapt
 from sklearn.base import BaseEstimator
 
+from fptc_tui.predict.core.branches import FIT_METHODS
 from fptc_tui.predict.rehearsal import native, parallel, studies
 from fptc_tui.predict.rehearsal.call import Call
 from fptc_tui.predict.rehearsal.estimators import METHODS, intercept
+from fptc_tui.predict.rehearsal.loading import training_begins
 from fptc_tui.predict.rehearsal.stage import Stage
 
+_TRAINING = {*FIT_METHODS, "partial_fit"}
 _hooked: set[type] = set()
 
 
-def _on_stage(original: Any, instead: Callable[..., Any]) -> Any:
+def _on_stage(original: Any, instead: Callable[..., Any], trains: bool) -> Any:
     @functools.wraps(original)
     def hooked(*arguments: Any, **keywords: Any) -> Any:
+        if trains:
+            training_begins()
         if stage := Stage.here():
             return instead(stage, original, *arguments, **keywords)
         return original(*arguments, **keywords)
@@ -30,7 +35,9 @@ def _on_stage(original: Any, instead: Callable[..., Any]) -> Any:
 def _method(original: Any, name: str) -> Any:
     @functools.wraps(original)
     def hooked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        if stage := Stage.here():
+        if name in _TRAINING and hasattr(type(self), "predict"):
+            training_begins()
+        if name in METHODS and (stage := Stage.here()):
             return intercept(stage, Call(self, name, original, arguments, keywords))
         if name == "fit":
             Stage.note_real_fit()
@@ -44,7 +51,7 @@ def hook_class(kind: type) -> None:
     for base in () if kind in _hooked else kind.__mro__[:-1]:
         if base not in _hooked:
             _hooked.add(base)
-            for name in METHODS & vars(base).keys():
+            for name in (METHODS | _TRAINING) & vars(base).keys():
                 if inspect.isfunction(method := vars(base)[name]):
                     setattr(base, name, _method(method, name))
                 elif inspect.isfunction(getattr(method, "fn", None)):  # behind scikit-learn's `available_if`
@@ -56,9 +63,9 @@ def _new_estimator(kind: Any, *_: Any, **__: Any) -> Any:
     return super(BaseEstimator, kind).__new__(kind)
 
 
-def _replace(owner: Any, name: str, instead: Callable[..., Any]) -> None:
+def _replace(owner: Any, name: str, instead: Callable[..., Any], trains: bool = False) -> None:
     original = getattr(owner, name)
-    hooked = _on_stage(original, instead)
+    hooked = _on_stage(original, instead, trains)
     setattr(owner, name, hooked)
     if inspect.ismodule(owner):  # its submodules have their own names for it, which pickle goes by
         for module in list(vars(owner).values()):
@@ -68,7 +75,7 @@ def _replace(owner: Any, name: str, instead: Callable[..., Any]) -> None:
 
 def _hook_booster(library: Any) -> None:
     for name in ("train", "cv"):
-        _replace(library, name, functools.partial(native.train, library=library.__name__))
+        _replace(library, name, functools.partial(native.train, library=library.__name__), trains=True)
     _replace(library.Booster, "predict", native.predict)
 
 
@@ -78,7 +85,7 @@ def _hook_catboost(library: Any) -> None:
 
 
 def _hook_optuna(library: Any) -> None:
-    _replace(library.Study, "optimize", studies.optimize)
+    _replace(library.Study, "optimize", studies.optimize, trains=True)
     library.Trial.should_prune = studies.never_pruning(library.Trial.should_prune)
 
 

@@ -5,14 +5,18 @@ import operator
 import site
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 import fptc_tui
 from fptc_tui.predict.core.work import Place
+
+_OURS = f"{Path(fptc_tui.__file__).parent}/"
 
 
 @cache
@@ -23,11 +27,10 @@ def library_folders() -> tuple[str, ...]:
 
 @cache
 def is_users(file: str) -> bool:
-    ours = f"{Path(fptc_tui.__file__).parent}/"
     # Cython gives its frames relative names, and some libraries make functions from text.
     made = file.endswith((".pyx", ".pxi", ".tp")) or file.startswith(("<frozen", "<decorator", "<attrs"))
     # A cluster's modules put installed packages on PYTHONPATH.
-    installed = file.startswith((*library_folders(), ours)) or "-packages/" in file
+    installed = file.startswith((*library_folders(), _OURS)) or "-packages/" in file
     return not (made or installed)
 
 
@@ -52,6 +55,24 @@ def places_of(frame: FrameType | None) -> tuple[Place, ...]:
     return tuple((each.f_code.co_filename, each.f_lineno or 0) for each in frames)
 
 
+def _inside_the_users_call(frame: FrameType | None) -> Iterator[str]:
+    """Give the files of the frames from this one up to the user's nearest line."""
+    return takewhile(lambda file: not is_users(file), (each.f_code.co_filename for each in _outwards(frame)))
+
+
+def is_importing_a_library(frame: FrameType | None) -> bool:
+    return "<frozen importlib._bootstrap>" in _inside_the_users_call(frame)
+
+
+def starting_place(frame: FrameType | None) -> Place | None:
+    """Return the user's line, if only the standard library and our hooks stand between it and this frame."""
+    by_library = any(
+        "-packages/" in file and not file.startswith(_OURS) and "/wrapt/" not in file
+        for file in _inside_the_users_call(frame)
+    )
+    return None if by_library else next(iter(places_of(frame)), None)
+
+
 def place_of(error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and error.filename and is_users(error.filename):
         return error.filename, error.lineno or 0
@@ -61,6 +82,14 @@ def place_of(error: BaseException) -> Place | None:
             found = file, trace.tb_lineno
         trace = trace.tb_next
     return found
+
+
+def without_our_frames(error: BaseException) -> BaseException:
+    entries, kept = list(traceback.walk_tb(error.__traceback__)), None
+    for frame, line in reversed(entries):
+        if not frame.f_code.co_filename.startswith((_OURS, "<frozen runpy")):
+            kept = TracebackType(kept, frame, -1, line)
+    return error.with_traceback(kept)
 
 
 def called_function() -> str:

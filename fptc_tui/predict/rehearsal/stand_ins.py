@@ -20,6 +20,7 @@ from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.rehearsal.bill import Fit, Prediction, Setting
 from fptc_tui.predict.rehearsal.call import Call
+from fptc_tui.predict.rehearsal.loading import training_begins
 from fptc_tui.predict.rehearsal.stage import Stage
 
 ROWS = 251
@@ -150,6 +151,7 @@ def _bill(stage: Stage, spec: FitSpec, name: str, share: float) -> Setting:
 
 
 def fit(stage: Stage, call: Call, name: str) -> Any:
+    training_begins()
     model, spec, share = call.model, call.spec(), _share_left(call.model)
     try:
         if scikit_learn_class(model) and hasattr(model, "_parameter_constraints"):

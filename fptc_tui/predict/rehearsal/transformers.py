@@ -12,6 +12,7 @@ from fptc_tui.predict.families.catalogue.laws import kind_of, law_of
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.rehearsal.bill import Timed, size_class
 from fptc_tui.predict.rehearsal.call import Call
+from fptc_tui.predict.rehearsal.loading import training_begins
 from fptc_tui.predict.rehearsal.settings import token
 from fptc_tui.predict.rehearsal.stage import Stage
 from fptc_tui.predict.rehearsal.stand_ins import stretched
@@ -165,6 +166,7 @@ def _plan(stage: Stage, call: Call, spec: FitSpec) -> _Plan:
 
 
 def _stand_in(call: Call, spec: FitSpec, plan: _Plan) -> Any:
+    training_begins()
     model, rows = call.model, spec.shape.rows
     result = call.run_on(Sampler(spec).sample(plan.rows))
     vars(model)[_MARK] = plan.transforming / rows, plan.spread

@@ -1,7 +1,4 @@
-"""Points the usual native readers and writers at the shadow, so that a script that uses them runs to its end.
-
-This is a courtesy and no defence: what it misses, the wall denies.
-"""
+"""Points the usual native readers and writers at the emulated overlay, where no supervisor can do that."""
 
 import functools
 import os
@@ -13,8 +10,7 @@ from urllib.parse import quote, unquote
 
 import wrapt
 
-from fptc_tui.predict.helper.shadow import Shadow
-
+Locate = Callable[[Any, int], str]  # gives the path to open with these flags in place of that one
 _READ, _WRITE = os.O_RDONLY, os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _FORMATS = "parquet", "csv", "ipc", "ndjson"
 # By module: a function, the position and the name of its path (without `self`), and how it opens that.
@@ -22,6 +18,7 @@ _FUNCTIONS = {
     "lightgbm": [
         ("Booster.save_model", 0, "filename", _WRITE),
         ("Booster.__init__", 2, "model_file", _READ),
+        ("train", 6, "init_model", _READ),
         ("Dataset.save_binary", 0, "filename", _WRITE),
         ("Dataset.__init__", 0, "data", _READ),
     ],
@@ -31,6 +28,7 @@ _FUNCTIONS = {
         ("DMatrix.save_binary", 0, "fname", _WRITE),
     ],
     "catboost": [("CatBoost.save_model", 0, "fname", _WRITE), ("CatBoost.load_model", 0, "fname", _READ)],
+    "torch": [("save", 1, "f", _WRITE)],
     "pyarrow.parquet": [("ParquetWriter.__init__", 0, "where", _WRITE), ("read_table", 0, "source", _READ)],
     "pyarrow.feather": [("write_feather", 1, "dest", _WRITE), ("read_table", 0, "source", _READ)],
     "pandas": [("DataFrame.to_parquet", 0, "path", _WRITE), ("read_parquet", 0, "path", _READ)],
@@ -42,10 +40,10 @@ _FUNCTIONS = {
 }
 
 
-def _redirecting(shadow: Shadow, position: int, name: str, flags: int) -> Callable[..., Any]:
+def _redirecting(locate: Locate, position: int, name: str, flags: int) -> Callable[..., Any]:
     def moved(path: Any) -> Any:
         local = isinstance(path, str | os.PathLike) and "://" not in str(path)
-        return shadow.in_place_of(os.path.expanduser(path), flags) if local else path  # noqa: PTH111
+        return locate(os.path.expanduser(path), flags) if local else path
 
     def call(original: Any, _: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         arguments = tuple(moved(value) if i == position else value for i, value in enumerate(arguments))
@@ -56,13 +54,13 @@ def _redirecting(shadow: Shadow, position: int, name: str, flags: int) -> Callab
     return call
 
 
-def _redirect_module(shadow: Shadow, module: Any) -> None:
+def _redirect_module(locate: Locate, module: Any) -> None:
     for function, *path in _FUNCTIONS[module.__name__]:
         with suppress(AttributeError):  # not in this version
-            wrapt.wrap_function_wrapper(module, function, _redirecting(shadow, *path))  # type: ignore[arg-type]
+            wrapt.wrap_function_wrapper(module, function, _redirecting(locate, *path))  # type: ignore[arg-type]
 
 
-def _redirect_sqlite(shadow: Shadow, sqlite: Any) -> None:
+def _redirect_sqlite(locate: Locate, sqlite: Any) -> None:
     original = sqlite.connect
 
     @functools.wraps(original)
@@ -73,7 +71,7 @@ def _redirect_sqlite(shadow: Shadow, sqlite: Any) -> None:
         if path in ("", ":memory:") or "mode=memory" in options:
             return original(database, *arguments, **keywords)
         try:
-            path = shadow.in_place_of(path)
+            path = locate(path, os.O_RDWR | os.O_CREAT)
         except PermissionError:  # too large to copy, and so more likely an input
             options = "?mode=ro"
         return original(f"file:{quote(path)}{options}", *arguments, **keywords | {"uri": True})
@@ -81,7 +79,7 @@ def _redirect_sqlite(shadow: Shadow, sqlite: Any) -> None:
     sqlite.connect = sqlite.dbapi2.connect = connect
 
 
-def redirect(shadow: Shadow) -> None:
+def redirect(locate: Locate) -> None:
     for name in _FUNCTIONS:
-        wrapt.register_post_import_hook(functools.partial(_redirect_module, shadow), name)
-    wrapt.register_post_import_hook(functools.partial(_redirect_sqlite, shadow), "sqlite3")
+        wrapt.register_post_import_hook(functools.partial(_redirect_module, locate), name)
+    wrapt.register_post_import_hook(functools.partial(_redirect_sqlite, locate), "sqlite3")
