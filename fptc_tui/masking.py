@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -33,14 +33,14 @@ _BY_ITS_FORM = re.compile(
     r"\b(?P<secret>(?:sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza)[\w-]{16,}"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?<=Bearer )[\w.~+/=-]{8,})"
 )
-_NAMED = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,80})(?:\s*=\s*|["']\s*:\s*)(?=[^\s=])""")
+_NAMED = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,80})(?:\s*=\s*|["']\s*:\s*|:\s*(?=["']))(?=[^\s=])""")
 _VALUE = re.compile(r"""[bfr]?"(?P<double>[^"]*)|[bfr]?'(?P<single>[^']*)|(?P<bare>[^\s,;&"')}\]]*)""")
 
 
 @cache
 def is_secret(name: str) -> bool:
     """Say whether the name of an option, a parameter or a variable is that of a secret."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition("__")[2]).lower())
     if not words or words[-1] in _NAMES_A_PLACE:
         return False
     by_last = words[-1] in _AS_LAST_WORD and _OF_DATA.isdisjoint(words[-2:-1])
@@ -104,6 +104,10 @@ def mask_text(text: str, known: Iterable[str] = ()) -> str:
 def mask_value(name: str, value: str) -> str:
     """Mask a parameter's value, which is given as text."""
     return MASK if is_secret(name) and value not in _NO_SECRETS else mask_text(value)
+
+
+def mask_params(params: Mapping[str, str]) -> dict[str, str]:
+    return {name: mask_value(name, value) for name, value in params.items()}
 
 
 def masked(value: Any, known: Sequence[str] = ()) -> Any:

@@ -18,7 +18,7 @@ from fptc_tui import cli as command_line
 from fptc_tui.predict.helper.conversation import preload
 from fptc_tui.sandbox.protection import Protection
 from tests import cluster as real_slurm
-from tests.helpers import our_processes, report, run_python
+from tests.helpers import fptc, our_processes, report
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -89,13 +89,15 @@ def cluster(_started_cluster, monkeypatch):
 @pytest.fixture(scope="session")
 def protection():
     """What this machine itself offers."""
-    script = """
-        import dataclasses, json
-        from fptc_tui.sandbox.setup import survey
-        scratch, found = survey()
-        scratch.remove(), print(json.dumps(dataclasses.asdict(found)))
-    """
-    return Protection(**json.loads(run_python(script)))
+    return Protection(
+        **json.loads(fptc("doctor", "--json", env=os.environ | {"SLURM_CONF": os.devnull}).stdout)["layers"]
+    )
+
+
+@pytest.fixture
+def whole_sandbox(protection):
+    if gaps := protection.gaps():
+        pytest.skip(f"this machine's sandbox leaves unprotected: {gaps}")
 
 
 @pytest.fixture
@@ -131,7 +133,7 @@ def reports(monkeypatch):
     monkeypatch.setenv("TEST_REPORTS", os.ttyname(terminal))
 
     def listen():
-        with open(reading, "rb") as lines:
+        with os.fdopen(reading, "rb") as lines:
             while (fact := json.loads(lines.readline())) != "close":
                 heard.put(fact)
 

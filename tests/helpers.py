@@ -37,6 +37,7 @@ TINY = ["--features", "4,8,16", "--rows", "30,60,90", "--trees", "5"]
 ELASTIC_NET = "l1_ratio=0.5" + " penalty=elasticnet" * (sklearn.__version__[:4] in ("1.5.", "1.6.", "1.7."))
 
 
+needs_sandbox = pytest.mark.usefixtures("whole_sandbox")
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user, or mount")
 # The others are marked `slow`.
 USUAL_MACHINES = "new-user", "container-user", "bare"
@@ -68,10 +69,12 @@ def fptc(*words, **options):
     return subprocess.run([*FPTC, *map(str, words)], capture_output=True, text=True, timeout=120, **options)
 
 
-def run_python(script, **options):
+def run_python(script, machine=None, **options):
     """In an interpreter of its own, where a hang is a timeout. Returns what it printed."""
     line = [sys.executable, "-c", textwrap.dedent(script)]
-    done = subprocess.run(line, capture_output=True, text=True, timeout=150, **options)
+    done = subprocess.run(
+        machine.command(*line) if machine else line, capture_output=True, text=True, timeout=150, **options
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -14,7 +14,6 @@ import lightgbm
 import polars as pl
 import pytest
 import xgboost
-from py_landlock import LandlockError, get_abi_version
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -22,32 +21,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fptc_tui import estimate
-from tests.helpers import ROOT, Doing, report, run_python
+from tests.helpers import Doing, contents, needs_sandbox, on_machines, report, run_python
 
 X, y = load_breast_cancer(return_X_y=True)
-# A seccomp filter answers Landlock's first system call with ENOSYS, as an older kernel does.
-NO_LANDLOCK = """
-import ctypes, struct
-steps = (0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-libc = ctypes.CDLL(None)
-assert libc.prctl(38, 1, 0, 0, 0) == 0
-assert 0 == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0)
-"""
-
-
-def has_wall():
-    try:
-        return get_abi_version() >= 4
-    except LandlockError:
-        return False
-
-
-needs_wall = pytest.mark.skipif(not has_wall(), reason="this kernel has no Landlock with TCP rules")
-
-
-def contents():
-    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode) for path in Path().rglob("*")}
+OTHERS = "container", "seccomp-alone", "landlock-alone", "bare"
 
 
 def lay_out():
@@ -116,48 +93,58 @@ def test_a_folder_that_a_trial_removes_stays(unchanged):
     assert estimate(Doing(clear), X, y).complete
 
 
-def test_without_landlock_trials_run_with_no_callbacks_or_cache(unchanged, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+@on_machines(lambda machine: not machine.unprivileged and machine.kernel in OTHERS, ["container", "bare"])
+def test_on_other_machines_too_and_with_no_callbacks_or_cache_if_the_sandbox_is_partial(machine, unchanged):
     said = run_python(
-        NO_LANDLOCK
-        + """
-from tests.test_confinement import *
-assert not has_wall()
-guesses = [estimate(model, X, y) for model in writers(Path("saved").absolute())]
-guesses.append(estimate(lightgbm.LGBMClassifier(), X, y, fit_params={"callbacks": [lambda _: os.abort()]}))
-print({(guess.method, guess.complete) for guess in guesses})
-print([int("without the model's callbacks" in str(guess.warnings)) for guess in guesses])
-"""
+        """
+        from tests.test_confinement import *
+        guesses = [estimate(model, X, y) for model in writers(Path("saved").absolute())]
+        print({(guess.method, guess.complete) for guess in guesses})
+        print([int("without the model's callbacks" in str(guess.warnings)) for guess in guesses])
+        """,
+        machine,
     )
-    assert said == "{('probe', True)}\n[1, 0, 1, 1, 0, 1, 0, 0, 1]\n"
+    careful = [0] * 8 if machine.is_whole else [1, 0, 1, 1, 0, 1, 0, 0]
+    assert said == f"{{('probe', True)}}\n{careful}\n"
 
 
-@needs_wall
-def test_the_wall_stops_native_writes_and_children_and_the_answer_says_so(unchanged):
+@needs_sandbox
+def test_native_writes_and_childrens_go_to_scratch_too(unchanged):
     for deed in (
         lambda: (
             lightgbm.LGBMClassifier(n_estimators=1).fit(X, y).booster_.save_model(unchanged / "model.pkl")
         ),
-        lambda: sqlite3.connect(unchanged / "runs.db").execute("CREATE TABLE runs (score)"),
+        lambda: sqlite3.connect(unchanged / "runs.db").execute("CREATE TABLE IF NOT EXISTS runs (score)"),
         lambda: pl.DataFrame(X).write_parquet(unchanged / "lookup.csv"),
         lambda: subprocess.run(["rm", "-f", unchanged / "old.txt"], check=True),
     ):
-        guess = estimate(Doing(deed), X[:40], y[:40])
-        assert not guess.complete and "scratch folder" in guess.warnings[0]
+        assert estimate(Doing(deed), X[:40], y[:40]).complete
 
 
-@needs_wall
-def test_the_wall_stops_tcp():
+@needs_sandbox
+def test_a_warm_helper_sees_the_files_as_they_are_now(reports):
+    for text in ("first", "second", None):
+        Path("new").write_text(text or ""), Path("new").replace("lookup")
+        if text is None:
+            Path("lookup").unlink()
+        estimate(Doing(lambda: report([path.read_text() for path in Path().glob("lookup")])), X, y)
+        assert reports()[0] == ([text] if text else [])
+
+
+@needs_sandbox
+def test_a_trial_reaches_no_server_and_the_answer_says_so_even_if_it_swallows_that():
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = server.getsockname()
-        assert not estimate(Doing(lambda: socket.create_connection(address)), X, y).complete
+        for deed in (lambda: socket.create_connection(address), lambda: socket.socket().connect_ex(address)):
+            guess = estimate(Doing(deed), X, y)
+            assert not guess.complete and f"a connection to 127.0.0.1:{address[1]}" in str(guess.warnings)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
 
 
-@needs_wall
-def test_inside_the_wall_callbacks_run_files_are_read_and_workers_start(unchanged, reports):
+@needs_sandbox
+def test_inside_the_sandbox_callbacks_run_files_are_read_and_workers_start(unchanged, reports):
     counting = {"callbacks": [lambda step: report(step.iteration)]}
     estimate(lightgbm.LGBMClassifier(n_estimators=5), X, y, fit_params=counting)
     assert 0 in reports()

@@ -1,4 +1,4 @@
-"""The sandbox, on each kind of machine: code in it sees what it would see outside, and changes nothing there."""
+"""The sandbox, on each kind of machine: code sees what it would outside, and changes nothing there."""
 
 import fcntl
 import json
@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
@@ -230,7 +231,7 @@ def test_its_own_sockets_pipes_pools_locks_and_shared_memory_work(machine, work)
 def test_a_named_pipe_is_not_drained(machine, work):
     os.mkfifo("feed")
     machine.give(work)
-    with open(os.open("feed", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
+    with os.fdopen(os.open("feed", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
         pipe.write(b"rows")
         readers = ["open('feed').read()", "os.read(os.open('feed', os.O_RDONLY | os.O_NONBLOCK), 9)"]
         for reader in [*readers, "os.system('cat feed')"] if machine.is_supervised else readers:
@@ -244,20 +245,23 @@ def test_real_locks_are_neither_held_nor_waited_for(machine, work, reports):
     for name in ("free", "taken"):
         Path(name).touch()
     machine.give(work)
-    with Path("taken").open() as taken:
+    Path(os.environ["TEST_REPORTS"]).chmod(0o622)
+    source = """
+        import fcntl, os, time
+        for name in ("free", "taken"):
+            fcntl.flock(file := os.open(name, os.O_RDONLY), fcntl.LOCK_EX), fcntl.lockf(file, fcntl.LOCK_SH)
+        os.write(os.open(os.environ["TEST_REPORTS"], os.O_WRONLY | os.O_NOCTTY), b"%d\\n" % os.getpid())
+        time.sleep(100)
+    """
+    with Path("taken").open() as taken, Path("free").open("w") as free, ThreadPoolExecutor() as pool:
         fcntl.flock(taken, fcntl.LOCK_EX)
-        done = sandboxed.succeed(
-            machine,
-            """
-            import fcntl, os, sys
-            for name in ("free", "taken", sys.executable):
-                fcntl.flock(file := os.open(name, os.O_RDONLY), fcntl.LOCK_EX), fcntl.lockf(file, fcntl.LOCK_SH)
-            print(open("/proc/locks").read())
-            """,
-        )
-    real = Path("free").stat()
-    assert f"{os.major(real.st_dev):02x}:{os.minor(real.st_dev):02x}:{real.st_ino} " not in done.out
-    assert f":{Path(sys.executable).stat().st_ino} " not in done.out or machine.sandbox == "namespaces"
+        running = pool.submit(sandboxed.run, machine, source)
+        [holder] = wait_for(reports)
+        try:
+            fcntl.flock(free, fcntl.LOCK_EX | fcntl.LOCK_NB), fcntl.lockf(free, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        finally:
+            os.kill(holder, 9)
+        assert not running.result().denials
 
 
 @supervised
@@ -374,7 +378,8 @@ HOUSEKEEPING = """
         (top / "model").write_text("new"), (top / "log").open("a").write(" more")
         os.replace(top / "out/copy", top / "moved"), os.remove(top / "stale")
         shutil.rmtree(top / "out"), os.makedirs(top / "out/fold")
-        print(*(path.read_text() for path in sorted(top.glob("*")) if path.is_file()), os.listdir(top / "out"))
+        print(*(each.read_text() for each in sorted(top.glob("*")) if each.is_file()), end=" ")
+        print(os.listdir(top / "out"))
 """
 
 

@@ -1,7 +1,9 @@
 """A rehearsed script harms nothing, and its answer says how far it got."""
 
+import json
 import socket
 import sqlite3
+import subprocess
 import textwrap
 from pathlib import Path
 
@@ -11,8 +13,7 @@ import pytest
 
 from fptc_tui.predict import rehearsing
 from fptc_tui.predict.rehearsal.conditions import doubts
-from tests.helpers import ROOT, run_python
-from tests.test_confinement import NO_LANDLOCK, contents, needs_wall
+from tests.helpers import FPTC, ROOT, contents, needs_sandbox, on_machines, run_python
 
 START = """\
 import os, subprocess, sys, time
@@ -41,10 +42,8 @@ def rehearsed(cli):
     return run
 
 
-@needs_wall
+@needs_sandbox
 def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
-    with Path("stale.txt").open("wb") as too_large_to_copy:
-        too_large_to_copy.truncate(70_000_000)
     answer = rehearsed(
         """
         import joblib, lightgbm, pandas, polars, sqlite3, xgboost
@@ -53,7 +52,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
         joblib.dump(model, "model.joblib")
         joblib.load("model.joblib").predict(X)
         lightgbm.LGBMClassifier(n_jobs=1).fit(X, y > 4).booster_.save_model("booster.txt")
-        lightgbm.Booster(model_file="booster.txt")
+        lightgbm.train({"verbose": -1}, lightgbm.Dataset(X, y > 4), 2, init_model="booster.txt")
         xgboost.XGBRegressor(n_jobs=1).fit(X, y).save_model(os.path.abspath("booster.json"))
         pandas.DataFrame({"y": y}).to_parquet("table.parquet")
         assert len(pandas.read_parquet("table.parquet")) == len(y)
@@ -77,12 +76,12 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
     assert lines[21]["name"] == "time.sleep(0.5)" and answer["peak_bytes"] > 50e6
 
 
-@needs_wall
+@needs_sandbox
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("subprocess.run(['cp', 'train.py', 'model.joblib'], check=True)", "CalledProcessError"),
-        ("__import__('posix').remove('model.joblib')", "scratch folder"),
+        ("subprocess.run(['cp', 'absent', 'model.joblib'], check=True)", "CalledProcessError"),
+        ("open('absent.csv')", "absent.csv"),
         ("assert model.score(X, y) > 0.99", "stand-ins"),
         ("if model.score(X, y) > 0.99:\n    model.fit(X, y)", "did not run"),
         ("input()", "waits for input"),
@@ -94,10 +93,11 @@ def test_a_script_that_stops_early_is_priced_so_far_and_meets_no_deadline(rehear
     answer = rehearsed(line, "--deadline", "10h")
     assert not answer["complete"] and not answer["meets_deadline"] and reason in answer["stopped"]["reason"]
     assert "RandomForestClassifier.fit" in [branch["name"] for branch in answer["tree"]]
+    assert ("stand-in" in answer["stopped"]["reason"]) == (reason in ("stand-ins", "did not run"))
     assert reason == "SIGABRT" or answer["stopped"]["line"] == 5 + line.count("\n")
 
 
-@needs_wall
+@needs_sandbox
 @pytest.mark.parametrize(
     "endless",
     ["while True: model.fit(X, y)", "while True:\n  try: time.sleep(9)\n  except: pass"],
@@ -109,34 +109,139 @@ def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatc
     assert not answer["complete"] and "time limit" in answer["warnings"][0] and answer["stopped"]["line"] >= 5
 
 
-@needs_wall
+@needs_sandbox
 def test_tcp_is_denied_unless_it_is_allowed_and_files_even_then(rehearsed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         lines = f"__import__('socket').create_connection({server.getsockname()}); os.system('rm stale.txt')"
-        assert "network" in rehearsed(lines)["stopped"]["reason"]
+        assert "blocked a connection to 127.0.0.1" in rehearsed(lines)["stopped"]["reason"]
         with pytest.raises(BlockingIOError):
             server.accept()
         assert rehearsed(lines, "--allow-network")["complete"]
         server.accept()[0].close()
 
 
-def test_without_landlock_code_is_refused_unless_it_is_trusted():
-    Path("train.py").write_text(START + "open('model.bin', 'w')")
-    said = run_python(
-        NO_LANDLOCK
-        + """
-from fptc_tui import cli, rehearse
-for ask in (lambda: rehearse(dict), lambda: cli.cli(["predict", "--script=train.py"], standalone_mode=False)):
-    try:
-        ask()
-    except ValueError as error:
-        print("Landlock" in str(error), str(error).split()[-1])
-cli.cli(["predict", "--script=train.py", "--trust"])
-"""
+@needs_sandbox
+def test_all_that_was_blocked_and_swallowed_is_listed_with_its_line_and_remedy(rehearsed):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        answer = rehearsed(
+            f"""
+            import contextlib, multiprocessing, socket, sqlite3
+            socket.socket().connect_ex({server.getsockname()})
+            subprocess.run([sys.executable, "-c", "raise SystemExit(3)", "--token", "hunter22"])
+            rows = [line for line in sys.stdin]
+            subprocess.Popen(["sleep", "60"])
+            (failing := multiprocessing.Process(target=os._exit, args=[4], name="fold")).start()
+            os.system("exit 5")
+            socket.socket(type=socket.SOCK_DGRAM).sendto(b"score", {server.getsockname()})
+            subprocess.run(["grep", "-q", "no such words", os.devnull])
+            (stopped := subprocess.Popen(["sleep", "60"])).kill()
+            """,
+            "--deadline=1h",
+        )
+    assert not (answer["complete"] or answer["meets_deadline"] or answer["stopped"])
+    found = {each["line"]: each for each in answer["blocked"]}
+    expected = {
+        6: "a connection to 127.0.0.1",
+        7: "--token ***`, which exited with status 3",
+        8: "standard input",
+    }
+    expected |= {9: "`sleep 60`, still running", 10: "`fold`, which exited with status 4", 11: "`exit 5`"}
+    expected |= {12: "a message to 127.0.0.1", 13: "`grep"}
+    assert found.keys() == expected.keys() and all(
+        expected[n] in found[n]["what"].replace("'", "") for n in found
     )
-    assert said.startswith("True trust=True.\nTrue --trust.\nAbout ") and said.endswith("  model.bin\n")
-    assert not Path("model.bin").exists()
+    assert [line for line, each in found.items() if each["harmless"]] == [12, 13]
+    assert "train.py:6" in answer["warnings"][0] and "--allow-loading" in answer["warnings"][0]
+    assert answer["sandbox"] in ("namespaces", "landlock") and "hunter22" not in str(answer)
+
+
+@needs_sandbox
+def test_what_python_waits_for_at_exit_is_part_of_the_run(rehearsed):
+    answer = rehearsed(
+        """
+        import atexit, concurrent.futures, multiprocessing, socket
+        def later(name):
+            time.sleep(0.3), open(name, "w").close()
+        multiprocessing.Process(target=later, args=["by a process"]).start()
+        multiprocessing.Process(target=time.sleep, args=[60], daemon=True).start()
+        concurrent.futures.ThreadPoolExecutor().submit(later, "by a pool")
+        atexit.register(later, "at exit")
+        socket.socket(type=socket.SOCK_DGRAM).sendto(b"score", ("127.0.0.1", 9))
+        sys.exit()
+        """
+    )
+    assert answer["complete"] and [each["harmless"] for each in answer["blocked"]] == [True]
+    assert [Path(path).name for path in answer["writes"]] == ["at exit", "by a pool", "by a process"]
+
+
+@needs_sandbox
+def test_the_end_of_standard_error_is_shown_on_a_stop_and_all_output_when_asked(cli):
+    Path("statistics.py").write_text("def fail(): 1 / 0")
+    Path("train.py").write_text(
+        "import statistics, sys\nprint('loaded', sys.argv[2])\n"
+        "for n in range(30): print(n, sys.argv[2], file=sys.stderr)\nstatistics.fail()"
+    )
+    quiet, shown = (
+        cli("predict", "--script=train.py", "--json", *more, "--", "--password", "hunter22")
+        for more in ([], ["--show-output"])
+    )
+    assert (
+        quiet.json["stopped"]["stderr"] == [f"{n} ***" for n in range(20, 30)] and "loaded" not in quiet.err
+    )
+    assert (
+        "standard error ends:\n  20 ***" in quiet.err
+        and "ZeroDivisionError" in quiet.json["stopped"]["reason"]
+    )
+    assert shown.err.startswith("loaded ***\n0 ***\n1 ***") and "Traceback" in shown.err
+    assert "fptc_tui" not in shown.err and "hunter22" not in quiet.err + shown.err + shown.out
+
+
+@needs_sandbox
+def test_loading_ends_at_the_first_stand_in_or_the_answer_says_that_it_never_did(cli):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"import socket; line = socket.create_connection({server.getsockname()})\n"
+        Path("train.py").write_text(f"{connect}line.send(b'load')\n{START}line.send(b'score'), line.recv(1)")
+        answer = cli("predict", "--script=train.py", "--json", "--allow-loading").json
+        with server.accept()[0] as line:
+            assert line.makefile().read() == "load"
+        assert not answer["complete"] and [each["line"] for each in answer["blocked"]] == [7]
+        Path("train.py").write_text(connect)
+        assert "stayed open" in cli("predict", "--script=train.py", "--allow-loading").err
+
+
+@on_machines(usual=["container-user", "bare"])
+def test_a_partial_sandbox_needs_trust_and_a_whole_one_does_not(machine, work):
+    Path("train.py").write_text(
+        START + "import joblib; joblib.dump(model, 'model.pkl.bz2'); print('trained')"
+    )
+    Path("model.pkl.bz2").write_text("last night's")
+    machine.give(work)
+
+    def fptc(*words):
+        return subprocess.run(machine.command(*FPTC, *words), capture_output=True, text=True)
+
+    checked = json.loads(fptc("doctor", "--json").stdout)
+    assert (checked["sandbox"], not checked["unprotected"]) == (machine.sandbox, machine.is_whole)
+    answer = json.loads(
+        fptc("predict", "--script=train.py", "--json", *[] if machine.is_whole else ["--trust"]).stdout
+    )
+    assert answer["complete"] and answer["writes"] == [str(work / "model.pkl.bz2")]
+    assert answer["sandbox"] == machine.sandbox and Path("model.pkl.bz2").read_text() == "last night's"
+    assert ("Unprotected" in str(answer["warnings"])) != machine.is_whole
+    if not machine.is_whole:
+        refused, watched = fptc("predict", "--script=train.py"), fptc("watch", "train.py")
+        assert refused.returncode == 2 and len(refused.stderr.splitlines()) == 1
+        assert all(
+            checked["unprotected"][0] in run.stderr and "--trust" in run.stderr for run in (refused, watched)
+        )
+        assert (watched.returncode, watched.stdout) == (0, "trained\n")
+
+
+@on_machines(lambda machine: str(machine) == "bare")
+def test_python_asks_for_trust_in_its_own_words(machine):
+    source = "import fptc_tui\ntry: fptc_tui.rehearse(dict)\nexcept ValueError as error: print(error)"
+    assert run_python(source, machine).endswith("pass trust=True.\n")
 
 
 @pytest.mark.parametrize(
@@ -180,7 +285,7 @@ def test_training_behind_a_comparison_is_doubted(source, found):
     assert [(doubt.place[1], doubt.skipped) for doubt in doubts(ran)] == found
 
 
-@needs_wall
+@needs_sandbox
 def test_the_example_is_priced_and_last_nights_model_stays(cli):
     random, rows = np.random.default_rng(0), 2000
     words = {name: random.choice(list("abcd"), rows) for name in ("carrier", "origin", "dest", "tailnum")}

@@ -2,17 +2,19 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
 import textwrap
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from fptc_store.jobs import Job
-from tests.helpers import FPTC, fptc, start, wait_for
+from tests.helpers import FPTC, fptc, needs_root, needs_sandbox, our_processes, start, wait_for
 
 WAITS = """
     import os, time
@@ -173,3 +175,33 @@ def test_a_silent_job_is_counted_down_by_its_reader_and_then_overdue(jobs, store
         for age, expected in ((60, (pytest.approx(40, abs=20), False)), (300, (None, True))):
             store.board.post(Job("a" * 12, "n", "here", 1, 0, time.time() - age, "running", 5, 100, 80, 150))
             assert [(job["remaining"], job["overdue"]) for job in jobs()] == [expected]
+
+
+@needs_sandbox
+def test_an_interrupt_during_the_rehearsal_ends_it_quietly(jobs):
+    script("import numpy, time; time.sleep(100)")
+    default = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = start("watch", "train.py", stderr=subprocess.PIPE, start_new_session=True, preexec_fn=default)
+    wait_for(lambda: our_processes(Path.cwd(), "fptc_tui.live.rehearsed"))
+    os.killpg(process.pid, signal.SIGINT)
+    assert b"Traceback" not in process.communicate()[1] and process.returncode == 130
+    assert [(job["state"], job["exit_status"]) for job in jobs()] == [("failed", 130)]
+
+
+@needs_root
+def test_on_a_full_disk_a_detached_job_says_why_it_failed_and_the_next_is_not_started(store):
+    script("while True: print(1000 * 'epoch ')")
+    store.path.mkdir()
+    command = shlex.join(FPTC)
+    steps = f"""
+        mount -t tmpfs -o size=1m tmpfs "$FPTC_STORE" && {command} watch --detach train.py >&2
+        until {command} jobs train.py | grep -q failed; do sleep 0.1; done; {command} jobs train.py | head -2
+        cat /dev/zero >"$FPTC_STORE/filler"; {command} watch --detach train.py 2>&1
+    """
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-c", steps], capture_output=True, text=True, timeout=60
+    )
+    failed, cause, refusal = done.stdout.splitlines()
+    assert (
+        "failed" in failed and "disk is full" in cause and "disk is full" in refusal and done.returncode == 1
+    )

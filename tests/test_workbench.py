@@ -76,6 +76,26 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
     assert Path("[my] model.bin").exists()
 
 
+async def test_a_kept_command_is_run_again_only_once_its_secrets_are_typed(store, cli):
+    Path("train.py").write_text("import sys; open('given', 'w').write(' '.join(sys.argv[1:]))")
+    cli("predict", "--script=train.py", "--trust", "--", "--token", "first", "--db=pg://ann:second@host")
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.press("4")
+        await see(pilot, "train.py --token ***")
+        await pilot.press("w")
+        await see(pilot, "will really run")
+        await pilot.press("y")
+        await see(pilot, "--db=pg://ann:***@host")
+        await pilot.press(*"third", "enter")
+        await see(pilot, "✗ Type what each *** stands for")
+        await pilot.press("down", *"fourth")
+        assert "third" not in screen_text(pilot.app)
+        await pilot.press("enter")
+        await see(pilot, "train.py: done after")
+        assert "third" not in str(pilot.app.core.typed)
+    assert Path("given").read_text() == "--token third --db=pg://ann:fourth@host"
+
+
 async def test_run_the_study_ends_on_its_summary(store, monkeypatch):
     small = requests.Protocol((4, 8), (30, 60), 60, 8, trees=5)
     monkeypatch.setitem(requests.PRESETS, "quick", (small, 2))

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from fptc_store import Store
 from fptc_tui.errors import InputError
+from fptc_tui.masking import mask_text
 from fptc_tui.predict.options import MOST_ROWS
 from fptc_tui.report.export import json_text
 from fptc_tui.text import parse_counts, parse_duration, plain
@@ -84,13 +85,22 @@ def refuse(names: Iterable[str], why: str) -> None:
 
 
 def open_store() -> Store:
-    return Store(click.get_current_context().meta.get("store"))
+    """Return the command's store. Damaged files that were passed over are named when the command ends."""
+    context = click.get_current_context()
+    store = Store(context.meta.get("store"))
+
+    @context.call_on_close
+    def name_damage() -> None:
+        for line in store.database.damage():
+            say(f"Warning: {line}")
+
+    return store
 
 
 def say(line: str) -> None:
     """To standard error, which a hang-up may have taken away."""
     with suppress(OSError):
-        print(plain(line), file=sys.stderr, flush=True)
+        print(plain(mask_text(line)), file=sys.stderr, flush=True)
 
 
 def show(*lines: str) -> None:

@@ -26,13 +26,14 @@ from fptc_tui.live.order import SUBMISSION, Order
 from fptc_tui.predict.script import Script
 from fptc_tui.sandbox.protection import network_of
 
-_WATCHING = "fptc_tui.live.watching"
 _STARTING_SECONDS = 20
 
 
 def _detach(order: Order, store: Store) -> None:
+    with store.board.claim(order.job_id):  # a job that could be neither listed nor logged is not started
+        store.board.withdraw(order.job_id)
     with store.board.new_log(order.job_id) as log:
-        python, *words = order.command(_WATCHING)
+        python, *words = order.command()
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         # Unbuffered, so that the log's tail is current.
         process = subprocess.Popen([python, "-u", *words], start_new_session=True, **streams)  # type: ignore[call-overload]
@@ -89,7 +90,7 @@ def watch(
     if detach:
         _detach(order, store)
     else:
-        os.execv(sys.executable, order.command(_WATCHING))
+        os.execv(sys.executable, order.command())
 
 
 @click.command()

@@ -13,6 +13,7 @@ from fptc_store import Store, StoreError
 from fptc_store.answers import KeptAnswer
 from fptc_tui.cli.answers import Told
 from fptc_tui.data.options import is_file, path_of
+from fptc_tui.report.predictions import without_secrets
 from fptc_tui.text import plain
 
 
@@ -30,4 +31,4 @@ def keep(store: Store, answers: list[Told], data: str | None, script: list[str])
         for told in answers:
             about = told.fingerprint, time.time(), told.document, label, told.subject
             more = msgspec.Raw(told.basis), list(map(plain, told.settings))
-            store.answers.add(KeptAnswer(uuid4().hex[:12], *about, *asked, *more))
+            store.answers.add(without_secrets(KeptAnswer(uuid4().hex[:12], *about, *asked, *more)))

@@ -8,11 +8,12 @@ from fptc_store import Store
 from fptc_store.submissions import Priced
 from fptc_tui.cli.answers import Told
 from fptc_tui.cli.common import say
+from fptc_tui.errors import InputError
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.helper.link import LINK
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
 from fptc_tui.predict.script import Script
-from fptc_tui.sandbox.protection import Network, network_of
+from fptc_tui.sandbox.protection import Network, PartialSandbox, network_of
 from fptc_tui.slurm.errands import Site
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ def offers(
     site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: Network
 ) -> dict[int, tuple[Priced, bytes]]:
     """For each count of cores that is worth asking for, the price and the outline to watch the job by."""
-    found, scaling, _ = _rehearsed(code, budget, cores, trust, network, site)
+    try:
+        found, scaling, _ = _rehearsed(code, budget, cores, trust, network, site)
+    except PartialSandbox as error:
+        raise InputError(f"{error} Or pass --no-rehearsal and --time. Nothing was queued.") from error
     from fptc_tui.live.outlining import prospect_of
     from fptc_tui.predict.core.scaling import enough_cores
 

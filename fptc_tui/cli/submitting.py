@@ -27,13 +27,14 @@ from fptc_tui.cli.progress import progress
 from fptc_tui.errors import InputError
 from fptc_tui.live.order import SUBMISSION
 from fptc_tui.live.scripts import as_given, input_sizes, subject_of
+from fptc_tui.masking import mask_words
 from fptc_tui.measure.process import STOP_SIGNALS, python_module
 from fptc_tui.predict.script import Script
 from fptc_tui.report import jobs as report
 from fptc_tui.report.answers import interval_text
 from fptc_tui.sandbox.protection import network_of
 from fptc_tui.slurm import errands, following, queue, sizing
-from fptc_tui.slurm.batch import Batch, require_submitit, spool
+from fptc_tui.slurm.batch import SECRET_VARIABLE, Batch, require_submitit, spool
 from fptc_tui.slurm.partitions import MEBIBYTE, Partition, partitions, require_room
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.slurm.tools import SlurmError, cluster_name
@@ -159,6 +160,9 @@ def show_script(wish: Wish) -> int:
     _, batch, command = _planned(wish)
     batch.prepare()  # so that the script can be queued by hand, as Slurm makes no folder for its log
     click.echo(batch.script(command), nl=False)
+    secret = (masked for word, masked in zip(command, mask_words(command), strict=True) if word != masked)
+    for number, masked in enumerate(secret, 1):
+        say(f"Before you queue it, export {SECRET_VARIABLE}{number} with this argument, unmasked: {masked}")
     return 0
 
 

@@ -7,6 +7,18 @@ from typing import Any
 import numpy as np
 
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
+_PLAIN_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "catboost",
+    "datetime",
+    "decimal",
+    "pathlib",
+)
+_LOOKED_AT = 32
 
 
 def is_sparse(X: Any) -> bool:
@@ -15,6 +27,22 @@ def is_sparse(X: Any) -> bool:
 
 def library_of(X: Any) -> str:
     return type(X).__module__.partition(".")[0]
+
+
+def is_plain_data(X: Any, depth: int = 3) -> bool:
+    """Say, from a sample of its rows, whether they can be read without running any of the user's code."""
+    if X is None or type(X) in (str, bytes, int, float, bool):
+        return True
+    if type(X) in (list, tuple, set, dict):
+        cells = [*X.values()] if isinstance(X, dict) else [*X] if isinstance(X, set) else X
+        sample = (*cells[:_LOOKED_AT], *cells[:: len(cells) // _LOOKED_AT + 1])
+        return depth == 0 or all(is_plain_data(each, depth - 1) for each in sample)
+    if library_of(X) not in _PLAIN_LIBRARIES:
+        return False
+    if library_of(X) == "pandas" and hasattr(X, "iloc"):
+        X = X.iloc[:_LOOKED_AT].to_numpy() if object in np.atleast_1d(X.dtypes).tolist() else None
+    is_of_objects = isinstance(X, np.ndarray) and X.dtype.kind == "O" and X.ndim
+    return not is_of_objects or is_plain_data(X[:_LOOKED_AT].ravel().tolist(), depth)
 
 
 def row_count(X: Any) -> int:

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from rich.cells import set_cell_size
 
 from fptc_tui.live.progress import Progress
+from fptc_tui.measure.descriptors import OwnDescriptor
 from fptc_tui.text import clock, plain, time_left
 
 _BAR_CELLS = 12
@@ -80,13 +81,16 @@ class _Bar(_Lines):
         super().__init__(name)
         self._terminal, self._rows = sys.stderr.fileno(), 0
         self._cells = ("━", "─") if "utf" in sys.stderr.encoding.lower() else ("#", "-")
-        told, self._guard = os.pipe()
+        set_cell_size("━界", 2)  # it imports its tables now, and not beside the user's imports
+        told, telling = os.pipe()
+        self._guard = OwnDescriptor(telling)
         try:
             line = ["/bin/sh", "-c", _GUARD, _RELEASE]
             streams: Any = {"stdin": told, "stdout": subprocess.DEVNULL, "stderr": self._terminal}
             subprocess.run(line, start_new_session=True, check=False, **streams)
         finally:
             os.close(told)
+            os.close(telling)
 
     def _in_background(self) -> bool:
         with suppress(OSError):
@@ -109,8 +113,7 @@ class _Bar(_Lines):
     def close(self, summary: str) -> None:
         self._write(_RELEASE * bool(self._rows))
         self.free.release()
-        with open(self._guard, "wb", buffering=0) as guard, suppress(OSError):  # noqa: PTH123
-            guard.write(b"\n")
+        self._guard.close(b"\n")
         super().close(summary)
 
 

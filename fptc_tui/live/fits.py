@@ -9,6 +9,7 @@ from typing import Any
 
 from fptc_tui.live.counters import READERS, reader_of
 from fptc_tui.live.held import named_parts
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.live.steps import Expected, Step, cursor, line_name, roots
 from fptc_tui.predict.core.work import Place
 from fptc_tui.predict.rehearsal.places import is_users
@@ -115,6 +116,7 @@ class Training(Following):
         return parent.begin(Step(self._name, "fit", place=place, caption=caption, reader=reader, sealed=True))
 
 
+@hidden
 def train(original: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    with Training(original.__module__.partition(".")[0], original.__name__):
+    with UNSEEN, Training(original.__module__.partition(".")[0], original.__name__):
         return original(*arguments, **keywords)

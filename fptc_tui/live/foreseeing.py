@@ -80,7 +80,7 @@ class Foresight:
 
     def at_once(self, X: Any, y: Any) -> Prospect | None:
         """In the user's thread, before the fit."""
-        for source in (self.known, lambda: self._measured(X, y)):
+        for source in (self.known, lambda: self._measured(X, y) if self.subject.is_read else None):
             try:
                 if prospect := source():
                     return prospect

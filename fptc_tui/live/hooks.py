@@ -8,9 +8,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from operator import getitem
+from types import MethodType
 from typing import Any
 
 from fptc_tui.live import fits, loops
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.predict.core.branches import FIT_METHODS
 
 _originals: dict[tuple[Any, str], tuple[Any, Any]] = {}  # with what stands in their place
@@ -20,25 +22,25 @@ _lock = threading.RLock()
 
 
 class _Method:
-    """A class that is pickled whole, as a script's own are, takes its original along and nothing of ours."""
+    """Stands for a `fit`. Pickled with its class or as a bound method, it leaves only its original behind."""
 
-    def __init__(self, hooked: Any) -> None:
-        self._hooked = hooked
+    def __init__(self, original: Any, name: str) -> None:
+        functools.update_wrapper(self, original)
+        self.__wrapped__, self._name = original, name
 
     def __get__(self, model: Any, kind: Any = None) -> Any:
-        return self._hooked.__get__(model, kind)
+        return self.__wrapped__ if model is None else MethodType(self, model)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    @hidden
+    def __call__(self, model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        with UNSEEN, fits.Fitting(model, self._name, arguments, keywords):
+            return self.__wrapped__(model, *arguments, **keywords)
 
     def __reduce__(self) -> Any:
-        return getitem, ([self._hooked.__wrapped__], 0)
-
-
-def _fit(original: Any, method: str) -> Any:
-    @functools.wraps(original)
-    def hooked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        with fits.Fitting(self, method, arguments, keywords):
-            return original(self, *arguments, **keywords)
-
-    return hooked
+        return getitem, ([self.__wrapped__], 0)
 
 
 def _replace(owner: Any, name: str, hooked: Any) -> None:
@@ -50,11 +52,11 @@ def _hook_methods(kind: type) -> None:
     for name in FIT_METHODS & vars(kind).keys():
         method = vars(kind)[name]
         if inspect.isfunction(method):
-            _replace(kind, name, _Method(_fit(method, name)))
+            _replace(kind, name, _Method(method, name))
         elif kind.__module__.startswith(("sklearn.", "imblearn.")) and hasattr(
             method, "fn"
         ):  # `available_if`
-            _replace(method, "fn", _fit(method.fn, name))
+            _replace(method, "fn", _Method(method.fn, name))
 
 
 def hook_classes(kinds: Iterable[type]) -> None:
@@ -79,8 +81,10 @@ def hook_function(owner: Any, name: str, instead: Callable[..., Any]) -> None:
     original = getattr(owner, name)
 
     @functools.wraps(original)
+    @hidden
     def hooked(*arguments: Any, **keywords: Any) -> Any:
-        return instead(original, *arguments, **keywords)
+        with UNSEEN:
+            return instead(original, *arguments, **keywords)
 
     # A package's submodules have their own names for it, which pickle goes by.
     homes = filter(inspect.ismodule, list(vars(owner).values())) if inspect.ismodule(owner) else ()

@@ -3,15 +3,17 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from operator import getitem
 from types import FrameType
 from typing import Any, Literal
 
+from fptc_tui import imports
 from fptc_tui.live.counters import READERS
 from fptc_tui.live.expecting import search_parts, task_count
 from fptc_tui.live.fits import Following, caption_of, parent_here
 from fptc_tui.live.held import classes_in, is_model
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.live.listening import Listener
 from fptc_tui.live.rounds import Count
 from fptc_tui.live.steps import Expected, Step
@@ -64,15 +66,15 @@ class _Followed:
     def __init__(self, function: Callable[..., Any], about: About, loop: "_Loop") -> None:
         self._function, self._about, self._loop = function, about, loop
 
+    @hidden
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        with Running(self._loop.step, self._about):
+        with UNSEEN, Running(self._loop.step, self._about):
             return self._function(*arguments, **keywords)
 
     def __reduce__(self) -> Any:
         with suppress(OSError, RuntimeError):  # no socket or no thread to be had
-            from fptc_tui.live.workers import Reporting
-
-            return Reporting, (self._function, self._about, self._loop.listener.address())
+            task = self._function, astuple(self._about), self._loop.listener.address()
+            return imports.make, (imports.own_imports.path, "fptc_tui.live.workers", "Reporting", *task)
         self._loop.count_only()
         return getitem, ([self._function], 0)
 
@@ -164,11 +166,13 @@ class _Loop(Following):
             self.count_only()
         return task if step.sealed else (_Followed(task[0], self._about(number, task), self), *task[1:])
 
+    @hidden
     def __iter__(self) -> Iterator[Task]:
-        for number, task in enumerate(self._tasks):
-            with suppress(Exception):
-                task = self._followed(number, task)
-            yield task
+        with UNSEEN:
+            for number, task in enumerate(self._tasks):
+                with suppress(Exception):
+                    task = self._followed(number, task)
+                yield task
 
 
 class _SizedLoop(_Loop):
@@ -178,7 +182,8 @@ class _SizedLoop(_Loop):
         return len(self._tasks)  # type: ignore[arg-type]
 
 
+@hidden
 def follow(original: Callable[..., Any], parallel: Any, iterable: Iterable[Task]) -> Any:
     loop = (_SizedLoop if isinstance(iterable, Sized) else _Loop)(parallel, iterable)
-    with loop:
+    with UNSEEN, loop:
         return original(parallel, loop if loop.ready else iterable)

@@ -1,9 +1,10 @@
 """What `watch` asks of the process that runs the script."""
 
 import json
+import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from fptc_tui.measure.process import python_module
 from fptc_tui.sandbox.protection import Network
 
 SUBMISSION = "FPTC_SUBMISSION"  # the variable in which a batch script names its job
@@ -21,10 +22,13 @@ class Order:
     trust: bool
     network: Network
 
-    def command(self, module: str) -> list[str]:
-        """The script's words stay words, so that `ps` and `pkill -f` find them."""
+    def words(self) -> list[str]:
+        """Return it as arguments. The script's words stay words, so that `ps` and `pkill -f` find them."""
         settings = {key: value for key, value in asdict(self).items() if key not in ("script", "arguments")}
-        return python_module(module, json.dumps(settings), self.script, *self.arguments)
+        return [json.dumps(settings), self.script, *self.arguments]
+
+    def command(self) -> list[str]:
+        return [sys.executable, str(Path(__file__).with_name("launch.py")), *self.words()]
 
     @classmethod
     def read(cls, words: list[str]) -> "Order":

@@ -2,10 +2,10 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from uuid import uuid4
 from weakref import WeakSet
 
@@ -16,6 +16,7 @@ from fptc_store import Store, folder
 from fptc_store.jobs import Allocation, Job, State, StepLine
 from fptc_tui.live.listening import workers
 from fptc_tui.live.progress import Progress
+from fptc_tui.measure.descriptors import OwnDescriptor
 from fptc_tui.measure.memory import high_water
 from fptc_tui.text import plain
 
@@ -59,7 +60,8 @@ class Notice:
         self._job = replace(
             job, deadline=deadline, slurm_id=folder.slurm_job(), allocation=allocation, subject=subject
         )
-        self.lock: IO[bytes] | None = None
+        self.lock: OwnDescriptor | None = None
+        self.cause: str | None = None  # of its end
 
     def _update(self, progress: Progress, steps: list[StepLine], **more: Any) -> Job:
         resident, cpu_seconds = _usage()
@@ -71,18 +73,24 @@ class Notice:
         return self._job
 
     def post(self, progress: Progress, steps: list[StepLine]) -> None:
-        if not self.lock:
+        if not (self.lock and self.lock.is_open()):
             store = Store(self._store)
             self._board = store.slurm_board if self._job.slurm_id else store.board
-            self.lock, self._job = self._board.claim(self._job.id), replace(self._job, log=_output_file())
+            self._board.withdraw(
+                self._job.id
+            )  # if the script has closed our lock, the job is not lost for that
+            with self._board.claim(self._job.id) as lock:
+                self.lock, self._job = OwnDescriptor(lock.fileno()), replace(self._job, log=_output_file())
             self.posted.add(self)
         self._board.post(self._update(progress, steps))
 
     def end(self, progress: Progress, steps: list[StepLine], state: State, exit_status: int | None) -> None:
         """A job that was never posted leaves nothing."""
         if self.lock:
-            with self.lock:
-                self._board.end(self._update(progress, steps, state=state, exit_status=exit_status))
+            with closing(self.lock):
+                self._board.end(
+                    self._update(progress, steps, state=state, exit_status=exit_status, cause=self.cause)
+                )
 
 
 def _let_go_in_child() -> None:

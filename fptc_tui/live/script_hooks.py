@@ -8,7 +8,9 @@ from typing import Any
 import wrapt
 
 from fptc_store import Store
+from fptc_tui.imports import own_imports
 from fptc_tui.live import fits, hooks, studies
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.core.work import Place
 
@@ -17,10 +19,16 @@ _WORTH_RECORDING = 0.5
 
 
 def _scikit_learn(base: Any) -> None:
-    def new(kind: Any, /, *_: Any, **__: Any) -> Any:
+    @hidden
+    def new(kind: Any, /, *arguments: Any, **keywords: Any) -> Any:
         hooks.rehook(kind)
-        make = super(base.BaseEstimator, kind).__new__
-        return make(kind) if make is object.__new__ else make(kind, *_, **__)
+        with UNSEEN:
+            if (make := super(base.BaseEstimator, kind).__new__) is not object.__new__:
+                return make(kind, *arguments, **keywords)
+            # `object` checks this only for a class that has no `__new__` but its own.
+            if (arguments or keywords) and kind.__init__ is object.__init__ and kind.__new__ is new:
+                raise TypeError(f"{kind.__name__}() takes no arguments")
+            return make(kind)
 
     base.BaseEstimator.__new__ = staticmethod(new)
 
@@ -64,8 +72,9 @@ class Recorder:
             self._quick[site] = self._quick[site] + 1 if seconds < _WORTH_RECORDING else 0
             try:
                 if subject:
-                    fit = subject.record(self._name, seconds, given_more=more)
-                    self._store.journal.append(this_host(), [fit])
+                    with own_imports:
+                        fit = subject.record(self._name, seconds, given_more=more)
+                        self._store.journal.append(this_host(), [fit])
             except Exception as error:
                 if not self._complained:
                     self._say(f"A fit was not recorded. {error}")
@@ -74,7 +83,9 @@ class Recorder:
         site, subject = (place, type(model)), None
         with suppress(Exception):  # it takes something other than X and y
             if self._quick[site] < _ALWAYS_RECORDED:
-                from fptc_tui.predict.recording import Subject
+                with own_imports:
+                    from fptc_tui.data.rows import is_plain_data
+                    from fptc_tui.predict.recording import Subject
 
-                subject = Subject.of(model, X, y)
+                    subject = Subject.of(model, X, y) if is_plain_data(X) and is_plain_data(y) else None
         return record

@@ -17,6 +17,7 @@ from fptc_store.outlines import Outline, load_outline, save_outline
 from fptc_tui.live.order import Order
 from fptc_tui.live.outlining import EARLIER_RUN, OTHER_RUN, Prospect
 from fptc_tui.measure.host import speed_parts
+from fptc_tui.measure.process import python_module
 
 _SLACK_SECONDS = 15  # for a rehearsal's process to start and to end
 
@@ -64,7 +65,7 @@ class ScriptOutlines:
         assert order.budget
         try:
             done = subprocess.run(
-                order.command("fptc_tui.live.rehearsed"),
+                python_module("fptc_tui.live.rehearsed", *order.words()),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=order.budget + _SLACK_SECONDS,

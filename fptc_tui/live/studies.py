@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from fptc_tui.live.fits import Following, caption_of, parent_here
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.live.loops import About, Running
 from fptc_tui.live.rounds import Count
 from fptc_tui.live.steps import Expected, Step
@@ -29,18 +30,26 @@ class _Study(Following):
         return parent.begin(step)
 
 
-def optimize(original: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+def _bound(original: Callable[..., None], arguments: Any, keywords: Any) -> dict[str, Any] | None:
     try:
-        given = inspect.signature(original).bind(*arguments, **keywords).arguments
+        return inspect.signature(original).bind(*arguments, **keywords).arguments
     except TypeError:
-        return original(*arguments, **keywords)  # which says what is wrong in its own words
-    objective, numbers = given["func"], count()
-    with _Study(given) as study:
+        return None
 
-        def followed(trial: Any) -> Any:
-            assert study
-            caption = str(Count("trial", next(numbers), given.get("n_trials")))
-            with Running(study, About("trial", caption, "", users=True)):
-                return objective(trial)
 
-        return original(**given | {"func": followed if study else objective})
+@hidden
+def optimize(original: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+    with UNSEEN:
+        if not (given := _bound(original, arguments, keywords)):
+            return original(*arguments, **keywords)  # which says what is wrong in its own words
+        objective, numbers = given["func"], count()
+        with _Study(given) as study:
+
+            @hidden
+            def followed(trial: Any) -> Any:
+                assert study
+                caption = str(Count("trial", next(numbers), given.get("n_trials")))
+                with UNSEEN, Running(study, About("trial", caption, "", users=True)):
+                    return objective(trial)
+
+            return original(**given | {"func": followed if study else objective})

@@ -2,20 +2,21 @@
 
 import atexit
 import builtins
+import errno
 import os
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType, TracebackType
+from types import ModuleType
 
 import msgspec
 
 from fptc_store import Store, StoreError
 from fptc_store.submissions import Submission
 from fptc_tui.live.display import display_for, writer_to
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.live.hooks import hooking
 from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.order import Order
@@ -25,10 +26,11 @@ from fptc_tui.live.progress import Progress
 from fptc_tui.live.script_hooks import Recorder, hook_libraries
 from fptc_tui.live.scripts import ScriptOutlines
 from fptc_tui.live.steps import Step, cursor, roots
-from fptc_tui.predict.script import Script
+from fptc_tui.predict.script import Script, put_on_path
 from fptc_tui.text import duration, plain
 
 _INTERRUPTED = 130
+_DISK_FULL = "It could not write its output or a file: the disk is full, or a quota is reached."
 
 
 def _exit_status(error: BaseException) -> int:
@@ -37,36 +39,18 @@ def _exit_status(error: BaseException) -> int:
     return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
 
 
-def _entries(trace: TracebackType | None) -> Iterator[TracebackType]:
-    while trace:
-        yield trace
-        trace = trace.tb_next
-
-
-def _report_without_our_frames() -> None:
-    report, ours = sys.excepthook, f"{Path(__file__).parent}/"
-
-    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        kept = None
-        for entry in reversed(list(_entries(trace))):
-            if not entry.tb_frame.f_code.co_filename.startswith((ours, "<frozen runpy")):
-                kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-        report(kind, error.with_traceback(kept), kept)
-
-    sys.excepthook = hook
-
-
-def _become(order: Order, source: bytes) -> None:
-    """As `python SCRIPT` does. runpy would take `__main__` away before threads and exit handlers end."""
-    path, main = str(Path(order.script).absolute()), ModuleType("__main__")
-    loader = SourceFileLoader("__main__", path)
-    vars(main).update(__file__=path, __loader__=loader, __builtins__=builtins, __cached__=None)
+@hidden
+def _become(order: Order, source: bytes, loaded: set[str]) -> None:
+    """Do as `python SCRIPT` does. runpy would take `__main__` away before threads and exit handlers end."""
+    path, main = os.path.join(os.getcwd(), order.script), ModuleType("__main__")  # noqa: PTH109, PTH118
+    vars(main).update({"__annotations__": {}} if sys.version_info < (3, 14) else {}, __builtins__=builtins)
+    vars(main).update({"__cached__": None} if sys.version_info < (3, 15) else {}, __file__=path)
+    main.__loader__ = SourceFileLoader("__main__", path)
     sys.modules["__main__"], sys.argv[:] = main, [order.script, *order.arguments]
-    sys.path.insert(0, str(home := Path(path).resolve().parent))
-    for name in sys.modules.keys() - {"__main__", *sys.builtin_module_names}:
-        if (home / f"{name}.py").exists():  # the script's own module must win over one that we have imported
-            del sys.modules[name]
-    exec(compile(source, path, "exec", dont_inherit=True), vars(main))
+    sys.orig_argv[:] = [sys.orig_argv[0], *sys.argv]
+    put_on_path(path, loaded)
+    with UNSEEN:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(main))
 
 
 def _submission_of(order: Order) -> Submission | None:
@@ -115,6 +99,11 @@ class _Watch:
         cursor.step = root
         monitor.start(quietly=False)
 
+    def fail(self, error: BaseException) -> None:
+        self.exit_status = _exit_status(error)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            self._notice.cause = _DISK_FULL
+
     def end(self) -> None:
         if os.getpid() != self._pid:
             return
@@ -130,7 +119,9 @@ class _Watch:
             monitor.stop(not self.exit_status, self.exit_status)
 
 
-def main() -> None:
+@hidden
+def main(loaded: set[str]) -> None:
+    """`loaded` are the modules that Python had imported before ours."""
     order = Order.read(sys.argv[1:])
     source = Path(order.script).read_bytes()
     watch = _Watch(order, source)
@@ -138,12 +129,12 @@ def main() -> None:
     try:
         with suppress(Exception):
             watch.begin()
-        _become(order, source)
-    except BaseException as error:
-        watch.exit_status = _exit_status(error)
-        _report_without_our_frames()
-        raise
-
-
-if __name__ == "__main__":
-    main()
+    except KeyboardInterrupt:
+        watch.exit_status = _INTERRUPTED
+        sys.exit(_INTERRUPTED)
+    with UNSEEN:
+        try:
+            _become(order, source, loaded)
+        except BaseException as error:
+            watch.fail(error)
+            raise

@@ -14,6 +14,7 @@ import msgspec
 
 from fptc_tui.live.forecast import left_of
 from fptc_tui.live.held import classes_in
+from fptc_tui.live.hiding import UNSEEN, hidden
 from fptc_tui.live.hooks import hooking
 from fptc_tui.live.listening import PATIENCE_SECONDS, Report
 from fptc_tui.live.loops import About
@@ -59,12 +60,13 @@ def _followed(task: Step, address: str) -> Iterator[None]:
 
 
 class Reporting:
-    def __init__(self, function: Callable[..., Any], about: About, address: str) -> None:
-        self._function, self._about, self._address = function, about, address
+    def __init__(self, function: Callable[..., Any], about: tuple[Any, ...], address: str) -> None:
+        self._function, self._about, self._address = function, About(*about), address
 
+    @hidden
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         _send(task := self._about.step(), self._address)
-        with ExitStack() as following:
+        with UNSEEN, ExitStack() as following:
             following.callback(_send, task, self._address, ended=True)
             if not self._about.brief:
                 with suppress(Exception):

@@ -51,6 +51,11 @@ def free_memory(root: Path = Path("/")) -> int:
     return max(free, 0)
 
 
+def gpu_devices() -> list[Path]:
+    """List NVIDIA's and AMD's device files."""
+    return sorted([*Path("/dev").glob("nvidia[0-9]*"), *Path("/dev").glob("kfd")])
+
+
 def load() -> float:
     return os.getloadavg()[0]
 

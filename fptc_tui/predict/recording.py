@@ -9,8 +9,10 @@ from uuid import uuid4
 import numpy as np
 
 from fptc_store import Guess, TrackedFit
+from fptc_tui.data.rows import is_plain_data, row_count
 from fptc_tui.data.shape import Shape
 from fptc_tui.data.signature import signature
+from fptc_tui.masking import mask_params
 from fptc_tui.predict.composites.structure import innermost
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.spec import measure
@@ -36,9 +38,12 @@ class Subject:
     model: Any
     shape: Shape
     data: str | None
+    is_read: bool = True  # false for data of the user's own class, which reading might change
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> "Subject":
+        if not (is_plain_data(X) and is_plain_data(y)):
+            return cls(model, Shape(max(row_count(X), 1), 1, 0), None, is_read=False)
         return cls(model, measure(model, X, y, most_labels=_MOST_LABELS).shape, signature(X, y))
 
     def job(self) -> str:
@@ -62,7 +67,7 @@ class Subject:
             job,
             kind if name is None else str(name),
             kind,
-            params,
+            mask_params(params),
             time.time(),
             seconds,
             shape.rows,

@@ -23,7 +23,7 @@ from fptc_tui.predict.helper.output import Output
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
 from fptc_tui.predict.rehearsal.ending import OUT_OF_TIME
 from fptc_tui.predict.script import Script
-from fptc_tui.sandbox.protection import Network, Protection
+from fptc_tui.sandbox.protection import Network, PartialSandbox, Protection
 from fptc_tui.text import size
 
 _WINDING_UP_SHARE = 0.03
@@ -32,10 +32,6 @@ _MOST_WARNED = 5
 _PARTIAL = "This machine gives only a part of the sandbox. Unprotected are {}."
 _TRUST = " To go on regardless, pass {}."
 _PROBES_CUT_SHORT = "The probes were cut short ({}), so this answer is rough."
-
-
-class PartialSandbox(InputError):
-    """The code was not run, since it is not trusted."""
 
 
 @dataclass

@@ -4,17 +4,27 @@ import os
 import runpy
 import sys
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from fptc_store import digest
 from fptc_tui.errors import InputError
+from fptc_tui.imports import own_imports
 
 _LARGEST_BYTES = 5_000_000
 _OTHER_KINDS = {
     ".ipynb": "Export it with `jupyter nbconvert --to script`.",
     ".sh": "Name the one that it runs.",
 }
+
+
+def put_on_path(script: str, kept: Collection[str] = ()) -> None:
+    """Have the script's own modules win over ours, but for those `kept`, as they would under `python`."""
+    own_imports.separate(sys.path)
+    if not os.environ.get("PYTHONSAFEPATH"):
+        sys.path.insert(0, str(Path(script).resolve().parent))
+    own_imports.make_way(kept)
 
 
 @dataclass(frozen=True)
@@ -54,5 +64,5 @@ class Script:
 
     def __call__(self) -> None:
         sys.argv[:] = [self.path, *self.arguments]
-        sys.path.insert(0, str(Path(self.path).resolve().parent))
+        put_on_path(self.path)
         runpy.run_path(self.path, run_name="__main__")

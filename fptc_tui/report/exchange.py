@@ -11,6 +11,7 @@ from fptc_store.folder import Versioned
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.export import write_file
+from fptc_tui.report.history import masked_fit
 from fptc_tui.text import counted, plain, size
 
 MAX_BYTES = 200_000_000
@@ -28,6 +29,7 @@ def _summary(results: HostResults) -> str:
 
 def export_host(store: Store, host: Host, path: Path) -> str:
     results = store.results(host)
+    results.fits = list(map(masked_fit, results.fits))
     write_file(path, msgspec.json.encode(Export(FORMAT, "fptc-tui export", results)).decode() + "\n")
     return f"Wrote {_summary(results)} of {host.label} to {path}"
 
@@ -60,7 +62,7 @@ def _read(path: Path) -> HostResults:
 
 def import_host(store: Store, path: Path) -> str:
     results = _read(path)
-    host = results.host
+    host, results.fits = results.host, list(map(masked_fit, results.fits))
     results.host = replace(
         host, label=plain(host.label), imported=host.fingerprint != this_host().fingerprint
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fptc_store.folder import write_whole
+from fptc_store.folder import write_export
 from fptc_tui.errors import FptcError, InputError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def write_file(path: Path, text: str) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(text.encode())  # a pipe or a device must not be replaced
         else:
-            write_whole(path.resolve(), text.encode())
+            write_export(path.resolve(), text.encode())
 
 
 def _written(about: str, facts: list[tuple[str, str]], tables: "list[Table]", format_: str) -> str:

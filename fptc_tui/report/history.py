@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fptc_store import Host, Store
+from msgspec.structs import replace
+
+from fptc_store import Host, Store, TrackedFit
 from fptc_tui.analysis.trend import accepted, drift, drift_warning, prediction
+from fptc_tui.masking import mask_params
 from fptc_tui.measure.carrying import Carried, carried_fits
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.report.table import Table, columns
@@ -12,6 +15,11 @@ from fptc_tui.text import counted, moment, plain
 
 NO_HISTORY = "No fits are tracked yet. Wrap your own in `with fptc_tui.track(model, X, y, name=...)`."
 _PLOTTED = 100
+
+
+def masked_fit(fit: TrackedFit) -> TrackedFit:
+    """Mask its secrets, which earlier releases stored as they were."""
+    return replace(fit, params=mask_params(fit.params))
 
 
 @dataclass(frozen=True)
@@ -55,9 +63,10 @@ class History:
         )
 
     def document(self) -> dict[str, Any]:
-        kept = "name", "model", "rows", "features", "seconds", "iterations", "params", "at", "several"
+        kept = "name", "model", "rows", "features", "seconds", "iterations", "at", "several"
         fits = [
             {key: getattr(each.fit, key) for key in kept}
+            | {"params": mask_params(each.fit.params)}
             | {"predicted": predicted, "changed": each.changes(self.host, {})}
             for each, predicted in self.fits
         ]

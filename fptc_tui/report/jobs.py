@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from fptc_store import Store
 from fptc_store.jobs import Job
+from fptc_tui.masking import mask_text
 from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.slurm.following import Look, cluster_jobs
 from fptc_tui.study.spread import Spread
@@ -90,7 +91,9 @@ def log_tail(job: Job) -> list[str]:
             # A bar that redraws itself shows as it was last drawn; our own lines only repeat the above.
             drawn = (line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines)
             own = f"fptc-tui: {job.name}: "
-            return [line for line in drawn if line.strip() and not line.startswith(own)][-_TAIL_LINES:]
+            return [mask_text(line) for line in drawn if line.strip() and not line.startswith(own)][
+                -_TAIL_LINES:
+            ]
     return []
 
 

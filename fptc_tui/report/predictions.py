@@ -6,8 +6,11 @@ import shlex
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
 from fptc_store import Host, Store
 from fptc_store.answers import KeptAnswer
+from fptc_tui.masking import mask_words, masked, secrets_in
 from fptc_tui.report.answers import Document
 from fptc_tui.report.history import History, history_of
 from fptc_tui.report.table import Amount, Table, columns
@@ -16,6 +19,24 @@ from fptc_tui.text import duration, moment, size
 MOST_ANSWERS = 200
 _MOST_FITS = 200
 _MOST_JOBS = 1000
+
+
+def without_secrets(answer: KeptAnswer) -> KeptAnswer:
+    words, script = ([os.fsdecode(word) for word in each] for each in (answer.words, answer.script))
+    known = secrets_in([*words, "", *script])
+    return replace(
+        answer,
+        document=masked(answer.document, known),
+        words=list(map(os.fsencode, mask_words(words))),
+        script=list(map(os.fsencode, mask_words(script))),
+        settings=mask_words(answer.settings),
+    )
+
+
+def kept_answers(store: Store) -> list[KeptAnswer]:
+    """Return the latest, newest first. Those from before secrets were masked have no `blocked`."""
+    found = store.answers.latest(MOST_ANSWERS)
+    return [each if "blocked" in each.document else without_secrets(each) for each in found]
 
 
 def title_of(answer: KeptAnswer) -> str:
@@ -95,9 +116,7 @@ class Predictions:
 
     @classmethod
     def of(cls, store: Store, host: Host, every_host: bool) -> "Predictions":
-        answers = [
-            a for a in store.answers.latest(MOST_ANSWERS) if every_host or a.fingerprint == host.fingerprint
-        ]
+        answers = [a for a in kept_answers(store) if every_host or a.fingerprint == host.fingerprint]
         return cls(host, answers, outcomes(store, answers), history_of(store, host, most=_MOST_FITS))
 
     def facts(self) -> list[tuple[str, str]]:

@@ -96,7 +96,7 @@ def _remount(mount: Mount, flags: int) -> None:
 
 
 def make_read_only(scratch: str) -> Callable[[str], bool]:
-    """Make every mount read-only but /proc and scratch. Return what says whether a path was writable before."""
+    """Make every mount read-only but /proc and scratch. Return a test of whether a path was writable."""
     linux.mount(scratch, scratch, flags=linux.MS_BIND)
     table = mounts()
     try:  # in one call that looks at no mount point, and so cannot hang on a dead file server

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from fptc_tui.errors import InputError
+
 Network = Literal["denied", "loading", "allowed"]
 SandboxName = Literal["namespaces", "landlock", "none"]
+
+
+class PartialSandbox(InputError):
+    """The code was not run, since it is not trusted."""
 
 
 def network_of(allow_network: bool, allow_loading: bool) -> Network:

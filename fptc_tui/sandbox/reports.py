@@ -1,15 +1,20 @@
 """The supervisor's notices to the worker of what it has denied."""
 
 import json
+import os
 import select
+import signal
 import socket
+import time
 from collections import Counter
 from contextlib import suppress
 
 from fptc_tui.sandbox import denials
 from fptc_tui.sandbox.denials import Denial
 
-_PATIENCE_SECONDS = 0.1  # native code may hold Python's lock while it waits for us
+# Native code may hold Python's lock while it waits for us. faulthandler can find its line without that.
+DUMP_STACKS = getattr(signal, "SIGRTMAX", signal.SIGIO)
+_PATIENCE_SECONDS = 0.05
 _MOST_REPEATS = 20
 _MOST_DENIALS = 200
 _GOODBYE_SECONDS = 0.2
@@ -20,6 +25,7 @@ class Reports:
         self._notices, self._counts = notices, Counter[Denial]()
         notices.setblocking(False)
         self.decoys: dict[int, tuple[socket.socket, str]] = {}
+        self.listening_thread = 0  # the worker's
         self._spent: list[socket.socket] = []
 
     def forget(self) -> None:
@@ -31,7 +37,9 @@ class Reports:
                 pass
         with suppress(OSError):
             self._notices.send(json.dumps(notice).encode() + b"\n")
-            select.select([self._notices], [], [], _PATIENCE_SECONDS)
+            if not select.select([self._notices], [], [], _PATIENCE_SECONDS)[0] and self.listening_thread:
+                os.kill(self.listening_thread, DUMP_STACKS)
+                time.sleep(_PATIENCE_SECONDS)
 
     def tell(self, denial: Denial, thread: int = 0) -> None:
         """Keep the thread waiting until the worker has noted its line."""

@@ -2,13 +2,14 @@
 
 import ctypes
 import fcntl
+import json
 import os
 import select
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from fptc_tui.sandbox import landlock, linux, namespaces, scratch, seccomp
 from fptc_tui.sandbox.emulated_overlay import EmulatedOverlay
@@ -122,3 +123,17 @@ def remove(folder: Scratch, overlay: MountedOverlay | EmulatedOverlay | None) ->
         with suppress(OSError):
             linux.unmount(folder.path)
     folder.remove()
+
+
+def main() -> None:
+    """Build a sandbox for `doctor`, and print its layers, the parent of its scratch folder, and the limit."""
+    (folder, protection), overlay = survey(), None
+    try:
+        overlay, protection = build(folder, protection, needs_network=False)
+    finally:
+        remove(folder, overlay)
+    print(json.dumps([asdict(protection), os.path.dirname(folder.path), folder.limit]))
+
+
+if __name__ == "__main__":
+    main()

@@ -79,6 +79,9 @@ class Supervisor:
             "ipc": _deny_shared_memory,
         }
 
+    def send_notices_to(self, thread: int) -> None:
+        self._reports.listening_thread = thread
+
     def reset(self, folders: list[str]) -> None:
         self._overlay.reset(folders)
         self._overlay.copying_seconds, self._free_bytes = 0.0, self._scratch.free_bytes()

@@ -60,10 +60,10 @@ def guard_sockets(report: Report, verdict: Callable[[str], Denial | None]) -> No
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.bind" and isinstance(arguments[0], socket.socket):
             own.add(arguments[0])
-        elif event in ("socket.connect", "socket.sendto", "socket.sendmsg") and (address := arguments[1]):
-            if (denial := verdict(_name_of(address))) and not is_own(address):
-                report(denial)
-                raise Denied(denial)
+        address = event in ("socket.connect", "socket.sendto", "socket.sendmsg") and arguments[1]
+        if address and (denial := verdict(_name_of(address))) and not is_own(address):
+            report(denial)
+            raise Denied(denial)
 
     sys.addaudithook(audit)
 

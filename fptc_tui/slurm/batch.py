@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from platformdirs import user_cache_path
 from fptc_store import Store, folder
 from fptc_store.errors import explained
 from fptc_tui.errors import FptcError, InputError
+from fptc_tui.masking import mask_words
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.slurm.tools import SlurmError
 from fptc_tui.text import plain
 
+SECRET_VARIABLE = "FPTC_SECRET_"
 _NO_EXTRA = "Working with Slurm needs submitit. Install it with: pip install 'fptc-tui[slurm]'"
 _SPECIAL_IN_A_PATH = re.compile(r"[%\\]")  # to submitit or to Slurm, with no escape that both know
 # These would override the script's own lines, or come from a job that we are run in.
@@ -108,17 +111,19 @@ class Batch:
             wckey=None,
         )
 
-    @staticmethod
-    def _line(command: Sequence[str]) -> str:
-        return "exec " + " ".join(map(quoted, command))
-
     def script(self, command: Sequence[str]) -> str:
-        return self._executor._make_submission_file_text(self._line(command), "")
+        """Return the batch script, which takes each word that holds a secret from a variable."""
+        numbers = count(1)
+        words = (
+            quoted(word) if word == masked else f'"${{{SECRET_VARIABLE}{next(numbers)}:?}}"'
+            for word, masked in zip(command, mask_words(command), strict=True)
+        )
+        return self._executor._make_submission_file_text("exec " + " ".join(words), "")
 
     def prepare(self) -> None:
         with explained(self._store.path):
             folder.prepare(self._store.path)
-            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.make_private(self.home)
 
     @contextmanager
     def _submitting(self) -> Iterator[None]:
@@ -138,7 +143,11 @@ class Batch:
     def submit_command(self, command: Sequence[str]) -> Any:
         """Returns submitit's job."""
         with self._submitting():
-            return self._executor._submit_command(self._line(command))
+            try:
+                return self._executor._submit_command("exec " + " ".join(map(quoted, command)))
+            finally:  # Slurm has its own copy by now
+                for file in self.home.glob("*.sh"):
+                    folder.write_whole(file, self.script(command).encode())
 
     def submit_call(self, function: Any, *arguments: Any) -> Any:
         with self._submitting():

@@ -8,7 +8,7 @@ from typing import IO
 import psutil
 from msgspec.structs import replace
 
-from fptc_store import Calibration, Evaluation, Host
+from fptc_store import Calibration, Evaluation, Host, folder
 from fptc_store.errors import explained
 from fptc_tui.errors import FptcError
 from fptc_tui.measure.host import this_host
@@ -57,7 +57,7 @@ def _put_first(desk: Desk, entries: list[Entry], request: Request) -> Request:
 
 def spawn_runner(desk: Desk, lock: IO[bytes]) -> int:
     """Hand the run lock to a runner with no terminal. It is never free in between."""
-    with explained(desk.store.path), lock, (desk.path / "runner.log").open("wb") as log:
+    with explained(desk.store.path), lock, folder.open_private(desk.path / "runner.log", "wb") as log:
         return subprocess.Popen(
             python_module("fptc_tui.study.runner", str(desk.store.path), str(lock.fileno())),
             stdin=subprocess.DEVNULL,
@@ -117,7 +117,7 @@ def pause(desk: Desk) -> bool:
     if not desk.is_running():
         return False
     with explained(desk.store.path):
-        desk.pause_file.touch()
+        desk.pause_file.touch(0o600)
     deadline = time.monotonic() + _PAUSE_PATIENCE
     while desk.is_running():
         if time.monotonic() > deadline:

@@ -84,7 +84,7 @@ class Desk:
         """The queue, locked against other editors and saved on leaving."""
         with explained(self.store.path):
             folder.prepare(self.store.path)
-            self.path.mkdir(parents=True, exist_ok=True)
+            folder.make_private(self.path)
             with folder.locked(self.path / "queue.lock"):
                 entries = self.entries()
                 yield entries
@@ -94,7 +94,7 @@ class Desk:
         """The run lock, held until the file is closed or its process dies; None if a runner has it."""
         if self.is_running():
             return None
-        lock = (self.path / "run.lock").open("ab")
+        lock = folder.open_private(self.path / "run.lock", "ab")
         fcntl.flock(lock, fcntl.LOCK_EX)  # claims are made inside editing(), so only a watcher delays this
         self.pause_file.unlink(missing_ok=True)
         return lock

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from fptc_store import Store, digest
+from fptc_store import Store, digest, folder
 from fptc_tui.measure.host import this_host
 from fptc_tui.study.desk import Desk
 from fptc_tui.study.runner import Runner
@@ -32,7 +32,7 @@ def main(store: Store, home: Path) -> None:
         sys.exit(f"This node cannot read {home}. The store must be on a shared file system.")
     if spread.admits(digest([host.parts[part] for part in _HARDWARE]), os.environ["SLURMD_NODENAME"]):
         task, lock = int(os.environ["SLURM_ARRAY_TASK_ID"]), _turn(Desk(store))
-        (desk := spread.desk(task)).path.mkdir(exist_ok=True)
+        folder.make_private((desk := spread.desk(task)).path)
         with suppress(Stopped):
             Runner(desk, lock).run(spread.terms.request, slice(task, None, spread.terms.nodes))
 

@@ -58,7 +58,7 @@ class Spread:
     def save(self) -> None:
         with explained(self.store.path):
             folder.prepare(self.store.path)
-            self.home.mkdir(parents=True, exist_ok=True)
+            folder.make_private(self.home)
             folder.write_whole(self.home / _FILE, msgspec.json.encode(self.terms))
 
     def desk(self, task: int) -> Desk:
@@ -86,7 +86,7 @@ class Spread:
         """The first node to start sets the kind. Others leave their names, to be excluded."""
         if admitted := folder.first_word(self.home / "kind", hardware) == hardware:
             return admitted
-        (self.home / f"other-{node}").touch()
+        (self.home / f"other-{node}").touch(0o600)
         return False
 
     def other_kinds(self) -> list[str]:

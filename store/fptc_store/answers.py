@@ -35,7 +35,7 @@ class Answers:
     def add(self, answer: KeptAnswer) -> None:
         with explained(self._path):
             folder.prepare(self._path)
-            (home := self._home / answer.fingerprint).mkdir(parents=True, exist_ok=True)
+            folder.make_private(home := self._home / answer.fingerprint)
             folder.write_whole(home / f"{answer.at:016.3f}-{answer.id}.json", msgspec.json.encode(answer))
             for name in sorted(folder.json_names(home))[:-_KEPT]:
                 (home / name).unlink(missing_ok=True)

@@ -126,7 +126,9 @@ class Database:
             if not self._file.exists():
                 draft = self._path / ".new"
                 shutil.rmtree(draft, ignore_errors=True)
+                folder.make_private(draft)
                 _open_cache(draft).close()
+                (draft / self._file.name).chmod(0o600)
                 (draft / self._file.name).replace(self._file)
                 draft.rmdir()
 

@@ -3,10 +3,12 @@
 import fcntl
 import os
 import platform
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 from uuid import uuid4
 
 import msgspec
@@ -16,6 +18,7 @@ from fptc_store.errors import StoreError
 from fptc_store.records import digest
 
 FORMAT = 1
+_ENTRIES = "cache.db", "inbox", "fits", "paces", "jobs", "submissions", "answers", "slurm", "outlines", "runs"
 Record = TypeVar("Record")
 
 
@@ -87,18 +90,40 @@ def check_format(path: Path) -> None:
         )
 
 
+def make_private(place: Path) -> None:
+    """Make a folder, and those above it that are missing, for this user alone."""
+    if not place.is_dir():
+        make_private(place.parent)
+        place.mkdir(mode=0o700, exist_ok=True)
+
+
+def open_private(file: Path, mode: str) -> IO[bytes]:
+    """Open a file to write, which only this user can read if it is new."""
+    return open(file, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+@cache
+def _close_to_others(path: Path) -> None:
+    """Earlier releases left their files open to all, in a folder that the user had made."""
+    for entry in (path / name for name in _ENTRIES):
+        with suppress(OSError):
+            if (mode := entry.stat().st_mode) & 0o077:
+                entry.chmod(mode & 0o700)
+
+
 def prepare(path: Path) -> None:
     check_format(path)
     if not (path / "format.json").exists():
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(path)
         write_whole(path / "format.json", msgspec.json.encode(Versioned(FORMAT)))
+    _close_to_others(path)
 
 
 @contextmanager
 def _draft(path: Path, content: bytes, durable: bool) -> Iterator[Path]:
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
-        with draft.open("wb") as file:
+        with open_private(draft, "wb") as file:
             file.write(content)
             if durable:
                 file.flush()
@@ -109,8 +134,20 @@ def _draft(path: Path, content: bytes, durable: bool) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Write a private file. Readers see the old content or the new, never a part."""
     with _draft(path, content, durable) as draft:
+        draft.replace(path)
+
+
+def write_export(path: Path, content: bytes) -> None:
+    """Write a file whole, with the mode and group of the one that it replaces, or else the usual ones."""
+    with _draft(path, content, durable=True) as draft:
+        if not path.exists():
+            path.touch()
+        old = path.stat()
+        with suppress(PermissionError):
+            os.chown(draft, -1, old.st_gid)
+        draft.chmod(stat.S_IMODE(old.st_mode))
         draft.replace(path)
 
 
@@ -129,6 +166,6 @@ def is_held(lock: Path) -> bool:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """flock, because diskcache's own Lock stays held after kill -9."""
-    with path.open("ab") as file:
+    with open_private(path, "ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield

@@ -2,6 +2,7 @@
 
 import fcntl
 import heapq
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
@@ -15,6 +16,7 @@ from fptc_store.errors import explained
 from fptc_store.records import Id, Moment
 
 State = Literal["queued", "running", "done", "failed", "lost"]
+_RESERVED_BYTES = 2**16  # in a job's lock, and freed at its end, so that a full disk can still be told of
 
 
 class StepLine(Struct, frozen=True, array_like=True):
@@ -59,7 +61,7 @@ class Job(Struct, frozen=True):
     subject: Id | None = None  # of a script: its path and arguments
     slurm_id: str | None = None
     allocation: Allocation | None = None  # what `submit` asked for
-    cause: str | None = None  # why it waits or why it ended, as Slurm has it
+    cause: str | None = None  # why it waits or why it ended, if that is known
 
 
 def _read(place: Path, names: list[str]) -> list[Job]:
@@ -75,12 +77,12 @@ class Board:
     def _prepare(self) -> None:
         folder.prepare(self._path)
         for place in (self._running, self._ended, self._logs):
-            place.mkdir(parents=True, exist_ok=True)
+            folder.make_private(place)
 
     def new_log(self, job_id: str) -> IO[bytes]:
         with explained(self._path):
             self._prepare()
-            return (self._logs / f"{job_id}.log").open("ab")
+            return folder.open_private(self._logs / f"{job_id}.log", "ab")
 
     def claim(self, job_id: str) -> IO[bytes]:
         """The job lives while this file is open, which no death can prolong."""
@@ -89,7 +91,10 @@ class Board:
             for job in self.unended():
                 if job.state == "lost":
                     self.end(job)
-            lock = (self._running / f"{job_id}.lock").open("wb", buffering=0)
+            folder.write_whole(
+                path := self._running / f"{job_id}.lock", bytes(_RESERVED_BYTES), durable=False
+            )
+            lock = path.open("r+b", buffering=0)
             fcntl.flock(lock, fcntl.LOCK_EX)
             return lock
 
@@ -99,6 +104,8 @@ class Board:
 
     def end(self, job: Job) -> None:
         with explained(self._path):
+            with suppress(FileNotFoundError):
+                os.truncate(self._running / f"{job.id}.lock", 0)
             ended = self._ended / f"{job.updated:016.3f}-{job.id}.json"
             folder.write_whole(ended, msgspec.json.encode(job), durable=False)
             self.withdraw(job.id)

@@ -41,10 +41,10 @@ class Journal:
             home = self._root / host.fingerprint
             for fit in fits:
                 if not (home / "host.json").exists():
-                    home.mkdir(parents=True, exist_ok=True)
+                    folder.make_private(home)
                     folder.write_whole(home / "host.json", msgspec.json.encode(host), durable=False)
                 # Buffered, since a bare write may stop short on a full disk and say nothing.
-                with (home / f"{fit.job}.{folder.this_machine()}.jsonl").open("ab") as file:
+                with folder.open_private(home / f"{fit.job}.{folder.this_machine()}.jsonl", "ab") as file:
                     _lock(file)
                     # The line break comes first, so a torn line cannot spoil the next.
                     file.write(b"\n" + msgspec.json.encode(fit))

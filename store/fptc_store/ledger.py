@@ -28,20 +28,32 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self._path, self._inbox, self._database = path, path / "inbox", Database(path)
         self._letters: dict[str, list[Change]] = {}
+        self._damaged: list[Path] = []
         self.verify = self._database.verify
 
     def _waiting(self) -> dict[str, list[Change]]:
         """By file, oldest first."""
-        letters = {}
+        letters, damaged = {}, []
         with explained(self._path):
             folder.check_format(self._path)
             for name in sorted(folder.json_names(self._inbox)):
-                with suppress(FileNotFoundError):  # it has just been taken in
+                try:
                     letters[name] = self._letters.get(name) or msgspec.json.decode(
                         (self._inbox / name).read_bytes(), type=list[Change]
                     )
-        self._letters = letters
+                except FileNotFoundError:  # it has just been taken in
+                    pass
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    damaged.append(self._inbox / name)
+        self._letters, self._damaged = letters, damaged
         return letters
+
+    def damage(self) -> list[str]:
+        """Name the files of the inbox that the latest read passed over."""
+        return [
+            f"{file} is damaged, so its results are left out. Restore it or delete it."
+            for file in self._damaged
+        ]
 
     def read(self, prefix: str) -> dict[str, str]:
         """The values whose keys start with `prefix`, oldest first."""
@@ -87,6 +99,6 @@ class Ledger:
 
     def _post(self, changes: Sequence[Change]) -> None:
         with explained(self._path):
-            self._inbox.mkdir(exist_ok=True)
+            folder.make_private(self._inbox)
             name = f"{time.time_ns():020d}-{folder.this_machine()}-{uuid4().hex[:8]}.json"
             folder.write_whole(self._inbox / name, msgspec.json.encode(changes))

@@ -42,7 +42,7 @@ def save_outline(store: Path, subject: str, conditions: str, outline: Outline) -
     home = store / "outlines" / subject
     with suppress(OSError, StoreError, UnicodeEncodeError):
         folder.prepare(store)
-        home.mkdir(parents=True, exist_ok=True)
+        folder.make_private(home)
         folder.write_whole(home / f"{conditions}.json", msgspec.json.encode(outline), durable=False)
         for old in _latest_first(home)[_KEPT:]:
             old.unlink()

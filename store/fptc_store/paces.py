@@ -22,6 +22,6 @@ def note_pace(store: Path, host: Host, seconds: float) -> list[float]:
             folder.check_format(store)
             with suppress(FileNotFoundError, msgspec.DecodeError):
                 earlier = msgspec.json.decode(path.read_bytes(), type=list[float])
-            path.parent.mkdir(exist_ok=True)
+            folder.make_private(path.parent)
             folder.write_whole(path, msgspec.json.encode([*earlier, seconds][-_KEPT:]), durable=False)
     return earlier

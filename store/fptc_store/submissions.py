@@ -47,7 +47,7 @@ class Submissions:
         with explained(self._path):
             folder.prepare(self._path)
             home = self._ended if submission.outcome else self._waiting
-            home.mkdir(parents=True, exist_ok=True)
+            folder.make_private(home)
             name = f"{submission.at:016.3f}-" * bool(submission.outcome) + f"{submission.id}.json"
             folder.write_whole(home / name, msgspec.json.encode(submission))
             if submission.outcome:

@@ -1,4 +1,4 @@
-"""Imitates what seccomp cannot. Asked for an old version's rules, Landlock enforces them as that version did."""
+"""Imitates what seccomp cannot. Given an old version's rules, Landlock acts as that version did."""
 
 import os
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fptc_tui.masking import mask_value
 from fptc_tui.predict.core.estimate import Branch
 from fptc_tui.predict.core.work import Part
 
@@ -15,7 +16,7 @@ OWN_CODE = "its own code"
 
 def label_of(params: Mapping[str, Any]) -> str:
     shown = (
-        f"{key}={f'{value:.4g}' if isinstance(value, float) else str(value)[:40]}"
+        f"{key}={f'{value:.4g}' if isinstance(value, float) else mask_value(key, str(value))[:40]}"
         for key, value in sorted(params.items())
     )
     return ", ".join(shown) or "defaults"

@@ -13,6 +13,7 @@ from typing import Any
 
 import wrapt
 
+from fptc_tui.masking import mask_text, mask_words
 from fptc_tui.measure.process import cause_of_death
 from fptc_tui.predict.core.work import Place
 from fptc_tui.predict.rehearsal.places import starting_place
@@ -29,8 +30,9 @@ _IF_RUNNING = "Have the script wait for it, or ask about that program by itself.
 
 def _short(command: Any) -> str:
     words = [command] if isinstance(command, str | bytes | os.PathLike) else command
-    first, *rest = [*map(os.fsdecode, words), ""][: max(len(words), 1)]
+    first, *rest = [*mask_words(list(map(os.fsdecode, words))), ""][: max(len(words), 1)]
     text = " ".join(shlex.join([PurePath(first).name, *rest]).split() if rest else first.split())
+    text = mask_text(text)
     return text if len(text) <= _LONGEST_COMMAND else text[: _LONGEST_COMMAND - 1] + "…"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import wrapt
 
+from fptc_tui.measure.limits import gpu_devices
 from fptc_tui.predict.rehearsal.blocked import BlockedLog
 from fptc_tui.predict.rehearsal.places import is_importing_a_library, places_of
 from fptc_tui.sandbox.denials import Denial
@@ -19,10 +20,6 @@ _UNUSABLE = Denial(
     "the use of this machine's GPU, which PyTorch could not start",
     "Check that PyTorch finds it outside a rehearsal, or set CUDA_VISIBLE_DEVICES= to price the CPU.",
 )
-
-
-def gpu_devices() -> list[Path]:
-    return [*Path("/dev").glob("nvidia[0-9]*"), *Path("/dev").glob("kfd")]
 
 
 def _should_have_one(torch: Any) -> bool:

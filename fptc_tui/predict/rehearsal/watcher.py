@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fptc_tui.masking import mask_text
 from fptc_tui.predict.core.work import Part, Place, Work
 from fptc_tui.predict.rehearsal.places import frame_of, places_of
 from fptc_tui.predict.rehearsal.stage import OutOfTime, Stage
@@ -23,7 +24,7 @@ OTHER_CODE = "other code"
 
 
 def _name(place: Place) -> str:
-    text = " ".join(linecache.getline(*place).split()) or "code"
+    text = mask_text(" ".join(linecache.getline(*place).split())) or "code"
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 

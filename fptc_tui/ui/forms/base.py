@@ -37,6 +37,7 @@ class Field:
     choices: Sequence[str] = ()
     suggestions: Sequence[str] = ()
     browse: bool = False
+    secret: bool = False
 
 
 def count(text: str) -> int:
@@ -59,6 +60,7 @@ class Form(Dialog[Result]):
     PICKS_FOLDERS = False
     OFFERS_PARTITIONS = False
     NEEDS_PARTITION = False
+    IS_REMEMBERED = True  # it opens as it was left
     AUTO_FOCUS = "Input, Choice"
     BINDINGS = [
         Binding("enter", "submit", "Go", priority=True),
@@ -120,7 +122,9 @@ class Form(Dialog[Result]):
                     yield Choice(field.choices, value, field.key)
                     continue
                 suggester = SuggestFromList(field.suggestions, case_sensitive=False)
-                entry = Input(value, field.hint, suggester=suggester, id=field.key, compact=True)
+                entry = Input(
+                    value, field.hint, suggester=suggester, id=field.key, compact=True, password=field.secret
+                )
                 entry.cursor_blink = False
                 yield entry
                 if field.browse:
@@ -147,9 +151,11 @@ class Form(Dialog[Result]):
     @on(Input.Changed)
     @on(Choice.Changed)
     def _changed(self) -> None:
-        self.core.typed[self.HEADING] = {field.key: self.text(field.key) for field in self.fields}
-        self._opened_with = self._opened_with or self.core.typed[self.HEADING]
-        self._touched |= self.core.typed[self.HEADING] != self._opened_with
+        typed = {field.key: self.text(field.key) for field in self.fields}
+        if self.IS_REMEMBERED:
+            self.core.typed[self.HEADING] = typed
+        self._opened_with = self._opened_with or typed
+        self._touched |= typed != self._opened_with
         self.workers.cancel_group(self, "examine")
         self._say(self._details)
         if self._is_valid():

@@ -6,7 +6,7 @@ from fptc_tui.text import parse_duration
 from fptc_tui.ui.forms.base import Field, Form, words
 from fptc_tui.ui.forms.predict import CORES, cores_words
 
-_NETWORK = "allowed"
+_NETWORK = {"denied": [], "until it trains": ["--allow-loading"], "allowed": ["--allow-network"]}
 _TRUSTING = "go on regardless"
 
 
@@ -19,8 +19,8 @@ class ScriptForm(Form[list[str]]):
         Field("deadline", "Deadline", "such as 2h"),
         Field("budget", "Budget", "the most that rehearsing may take; 2m if empty"),
         CORES,
-        Field("network", "Network", choices=("denied", _NETWORK)),
-        Field("trust", "No Landlock", choices=("refuse", _TRUSTING)),
+        Field("network", "Network", choices=tuple(_NETWORK)),
+        Field("trust", "Weak sandbox", choices=("refuse", _TRUSTING)),
     )
 
     def _words(self) -> list[str]:
@@ -33,7 +33,7 @@ class ScriptForm(Form[list[str]]):
             *(f"--{key}={self.text(key)}" for key in times),
             *cores_words(self),
             *self.partition_words(),
-            *["--allow-network"] * (self.text("network") == _NETWORK),
+            *_NETWORK[self.text("network")],
             *["--trust"] * (self.text("trust") == _TRUSTING),
             *(["--", *arguments] if arguments else []),
         ]

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from fptc_tui.measure.host import this_host
-from fptc_tui.report.history import NO_HISTORY, History, history_of
+from fptc_tui.report.history import NO_HISTORY, History, history_of, masked_fit
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.figure_view import FigureView
@@ -43,7 +43,7 @@ class HistoryTab(TabBody):
         shape = (
             f"{fit.model} on {fit.rows:,} × {fit.features:,}, {fit.iterations or 'no'} trees or iterations"
         )
-        lines = shape, "", *(f"{key} = {value}" for key, value in fit.params.items())
+        lines = shape, "", *(f"{key} = {value}" for key, value in masked_fit(fit).params.items())
         self.app.push_screen(Page(fit.name, Static(literal(*lines))))
 
 

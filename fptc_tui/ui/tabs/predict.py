@@ -12,13 +12,15 @@ from textual.content import Content
 from textual.widgets import Input, Static
 
 from fptc_store.answers import KeptAnswer
+from fptc_tui.masking import MASK, mask_words
 from fptc_tui.report.answers import Document, answer_lines, growth_figure
-from fptc_tui.report.predictions import MOST_ANSWERS, bars_table, command_of, outcomes, title_of
+from fptc_tui.report.predictions import bars_table, command_of, kept_answers, outcomes, title_of
 from fptc_tui.report.what_if import WhatIf
 from fptc_tui.text import duration
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.predict import PredictForm
 from fptc_tui.ui.forms.script import ScriptForm
+from fptc_tui.ui.forms.secrets import SecretsForm
 from fptc_tui.ui.forms.submit import SubmitForm
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, CopyPage, Page, literal
@@ -33,7 +35,7 @@ _INVITATION = (
     "From a shape alone the answer is instant, and much less sure.",
 )
 _ON_AN_ANSWER = "what_if", "plan", "sbatch", "submit", "watch", "graph", "delete"
-_CARRIED_OPTIONS = b"--trust", b"--allow-network"
+_CARRIED_OPTIONS = b"--trust", b"--allow-loading", b"--allow-network"
 _BAR_SHARE = 0.27  # of the width
 
 
@@ -67,7 +69,7 @@ class PredictTab(TabBody):
         return store.answers.revision(), store.journal.revision(), store.board.revision()[1:]
 
     def load(self) -> tuple[list[KeptAnswer], dict[str, float]]:
-        answers = self.core.store.answers.latest(MOST_ANSWERS)
+        answers = kept_answers(self.core.store)
         return answers, outcomes(self.core.store, answers)
 
     def fill(self, loaded: tuple[list[KeptAnswer], dict[str, float]]) -> None:
@@ -173,7 +175,11 @@ class PredictTab(TabBody):
     @work(exclusive=True, group="predict")
     async def _predict(self, words: list[str]) -> None:
         needed = [word for word in words if word != "--method=auto"]
-        self._waiting = "Predicting… Escape stops it.", "", shlex.join(["fptc-tui", "predict", *needed])
+        self._waiting = (
+            "Predicting… Escape stops it.",
+            "",
+            shlex.join(["fptc-tui", "predict", *mask_words(needed)]),
+        )
         self._show_notice()
         try:
             told = await self.core.json("predict", *needed)
@@ -213,27 +219,37 @@ class PredictTab(TabBody):
     def action_sbatch(self) -> None:
         self._show_page("For your batch script", WhatIf.sbatch_lines)
 
-    def _script_command(self) -> tuple[list[str], str | None]:
-        """The last words of `watch` and `submit`, and their folder."""
+    async def _script_command(self) -> tuple[list[str], str | None] | None:
+        """Return the last words of `watch` and `submit` and their folder, or None if the user backs out."""
         answer = self._chosen
         assert answer
         own = answer.words[: answer.words.index(b"--")] if b"--" in answer.words else answer.words
-        words = [*(word for word in own if word in _CARRIED_OPTIONS), b"--", *answer.script]
-        return list(map(os.fsdecode, words)), os.fsdecode(answer.folder) if answer.folder else None
+        script: list[str] | None = list(map(os.fsdecode, answer.script))
+        if script and any(MASK in word for word in script):
+            script = await self.app.push_screen_wait(SecretsForm(self.core, script))
+        options = [os.fsdecode(word) for word in own if word in _CARRIED_OPTIONS]
+        return (
+            ([*options, "--", *script], os.fsdecode(answer.folder) if answer.folder else None)
+            if script
+            else None
+        )
 
     @work
     async def action_submit(self) -> None:
-        if await self.app.push_screen_wait(SubmitForm(self.core, *self._script_command())):
+        command = await self._script_command()
+        if command is None:
+            return
+        if await self.app.push_screen_wait(SubmitForm(self.core, *command)):
             self.app.action_open("jobs")
 
     @work
     async def action_watch(self) -> None:
         assert self._chosen
         text = f"{title_of(self._chosen)} will really run here, in the background, and write its files."
-        if await self.app.push_screen_wait(Ask("Run it?", text, {"n": "Not now", "y": "Run it"})) == "y":
-            words, folder = self._script_command()
+        agreed = await self.app.push_screen_wait(Ask("Run it?", text, {"n": "Not now", "y": "Run it"})) == "y"
+        if agreed and (command := await self._script_command()):
             try:
-                await self.core.command("watch", "--detach", *words, folder=folder)
+                await self.core.command("watch", "--detach", *command[0], folder=command[1])
             except EXPECTED as error:
                 self.app.tell(str(error), failed=True)
             else:
