@@ -26,7 +26,7 @@ _KEPT = {
     "file",
     "writes",
 }  # our own words, and paths that are read again
-_NO_SECRETS = {"", "None", "True", "False"}
+_NO_SECRETS = {"", "None", "True", "False", "VALUE"}
 _SHORTEST_RECOGNISED = 4  # a shorter secret would be found in every text
 _IN_A_URL = re.compile(r"(?<=://)[^\s/:@]*:(?P<secret>[^\s]+)(?=@[^\s@]*(?:\s|$))")
 _BY_ITS_FORM = re.compile(

@@ -39,7 +39,7 @@ ELASTIC_NET = "l1_ratio=0.5" + " penalty=elasticnet" * (sklearn.__version__[:4] 
 
 needs_sandbox = pytest.mark.usefixtures("whole_sandbox")
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user, or mount")
-# The others are marked `slow`.
+# The others are marked `machines`.
 USUAL_MACHINES = "new-user", "container-user", "bare"
 
 
@@ -47,7 +47,7 @@ def on_machines(wanted=lambda machine: True, usual=USUAL_MACHINES):
     """Run a test on each kind of machine, as this user and, if that is root, as an unprivileged one."""
     every = (machines.Machine(kernel, user) for kernel in machines.KERNELS for user in (False, True))
     cases = [
-        pytest.param(each, id=str(each), marks=[] if str(each) in usual else [pytest.mark.slow])
+        pytest.param(each, id=str(each), marks=[] if str(each) in usual else [pytest.mark.machines])
         for each in every
         if wanted(each)
     ]

@@ -71,9 +71,11 @@ class Machine:
 
 
 def _refuse(calls):
-    steps = [(0x20, 0, 0, 0)]
+    steps = []
     for number, code in calls:
-        steps += [(0x15, 0, 1, number), (6, 0, 0, 0x50000 | code)]
+        # An old kernel has seccomp, but not the flag that asks for a listener.
+        only_if = [(0x20, 0, 0, 24), (0x45, 0, 1, 8)] if number == _SECCOMP else []
+        steps += [(0x20, 0, 0, 0), (0x15, 0, len(only_if) + 1, number), *only_if, (6, 0, 0, 0x50000 | code)]
     steps.append((6, 0, 0, 0x7FFF0000))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     linux.forbid_new_privileges()

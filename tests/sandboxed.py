@@ -70,7 +70,7 @@ def main():
         os.write(result, json.dumps([writes, denials]).encode() + b"\n")
 
     sandbox = Sandbox(sys.argv[1])
-    sandbox.on_denial, sandbox.on_withdrawal = lambda denial, _: tell(found.setdefault(denial)), found.pop
+    sandbox.on_denial, sandbox.on_withdrawal = lambda denial, *_: tell(found.setdefault(denial)), found.pop
     sandbox.filter_calls()
     sandbox.enter(folder, dict(os.environ), [])
     sandbox.seal()

@@ -35,6 +35,7 @@ async def start_calibration(pilot, rounds):
     await pilot.press("enter")
 
 
+@pytest.mark.slow
 async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
     async with FptcApp(store).run_test() as pilot:
         await see(pilot, "Quick start: calibrate")
@@ -67,6 +68,7 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
     assert "| iris\\[v2\\] | logreg | 150 | 4 | 3 |" in Path("fptc-report.md").read_text()
 
 
+@pytest.mark.slow
 async def test_a_run_outlives_one_app_and_another_pauses_and_resumes_it(store):
     async with FptcApp(store).run_test() as pilot:
         await start_calibration(pilot, rounds=2000)
@@ -90,6 +92,7 @@ async def test_a_run_outlives_one_app_and_another_pauses_and_resumes_it(store):
         await until(pilot, lambda: len(stored_timings(store)) > count)
 
 
+@pytest.mark.slow
 async def test_a_form_checks_as_you_type_and_starts_nothing_wrong(store):
     async with FptcApp(store).run_test() as pilot:
         await pilot.press("c", "left")
@@ -192,6 +195,7 @@ async def test_hosts_import_compare_and_warn_of_load(filled, monkeypatch):
         assert screen_text(pilot.app).count("  2.00") == 8 and "[b]node" in screen_text(pilot.app)
 
 
+@pytest.mark.slow
 async def test_predicting_draws_the_curve_with_the_deadline(store):
     async with FptcApp(store).run_test() as pilot:
         await pilot.press("4", "n")
@@ -208,6 +212,7 @@ async def test_predicting_draws_the_curve_with_the_deadline(store):
         await see(pilot, "⠒⠒ deadline")
 
 
+@pytest.mark.slow
 async def test_predicting_the_users_own_model(store):
     Path("mymodels.py").write_text("from sklearn.tree import DecisionTreeClassifier as tree")
     async with FptcApp(store).run_test() as pilot:

@@ -76,6 +76,7 @@ def test_a_wrapper_has_the_narrow_interval_of_what_it_wraps():
     assert guess.high / guess.low < 4
 
 
+@pytest.mark.slow
 def test_memory_counts_the_models_that_are_kept_and_not_those_that_are_dropped():
     large = clone(TREES).set_params(n_estimators=2000)
     one = estimate(large, X, X[:, 0]).peak_bytes
@@ -120,6 +121,7 @@ class Witness(LogisticRegression):
         return super().fit(X, y)
 
 
+@pytest.mark.slow
 def test_ten_times_the_candidates_take_hardly_more_fits(reports):
     def fits(candidates):
         search = RandomizedSearchCV(Witness(), {"max_iter": randint(100, 10**6)}, n_iter=candidates)
@@ -135,6 +137,7 @@ def test_a_value_that_changes_the_code_and_not_a_leaf_is_run():
     assert count_of(estimate(search, X, y), "RandomForestClassifier.fit") == 2 * (2 + 3 + 10)
 
 
+@pytest.mark.slow
 def test_a_candidate_that_fails_is_priced_as_failing_whether_by_a_number_or_a_pair_of_words():
     grid = {"min_samples_split": [2, 3, 4, 5, 1]}
     guess = estimate(GridSearchCV(FOREST, grid, cv=2, refit=False), X, y)
@@ -164,6 +167,7 @@ def test_a_scorer_is_timed():
     assert guess.seconds >= 20 and any(each.name == "its own code" for each in branches(guess.tree))
 
 
+@pytest.mark.slow
 def test_a_search_in_workers_counts_each_core_once():
     def cores(outer, inner):
         return estimate(GridSearchCV(clone(FOREST).set_params(n_jobs=inner), {}, n_jobs=outer), X, y).cores
@@ -213,6 +217,7 @@ class Widening(AllPairs):
         return np.tile(X, int(np.log(self.rows_)))
 
 
+@pytest.mark.slow
 def test_a_transformer_that_no_stand_in_can_replace_is_rehearsed_on_fewer_rows_if_it_is_dear(reports):
     guess = estimate(make_pipeline(Widening(), LogisticRegression()), np.tile(X, (100, 1)), np.tile(y, 100))
     assert max(reports()) < 100_000 and guess.complete and dict(guess.breakdown)["widening"] > 25

@@ -94,6 +94,7 @@ def test_a_folder_that_a_trial_removes_stays(unchanged):
 
 
 @on_machines(lambda machine: not machine.unprivileged and machine.kernel in OTHERS, ["container", "bare"])
+@pytest.mark.slow
 def test_on_other_machines_too_and_with_no_callbacks_or_cache_if_the_sandbox_is_partial(machine, unchanged):
     said = run_python(
         """

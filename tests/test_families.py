@@ -102,6 +102,7 @@ def test_the_common_checks_can_fail(fault, rule):
         check_family(family, Ridge(), X, y)
 
 
+@pytest.mark.slow
 def test_another_package_adds_a_family_as_the_manual_shows():
     manual = (Path(__file__).parents[1] / "docs" / "families.md").read_text()
     Path("site/sleepers-1.dist-info").mkdir(parents=True)

@@ -42,6 +42,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.slow
 def test_linear_algebra_still_works_after_an_estimate_under_four_threads():
     said = run_python(
         script("""
@@ -55,6 +56,7 @@ def test_linear_algebra_still_works_after_an_estimate_under_four_threads():
     assert said == "probe\n"
 
 
+@pytest.mark.slow
 def test_it_answers_while_another_thread_multiplies_matrices():
     said = run_python(
         script("""
@@ -76,6 +78,7 @@ def test_it_answers_once_polars_has_started_its_threads():
     assert guess.method == "probe" and not any("ran out" in text for text in guess.warnings)
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard_and_may_define_its_own_class():
     Path("random.py").write_text("raise SystemExit('the wrong random')")
     Path("job").mkdir()
@@ -98,6 +101,7 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_class():
     assert done.stdout == "once\nprobe\n" and Path("log").read_text() == "" and "fptc_tui" not in done.stderr
 
 
+@pytest.mark.slow
 def test_it_works_in_a_notebook():
     cell = script("""
         class Own(Forest):
@@ -109,6 +113,7 @@ def test_it_works_in_a_notebook():
         assert client.execute_interactive(cell, timeout=150)["content"]["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_it_works_in_joblibs_workers_and_in_forked_ones():
     said = run_python(
         script("""
@@ -145,6 +150,7 @@ def test_a_helper_that_overruns_is_killed_and_replaced(reports):
 
 
 @pytest.mark.parametrize("alarm", ["TimeoutError", "KeyError"])
+@pytest.mark.slow
 def test_an_error_from_the_callers_signal_handler_reaches_the_caller(alarm):
     said = run_python(
         script(f"""
@@ -174,6 +180,7 @@ def test_a_helper_that_died_while_idle_is_replaced_unnoticed(reports):
 
 
 @pytest.mark.parametrize("ending", ["kill", "interrupt", "kill the supervisor"])
+@pytest.mark.slow
 def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
     body = script("""
         import json, signal, subprocess
@@ -201,6 +208,7 @@ def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
         caller.wait()
 
 
+@pytest.mark.slow
 def test_a_small_first_budget_gets_a_probe_of_our_families_and_never_runs_the_users_code():
     said = run_python(
         script("""
@@ -243,6 +251,7 @@ def test_trials_follow_the_callers_settings(reports, monkeypatch):
         assert reports()[0] == settings
 
 
+@pytest.mark.slow
 def test_an_edited_package_is_imported_again():
     said = run_python(
         script("""
@@ -279,6 +288,7 @@ def test_a_model_that_cannot_be_sent_gets_an_incomplete_answer():
         ("logreg", "X[:, 1:]", 1.5),
     ],
 )
+@pytest.mark.slow
 def test_no_second_copy_unless_all_rows_are_needed_and_then_one(model, form, copies):
     said = run_python(
         script(f"""

@@ -108,6 +108,7 @@ BLOCKS = {
 
 
 @pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.slow
 def test_several_fits_do_not_pass_for_one(cli, block):
     for _ in range(3):
         with track(model := LogisticRegression(), X, y, name="nightly"):

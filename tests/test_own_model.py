@@ -56,6 +56,7 @@ def project(monkeypatch):
         sys.modules.pop(name, None)
 
 
+@pytest.mark.slow
 def test_it_is_found_in_the_current_folder_which_stays_as_it_was():
     before = sorted(Path().rglob("*"))
     done = fptc("predict", "sales.csv", "--model", "shop.models.forests:pipeline", "--json", "--no-save")

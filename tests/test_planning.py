@@ -118,6 +118,7 @@ def test_a_plan_is_the_most_whose_upper_bound_fits(store, vary):
     assert (plans[0].rows, *plans[0].params.values()) < (plans[1].rows, *plans[1].params.values())
 
 
+@pytest.mark.slow
 def test_deadlines_on_the_command_line(cli):
     words = "sklearn:digits", "--model", "forest", "--json", "--deadline"
     assert [cli("predict", *words, limit).status for limit in ("1h", "1ms")] == [0, 3]
@@ -190,6 +191,7 @@ def test_a_search_counts_folds_and_refit():
     assert seconds(cv=5) - seconds(cv=5, refit=False) == pytest.approx(one.seconds, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_nightly_example_learns_from_its_fits(cli):
     example = [sys.executable, ROOT / "examples" / "nightly.py", "--nights", "4", "--rows", "300"]
     lines = subprocess.check_output(example, text=True).splitlines()

@@ -56,6 +56,7 @@ def test_a_trial_that_crashes_leaves_the_answer_incomplete():
     assert estimate(model("Ridge"), X, y).method == "probe"
 
 
+@pytest.mark.slow
 def test_a_trial_that_never_ends_meets_no_deadline(cli, warm):
     guess = estimate(Unruly(lambda _: time.sleep(3600)), X, y, budget=1)
     assert guess.method == "model" and "ran out of time" in guess.warnings[0] and not guess.complete

@@ -22,10 +22,9 @@ from sklearn.inspection import permutation_importance
 from sklearn.tree import DecisionTreeClassifier
 
 from fptc_tui import rehearse, track
-from tests.helpers import branches, count_of, report
-from tests.test_confinement import needs_wall
+from tests.helpers import branches, count_of, needs_sandbox, report
 
-pytestmark = needs_wall
+pytestmark = needs_sandbox
 X, y = make_classification(3000, 8, n_informative=5, random_state=0)
 FIT, PREDICT = "RandomForestClassifier.fit", "RandomForestClassifier.predict"
 
@@ -75,6 +74,7 @@ def test_only_tasks_that_train_are_counted_and_only_if_they_are_alike(reports):
     assert count_of(rehearse(call), FIT) == 600 and len(reports()) < 20
 
 
+@pytest.mark.slow
 def test_more_cores_speed_up_only_what_asks_for_them_all():
     def call():
         for jobs in (None, 1):
@@ -87,6 +87,7 @@ def test_more_cores_speed_up_only_what_asks_for_them_all():
     assert guess.cores == 16 and parallel < serial / 6
 
 
+@pytest.mark.slow
 def test_a_study_runs_its_first_trials_and_counts_the_rest(reports):
     def objective(trial):
         report("trial")
@@ -159,6 +160,7 @@ def fit_a_tree(_):
     return int(DecisionTreeClassifier().fit(X, y).tree_.n_node_samples[0])
 
 
+@pytest.mark.slow
 def test_fits_that_we_cannot_follow_run_for_real_and_no_stand_in_is_tracked(store):
     def call():
         with track(tree := DecisionTreeClassifier(), X, y):

@@ -23,6 +23,7 @@ def state(cli):
     return cli("status", "--json").json["state"]
 
 
+@pytest.mark.slow
 def test_kills_at_any_moment_lose_change_and_repeat_nothing(cli, store, tmp_path):
     chance, kept, words = random.Random(7), {}, ("calibrate", *TINY, "--rounds", 15)
     for number in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
@@ -75,6 +76,7 @@ def test_kill_9_in_a_long_fit_leaves_no_orphan(store, tmp_path):
     assert stored_timings(store) == {}
 
 
+@pytest.mark.slow
 def test_a_fit_that_dies_is_recorded_and_the_run_goes_on(cli, store, tmp_path):
     process = start(*ONE_LONG_FIT, "--rounds", 1)
     for count, number in enumerate((signal.SIGKILL, signal.SIGSEGV), 1):
@@ -85,6 +87,7 @@ def test_a_fit_that_dies_is_recorded_and_the_run_goes_on(cli, store, tmp_path):
     assert "its process was killed by SIGKILL" in report and "crashed with SIGSEGV" in report
 
 
+@pytest.mark.slow
 def test_a_fit_whose_process_died_is_tried_again_and_one_that_raised_is_not(store):
     words = "calibrate", *TINY, "--model", "forest", "--rounds", 1
     fptc(*words)
@@ -98,6 +101,7 @@ def test_a_fit_whose_process_died_is_tried_again_and_one_that_raised_is_not(stor
     assert now[run_id, died].seconds and now[run_id, raised].failure
 
 
+@pytest.mark.slow
 def test_files_whose_names_are_no_text_are_evaluated(cli, store):
     Path("data").mkdir()
     for i, name in enumerate((b"caf\xe9.csv", b"two\nlines.csv")):
@@ -109,6 +113,7 @@ def test_files_whose_names_are_no_text_are_evaluated(cli, store):
     assert [each["rows"] for each in cli("inspect", "data", "--json").json["datasets"]] == [30, 31]
 
 
+@pytest.mark.slow
 def test_more_rounds_reuse_and_fresh_keeps_the_old_run(cli, store):
     words = "calibrate", *TINY, "--model", "logreg", "--max-iter", 2
     assert "has 9 fits" in fptc(*words, "--rounds", 1).stderr
@@ -138,6 +143,7 @@ def test_a_second_run_is_told_who_is_running_and_readers_work(cli, store):
     assert state(cli) == "idle" and stored_timings(store)
 
 
+@pytest.mark.slow
 def test_detached_work_queues_and_reports_the_promised_keys(cli):
     assert "in the background" in fptc("calibrate", *TINY, "--detach").stderr
     assert "queued" in cli("evaluate", "sklearn:iris", "--runs", 2, "--detach").err

@@ -420,13 +420,13 @@ def test_a_working_folder_with_a_mount_below_it_can_be_changed(work, unprivilege
     assert contents(work) == before and {"model", "log", "stale", "volume/moved"} <= set(done.writes)
 
 
-def test_the_scratch_of_a_supervisor_that_was_killed_with_its_caller_is_removed_by_the_next(work):
+def test_the_scratch_of_a_supervisor_that_was_killed_with_its_parent_is_removed_by_the_next(work):
     done = sandboxed.run(
         Machine("bare"),
         """
         import os, posix
         print(os.path.dirname(posix.readlink("/proc/self/fd/0")), flush=True)
-        os.kill(os.getppid(), 9)
+        os.killpg(os.getsid(0), 9)
         """,
     )
     assert done.ending == "" and "fptc-" in done.out

@@ -110,6 +110,7 @@ def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatc
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_tcp_is_denied_unless_it_is_allowed_and_files_even_then(rehearsed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
@@ -136,6 +137,7 @@ def test_all_that_was_blocked_and_swallowed_is_listed_with_its_line_and_remedy(r
             socket.socket(type=socket.SOCK_DGRAM).sendto(b"score", {server.getsockname()})
             subprocess.run(["grep", "-q", "no such words", os.devnull])
             (stopped := subprocess.Popen(["sleep", "60"])).kill()
+            __import__("ctypes").PyDLL(None).mkdir(b"/proc/with the lock held", 0o700)
             """,
             "--deadline=1h",
         )
@@ -147,7 +149,7 @@ def test_all_that_was_blocked_and_swallowed_is_listed_with_its_line_and_remedy(r
         8: "standard input",
     }
     expected |= {9: "`sleep 60`, still running", 10: "`fold`, which exited with status 4", 11: "`exit 5`"}
-    expected |= {12: "a message to 127.0.0.1", 13: "`grep"}
+    expected |= {12: "a message to 127.0.0.1", 13: "`grep", 15: "a write to /proc/with"}
     assert found.keys() == expected.keys() and all(
         expected[n] in found[n]["what"].replace("'", "") for n in found
     )
@@ -211,6 +213,7 @@ def test_loading_ends_at_the_first_stand_in_or_the_answer_says_that_it_never_did
 
 
 @on_machines(usual=["container-user", "bare"])
+@pytest.mark.slow
 def test_a_partial_sandbox_needs_trust_and_a_whole_one_does_not(machine, work):
     Path("train.py").write_text(
         START + "import joblib; joblib.dump(model, 'model.pkl.bz2'); print('trained')"
@@ -239,6 +242,7 @@ def test_a_partial_sandbox_needs_trust_and_a_whole_one_does_not(machine, work):
 
 
 @on_machines(lambda machine: str(machine) == "bare")
+@pytest.mark.slow
 def test_python_asks_for_trust_in_its_own_words(machine):
     source = "import fptc_tui\ntry: fptc_tui.rehearse(dict)\nexcept ValueError as error: print(error)"
     assert run_python(source, machine).endswith("pass trust=True.\n")
@@ -286,6 +290,7 @@ def test_training_behind_a_comparison_is_doubted(source, found):
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_the_example_is_priced_and_last_nights_model_stays(cli):
     random, rows = np.random.default_rng(0), 2000
     words = {name: random.choice(list("abcd"), rows) for name in ("carrier", "origin", "dest", "tailnum")}

@@ -76,13 +76,13 @@ def test_no_secret_reaches_the_store_or_an_export_and_every_stored_file_is_priva
         cli("predict", "--script=train.py", "--", "--password", "hunter22"),
         cli("predict", "sklearn:iris", f"--model={__name__}.Remote", "--grid=api_key=hunter22,hunter22b"),
         cli("predict", "sklearn:iris", f"--model={__name__}.Remote", "--param", "api_key=hunter22"),
-        cli("calibrate", *TINY, "--rounds=1", "--model=forest"),
     ]
+    assert fptc("calibrate", *TINY, "--rounds=1", "--model=forest").returncode == 0
     assert fptc("watch", "--detach", "quiet.py", "--token=hunter22").returncode == 0
     wait_for(lambda: cli("jobs", "--json").json["jobs"][0]["state"] == "done")
     outcomes += [cli("report", "--about=predictions", *more) for more in ([], ["--json"])]
     outcomes += [cli("history", "--json"), cli("export", "export.json")]
-    assert [each.status for each in outcomes] == [0] * 8 and "--password \\*\\*\\*" in outcomes[4].out
+    assert [each.status for each in outcomes] == [0] * 7 and "--password \\*\\*\\*" in outcomes[3].out
     assert "hunter22" not in str(outcomes) + Path("export.json").read_text()
     files = [path for path in store.path.rglob("*") if path.is_file()]
     assert len(files) > 10 and not [path for path in files if b"hunter22" in path.read_bytes()]

@@ -79,6 +79,7 @@ def test_a_pickled_row_is_never_loaded(filled):
     assert not Path("sprung").exists()
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_it_resumes(filled):
     before, room = stored_timings(filled), (filled.path / "cache.db").stat().st_size + 4096
     words = "calibrate", *TINY, "--rounds", 6

@@ -88,6 +88,7 @@ def ssh(tmp_path):
     server.wait()
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
     # The same thread limits, or the far side would be another host.
     limits = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_NUM_THREADS")]

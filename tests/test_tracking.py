@@ -8,6 +8,7 @@ import threading
 import time
 import warnings
 import weakref
+from inspect import getattr_static
 
 import cloudpickle
 import joblib
@@ -99,6 +100,7 @@ def test_an_early_stop_is_a_limit_and_not_a_total():
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_a_search_is_followed_into_its_workers(jobs):
     pipeline = make_pipeline(StandardScaler(), ensemble.GradientBoostingClassifier())
     grid = {"gradientboostingclassifier__n_estimators": [2, 9999, 3]}
@@ -154,7 +156,7 @@ def test_the_hooks_go_and_a_class_that_is_pickled_whole_takes_none_along():
             return self
 
     def methods():
-        return vars(Own)["fit"], Forest.fit, vars(joblib.Parallel)["__call__"]
+        return vars(Own)["fit"], getattr_static(Forest, "fit"), vars(joblib.Parallel)["__call__"]
 
     before = methods()
     with track(model := make_pipeline(Own()), X, y), track(Forest(), X, y):

@@ -123,6 +123,7 @@ TRAINS = """
 """
 
 
+@pytest.mark.slow
 def test_a_script_is_rehearsed_once_and_its_fits_are_recorded_and_unchanged(jobs, cli):
     first = fptc("watch", "--trust", script(TRAINS))
     once = Path("model").read_bytes()
@@ -146,6 +147,7 @@ def test_a_script_is_rehearsed_once_and_its_fits_are_recorded_and_unchanged(jobs
     assert names == ["train.py", "train.py", "its own"] * 2 + ["its own"]
 
 
+@pytest.mark.slow
 def test_it_runs_with_no_outline_and_no_store(store):
     store.path.write_text("a file where the folder should be")
     script("""

@@ -18,6 +18,7 @@ open(sys.argv[1], 'w')
 """
 
 
+@pytest.mark.slow
 async def test_time_my_training_on_a_file_whose_label_is_a_quantity(store):
     load_diabetes(as_frame=True).frame.to_csv("my [data].csv", index=False)
     async with FptcApp(store).run_test() as pilot:
@@ -49,6 +50,7 @@ async def test_a_script_in_the_place_of_data_is_rehearsed(store, keys):
         assert await app.screen.submit() == ["--script=train.py", "--deadline=2m"]
 
 
+@pytest.mark.slow
 async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_the_answer(store):
     Path("[b]train.py").write_text(SCRIPT)
     async with FptcApp(store).run_test() as pilot:
@@ -76,6 +78,7 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
     assert Path("[my] model.bin").exists()
 
 
+@pytest.mark.slow
 async def test_a_kept_command_is_run_again_only_once_its_secrets_are_typed(store, cli):
     Path("train.py").write_text("import sys; open('given', 'w').write(' '.join(sys.argv[1:]))")
     cli("predict", "--script=train.py", "--trust", "--", "--token", "first", "--db=pg://ann:second@host")
@@ -96,6 +99,7 @@ async def test_a_kept_command_is_run_again_only_once_its_secrets_are_typed(store
     assert Path("given").read_text() == "--token third --db=pg://ann:fourth@host"
 
 
+@pytest.mark.slow
 async def test_run_the_study_ends_on_its_summary(store, monkeypatch):
     small = requests.Protocol((4, 8), (30, 60), 60, 8, trees=5)
     monkeypatch.setitem(requests.PRESETS, "quick", (small, 2))

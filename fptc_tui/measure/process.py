@@ -4,7 +4,6 @@ import ctypes
 import os
 import signal
 import sys
-from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -28,16 +27,6 @@ def adopt_orphans() -> None:
     """A descendant whose parent ends becomes our child, so that none can slip away."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def kill_session(leader: int) -> None:
-    """Kill every process that is left of a session whose leader has died."""
-    import psutil
-
-    for pid in psutil.pids():
-        with suppress(OSError):
-            if os.getsid(pid) == leader:
-                os.kill(pid, signal.SIGKILL)
 
 
 def cause_of_death(status: int) -> str:

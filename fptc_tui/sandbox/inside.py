@@ -1,8 +1,10 @@
 """The worker's side of the sandbox: it confines itself, and makes its requests of the supervisor."""
 
+import faulthandler
 import json
 import os
 import select
+import signal
 import socket
 import stat
 import tempfile
@@ -19,6 +21,7 @@ from fptc_tui.sandbox.denials import Denial
 from fptc_tui.sandbox.emulated_overlay import EmulatedOverlay
 from fptc_tui.sandbox.overlay import names_in
 from fptc_tui.sandbox.protection import Network, Protection
+from fptc_tui.sandbox.reports import DUMP_STACKS
 
 _MOST_MIRRORED = 300
 
@@ -34,12 +37,16 @@ class Sandbox:
         self.protection, self._scratch, self._limit = Protection(**facts), scratch, limit
         self.network: Network = network
         self.is_open = network != "denied"
-        self.on_denial: Callable[[Denial, int], None] = lambda *_: None  # with the id of the denied thread
+        # With the denied thread's id, and faulthandler's dump if that thread may have moved on since.
+        self.on_denial: Callable[[Denial, int, str], None] = lambda *_: None
         self.on_withdrawal: Callable[[Denial], None] = lambda _: None
         self._requests, self._notices = socket.socket(fileno=requests), socket.socket(fileno=notices)
         for each in (self._requests, self._notices):
             each.set_inheritable(False)
         self._hearing, self._unread, self._temporary = threading.Lock(), b"", "/tmp"
+        self._dumps, self._dumping = os.pipe()
+        for end in (self._dumps, self._dumping):
+            os.set_blocking(end, False)
         self._overlay = (
             None
             if self.protection.overlays
@@ -52,7 +59,7 @@ class Sandbox:
         Sandbox.here = self
 
     def _tell(self, denial: Denial) -> None:
-        self.on_denial(denial, threading.get_native_id())
+        self.on_denial(denial, threading.get_native_id(), "")
 
     def _ask(self, name: str, *arguments: object, descriptors: tuple[int, ...] = ()) -> Any:
         """Each request brings a line of its own, so that threads and forked children can ask at once."""
@@ -80,12 +87,13 @@ class Sandbox:
             os.close(listener)
         else:
             unsupervised.report_input(self._tell)
-            unsupervised.guard_sockets(self._tell, self._verdict)
+            unsupervised.guard_sockets(self._tell, self._scratch, self._verdict)
             self._close_sockets()
             if self._overlay:
                 native_files.redirect(self._redirections.in_place_of)
             else:
                 unsupervised.rename_by_copying()
+        faulthandler.register(DUMP_STACKS, self._dumping)
         start_unseen(self._listen)
 
     def _verdict(self, server: str) -> Denial | None:
@@ -97,6 +105,9 @@ class Sandbox:
                 seccomp.install(rules.no_sockets())
 
     def _listen(self) -> None:
+        if self.protection.supervised:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [DUMP_STACKS])
+            self._ask("send_notices_to", threading.get_native_id())
         poller = select.poll()
         poller.register(self._notices, select.POLLIN)
         while poller.poll()[0][1] == select.POLLIN:
@@ -107,11 +118,14 @@ class Sandbox:
         with self._hearing, suppress(BlockingIOError):
             while data := self._notices.recv(2**16, socket.MSG_DONTWAIT):
                 *lines, self._unread = (self._unread + data).split(b"\n")
+                dump = ""
+                with suppress(BlockingIOError):
+                    dump = os.read(self._dumps, 2**16).decode(errors="replace")
                 for notice in map(json.loads, lines):
                     if "withdrawn" in notice:
                         self.on_withdrawal(Denial(*notice["withdrawn"]))
                     else:
-                        self.on_denial(Denial(*notice["denial"]), notice["thread"])
+                        self.on_denial(Denial(*notice["denial"]), notice["thread"], dump)
                     self._notices.send(b".", socket.MSG_DONTWAIT)
 
     def clear(self) -> None:

@@ -39,6 +39,13 @@ def _subfolders(folder: str) -> list[str]:
     return []
 
 
+def _holds_a_pipe(folder: str) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        special = (each for each in entries if not (each.is_symlink() or each.is_dir() or each.is_file()))
+        return any(stat.S_ISFIFO(mode_of(each.path)) for each in special)
+    return False
+
+
 class MountedOverlay(Overlay):
     def __init__(self, scratch: str, limit: int, made_read_only: Callable[[str], bool]) -> None:
         super().__init__(limit, made_read_only)
@@ -58,6 +65,7 @@ class MountedOverlay(Overlay):
         # The folders whose layer is no overlay, but a copy of their entries, with the names of those.
         self._rebuilt: dict[str, set[str]] = {}
         self._bound: set[str] = set()  # those entries, while they are still the real ones
+        self._hidden_views: dict[str, list[str]] = {}  # of those folders, which have their own such mounts
         self._emptied: set[str] = set()  # mount points that the code has removed
         self._real_mounts = {key: each for key, each in mounts().items() if not within(key, self._own_mount)}
 
@@ -104,6 +112,7 @@ class MountedOverlay(Overlay):
             if not is_kernels(folder) and mount.kind in self._local:
                 if self._has_mounts_below(folder):
                     folders += _subfolders(folder)
+                    found += [folder] if _holds_a_pipe(folder) else []
                 elif self._made_read_only(folder) and folder != "/usr":
                     found.append(folder)
         return found
@@ -170,6 +179,8 @@ class MountedOverlay(Overlay):
                     (os.mkdir if stat.S_ISDIR(mode) else os.mknod)(f"{layer.upper}/{name}")
                     entries.append(name)
         self._attributes(folder)(layer.upper)
+        for inner in (each for each in self._rebuilt if within(each, folder)):
+            self._hidden_views.setdefault(inner, []).append(self._hold(inner))
         self._mount(layer.upper, folder, flags=linux.MS_BIND)
         self._layers[folder] = layer
         self._rebuilt[folder] = set(os.listdir(layer.upper))
@@ -241,8 +252,11 @@ class MountedOverlay(Overlay):
 
     def _unbind(self, path: str) -> None:
         """Leave only the empty entry that the real one was bound to."""
-        while path in mounts():
-            linux.unmount(path)
+        folder, name = os.path.split(path)
+        for view in (folder, *self._hidden_views.get(folder, ())):
+            with suppress(OSError):
+                while True:  # an overlay may be on top of it
+                    linux.unmount(f"{view}/{name}")
         self._bound.discard(path)
         self._layers.pop(path, None)
         self._mounted = [each for each in self._mounted if each != path]

@@ -2,9 +2,7 @@
 
 import errno
 import os
-import signal
 import socket
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,11 +19,7 @@ def descendants() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
 
 
-def kill_all(worker: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(worker.pid, signal.SIGKILL)
-    worker.kill()
-    worker.wait()
+def kill_descendants() -> None:
     while others := descendants():
         for process in others:
             with suppress(psutil.Error):

@@ -22,10 +22,10 @@ from typing import Any
 from fptc_tui.sandbox.denials import Denial, Denied
 from fptc_tui.sandbox.emulated_overlay import PHYSICAL_PATH, EmulatedOverlay
 from fptc_tui.sandbox.linux import error
+from fptc_tui.sandbox.rules import OWN_ADDRESS_BYTES
 
 _LOOKING = "stat", "lstat", "access", "readlink", "statvfs", "getxattr", "listxattr"
 _CHANGING = "chmod", "chown", "lchown", "utime", "truncate", "setxattr", "removexattr"
-_LONGEST_ADDRESS = 103
 _ON_LINKS = "lstat", "readlink", "lchown"
 _real_getcwd, _real_open, _real_file = os.getcwd, os.open, io.open
 _state = threading.local()
@@ -144,6 +144,9 @@ class Redirections:
             return logical if is_real else found
         return path
 
+    def is_in_scratch(self, physical: Any) -> bool:
+        return isinstance(physical, str) and self._overlay.logical(physical) != physical
+
     def in_place_of(self, path: Any, flags: int) -> str:
         """Return what native code should open, with these flags, in place of this path."""
         with unpatched():
@@ -238,8 +241,13 @@ def _patch_methods(redirections: Redirections) -> None:
 
         def call(self: socket.socket, address: Any) -> Any:
             is_path = isinstance(address, str | bytes) and os.fsdecode(address)[:1] not in ("", "\0")
-            if not is_path or len(os.fsencode(address := redirections.physical(address))) <= _LONGEST_ADDRESS:
+            if not is_path:
                 return original(self, address)
+            if (
+                spare := OWN_ADDRESS_BYTES - len(os.fsencode(address := redirections.physical(address)))
+            ) >= 0:
+                is_marked = name != "bind" and sys.platform == "linux" and redirections.is_in_scratch(address)
+                return original(self, "/" * spare + address if is_marked else address)
             folder = os.open(os.path.dirname(address), os.O_RDONLY)
             try:
                 return original(self, f"/proc/self/fd/{folder}/{os.path.basename(address)}")

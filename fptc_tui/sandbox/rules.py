@@ -12,6 +12,8 @@ from fptc_tui.sandbox.syscalls import of_kind
 
 # Marks our own messages to the supervisor, one of which brings it the listener. No program routes locally so.
 OWN_MESSAGE = socket.MSG_DONTROUTE | getattr(socket, "MSG_NOSIGNAL", 0)
+# The path of a socket of the sandbox's own is padded to this length, which a filter can see.
+OWN_ADDRESS_BYTES = 103
 _LOCK_COMMANDS = 6, 7, 37, 38  # F_SETLK and F_SETLKW, and the same for open files
 _CHANGES = "create", "remove", "rename", "link", "change", "chdir", "access"
 _READS = "look", "entries", "getcwd", "execute"
@@ -55,6 +57,9 @@ def supervised(emulated: bool, own_ipc: bool) -> list[Rule]:
 
 def no_sockets() -> list[Rule]:
     """For where no supervisor can tell the sandbox's own addresses from the others."""
-    conditions = {"connect": None, "sendto": Condition("address_size", 0, equal=False)}
+    conditions = {
+        "connect": Condition("address_size", 2 + OWN_ADDRESS_BYTES + 1, equal=False),
+        "sendto": Condition("address_size", 0, equal=False),
+    }
     calls = (call for call in of_kind("send") if call.name in conditions)
     return [Rule(call, conditions[call.name], FAIL | errno.EACCES) for call in calls]

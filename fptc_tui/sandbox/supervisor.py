@@ -217,7 +217,9 @@ class Supervisor:
                     return
 
 
-def _supervise(folder: Scratch, protection: Protection, order: dict[str, Any], stopped: list[int]) -> str:
+def _supervise(
+    folder: Scratch, protection: Protection, order: dict[str, Any], is_wanted: Callable[[], bool]
+) -> str:
     """Run the worker in the sandbox, and return how it ended."""
     overlay, is_open = None, order["network"] != "denied"
     try:
@@ -236,28 +238,49 @@ def _supervise(folder: Scratch, protection: Protection, order: dict[str, Any], s
             for descriptor in (*order["descriptors"], their_notices.detach()):
                 os.close(descriptor)
             supervisor = Supervisor(folder, overlay, notices, is_open)
-            supervisor.run(
-                requests,
-                order["lifeline"],
-                # The caller's forked children may hold its end of the lifeline open, hence `getppid`.
-                lambda: worker.poll() is None and os.getppid() == order["caller"] and not stopped,
-            )
+            supervisor.run(requests, order["lifeline"], lambda: worker.poll() is None and is_wanted())
         finally:
-            processes.kill_all(worker)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(worker.pid, signal.SIGKILL)
+            worker.kill()
+            worker.wait()
+            processes.kill_descendants()
         return supervisor.cause or cause_of_death(worker.returncode)
     finally:
         setup.remove(folder, overlay)
 
 
+def _stand_by(supervisor: int, order: dict[str, Any]) -> None:
+    """Tidy up if the supervisor is killed, as it does if this process is."""
+    for descriptor in (order["lifeline"], *order["descriptors"]):
+        os.close(descriptor)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda number, _: os.kill(supervisor, number))
+    if os.waitpid(supervisor, 0)[1]:
+        processes.kill_descendants()
+        scratch.remove_abandoned()
+
+
 def main() -> None:
-    order, stopped = json.loads(sys.argv[1]), list[int]()
-    adopt_orphans()
+    order, stopped, parent = json.loads(sys.argv[1]), list[int](), psutil.Process()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: stopped.append(number))
+    adopt_orphans()
+    if supervisor := os.fork():
+        _stand_by(supervisor, order)
+        return
+    adopt_orphans()
+
+    def is_wanted() -> bool:
+        """Look at the parents, since the caller's forked children may hold the lifeline open."""
+        with suppress(psutil.Error):
+            return (os.getppid(), parent.ppid()) == (parent.pid, order["caller"]) and not stopped
+        return False
+
     try:
         scratch.remove_abandoned()
-        cause = _supervise(*setup.survey(), order, stopped)
+        cause = _supervise(*setup.survey(), order, is_wanted)
     except Exception as error:
         cause = f"lost its sandbox, by a fault of fptc-tui and not of your code ({cause_of(error)})"
     with suppress(OSError):

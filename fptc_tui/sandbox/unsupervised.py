@@ -46,7 +46,7 @@ def _name_of(address: Any) -> str:
     return name.replace("\0", "@") if name[0] == "\0" else os.path.abspath(name)
 
 
-def guard_sockets(report: Report, verdict: Callable[[str], Denial | None]) -> None:
+def guard_sockets(report: Report, scratch: str, verdict: Callable[[str], Denial | None]) -> None:
     """`verdict` gives the denial of a connection to that server, or None while the network is open."""
     own: WeakSet[socket.socket] = WeakSet()
 
@@ -55,7 +55,10 @@ def guard_sockets(report: Report, verdict: Callable[[str], Denial | None]) -> No
         if isinstance(address, tuple):
             ports = [name[1] for name in names if isinstance(name, tuple)]
             return address[0] in ("localhost", "127.0.0.1", "::1") and address[1] in ports
-        return address in names or os.path.basename(os.path.dirname(os.fsdecode(address))).startswith("pymp-")
+        path = os.fsdecode(address)
+        return (
+            address in names or scratch in path or os.path.basename(os.path.dirname(path)).startswith("pymp-")
+        )
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.bind" and isinstance(arguments[0], socket.socket):

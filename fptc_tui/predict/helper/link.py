@@ -20,11 +20,11 @@ from pathlib import Path
 
 import fptc_tui
 from fptc_tui.errors import InputError
-from fptc_tui.measure.process import cause_of, kill_session, python_module
+from fptc_tui.measure.process import cause_of, python_module
 from fptc_tui.predict.helper.channel import Channel
 from fptc_tui.predict.helper.messages import Idle
 from fptc_tui.sandbox.protection import Network
-from fptc_tui.sandbox.scratch import remove_abandoned, stated_limit
+from fptc_tui.sandbox.scratch import stated_limit
 
 _LONGEST_LOADING_SECONDS = 120  # a helper that has been starting or importing for so long is stuck
 _TIDYING_SECONDS = 2
@@ -135,9 +135,7 @@ class Helper:
 
     def has_ended(self, wait: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):
-            if self._supervisor.wait(wait) < 0 and not self.output.closed:
-                kill_session(self._supervisor.pid)  # it was killed, and so has tidied nothing up
-                remove_abandoned()
+            self._supervisor.wait(wait)
             self.close()
         return self._supervisor.returncode is not None
 

@@ -1,13 +1,20 @@
 """What the sandbox kept rehearsed code from doing, each with the line that tried it."""
 
 import linecache
+import re
 import threading
 from collections.abc import Callable
 from types import FrameType
 
 from fptc_tui.predict.core.estimate import Blocked
 from fptc_tui.predict.core.work import Place
-from fptc_tui.predict.rehearsal.places import frame_of, is_importing_a_library, library_folders, places_of
+from fptc_tui.predict.rehearsal.places import (
+    frame_of,
+    is_importing_a_library,
+    is_users,
+    library_folders,
+    places_of,
+)
 from fptc_tui.sandbox import denials
 from fptc_tui.sandbox.denials import Denial
 from fptc_tui.sandbox.inside import Sandbox
@@ -30,6 +37,14 @@ def _judged(denial: Denial, frame: FrameType | None) -> Denial:
     return denial
 
 
+def _dumped_places(dump: str, thread: threading.Thread) -> tuple[Place, ...]:
+    """Return the user's lines in one thread's stack, as faulthandler wrote it."""
+    stack = dump.partition(f"{thread.ident:016x}")[2].partition("\n\n")[0]
+    lines = re.findall(r'File "(.*)", line (\d+)', stack)
+    places = ((file.encode().decode("unicode_escape"), int(line)) for file, line in lines)
+    return tuple(place for place in places if is_users(place[0]))
+
+
 class BlockedLog:
     def __init__(self, sandbox: Sandbox, on_change: Callable[[list[Blocked]], None] = lambda _: None) -> None:
         self.sandbox, self._on_change = sandbox, on_change
@@ -38,12 +53,13 @@ class BlockedLog:
         sandbox.hear()
         sandbox.on_denial, sandbox.on_withdrawal = self._note, self._withdraw
 
-    def _note(self, denial: Denial, thread: int) -> None:
+    def _note(self, denial: Denial, thread: int, dump: str) -> None:
         """A child process, or a library's own thread, is put down to the line that the main thread is at."""
         main = threading.main_thread()
         denied = next((each for each in list(threading._active.values()) if each.native_id == thread), None)  # type: ignore[attr-defined]
         own_frame, main_frame = (frame_of(each.ident or 0) if each else None for each in (denied, main))
-        places = places_of(own_frame) or places_of(main_frame)
+        dumped = (_dumped_places(dump, each) for each in (denied, main) if each)
+        places = next(filter(None, dumped), None) or places_of(own_frame) or places_of(main_frame)
         self.add(_judged(denial, own_frame), next(iter(places), None), denial)
 
     def add(self, denial: Denial, place: Place | None, original: Denial | None = None) -> None:
