@@ -3,14 +3,24 @@
 import re
 from pathlib import Path
 
-from benchmarks import cores, live, overhead, planning, predict_tables, rehearsal, submitting, watching
+from benchmarks import (
+    cores,
+    live,
+    overhead,
+    planning,
+    predict_tables,
+    rehearsal,
+    sandbox,
+    submitting,
+    watching,
+)
 from benchmarks.common import ROOT
 
 _MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- end -->)", re.S)
 
 
 def pages() -> dict[Path, str]:
-    benchmarks = predict_tables, overhead, planning, rehearsal, live, watching, cores, submitting
+    benchmarks = predict_tables, overhead, planning, rehearsal, sandbox, live, watching, cores, submitting
     tables = {name: text for each in benchmarks for name, text in each.tables().items()}
     return {
         path: _MARKED.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", path.read_text())

@@ -1,8 +1,8 @@
 """What a call of `estimate` costs beyond its trials, in time and in memory, each in a new interpreter."""
 
-import json
 import multiprocessing
-import socket
+import os
+import select
 import statistics
 import time
 from collections.abc import Callable
@@ -10,7 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
-from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -45,17 +44,17 @@ HURRIED = "forest", "logreg", "SVC", "HistGradientBoostingClassifier", "a search
 
 
 class Sleeper(BaseEstimator):
-    """Tells a socket how long each of its fits took."""
+    """Tells a terminal how long each of its fits took. No file or socket leads out of the sandbox."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, terminal: str) -> None:
+        self.terminal = terminal
 
     def fit(self, X: Any, y: Any) -> None:
         start = time.perf_counter()
         time.sleep(0.002 + 1e-5 * len(X))
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(self.address)
-            connection.sendall(json.dumps(time.perf_counter() - start).encode())
+        terminal = os.open(self.terminal, os.O_WRONLY | os.O_NOCTTY)
+        os.write(terminal, f"{time.perf_counter() - start} ".encode())
+        os.close(terminal)
 
 
 def _timed(owner: type, method: str, times: list[float]) -> Any:
@@ -72,23 +71,15 @@ def _timed(owner: type, method: str, times: list[float]) -> Any:
 
 def calls(name: str) -> list[tuple[float, float]]:
     """Each call's seconds beyond its trial fits, and how many of those went to drawing and sending rows."""
-    (X, y), address, beyond = DATA[name](), f"\0{uuid4().hex}", []
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        listener.listen(100)
-        listener.setblocking(False)
-        for _ in range(1 + _LATER_CALLS):
-            start, moving = time.perf_counter(), []
-            with _timed(Sampler, "sample", moving), _timed(Packer, "dump", moving):
-                estimate(Sleeper(address), X, y)
-            spent = time.perf_counter() - start
-            try:
-                while True:
-                    with listener.accept()[0] as connection:
-                        spent -= json.loads(connection.recv(100))
-            except BlockingIOError:
-                beyond.append((spent, sum(moving)))
-                time.sleep(0.1)
+    (X, y), (reading, terminal), beyond = DATA[name](), os.openpty(), []
+    for _ in range(1 + _LATER_CALLS):
+        start, moving, told = time.perf_counter(), [], b""
+        with _timed(Sampler, "sample", moving), _timed(Packer, "dump", moving):
+            estimate(Sleeper(os.ttyname(terminal)), X, y)
+        spent = time.perf_counter() - start
+        while select.select([reading], [], [], 0.1)[0]:
+            told += os.read(reading, 4096)
+        beyond.append((spent - sum(map(float, told.split())), sum(moving)))
     return beyond
 
 

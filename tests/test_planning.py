@@ -175,7 +175,7 @@ class Counting(LogisticRegression):
 
 
 def test_a_search_does_not_probe_every_candidate(reports):
-    search = RandomizedSearchCV(Counting(), {"max_iter": randint(100, 10**6)}, n_iter=200)
+    search = RandomizedSearchCV(Counting(), {"max_iter": randint(100, 10**6)}, n_iter=200, random_state=0)
     assert len(estimate(search, X, y).breakdown) == 201
     assert 1 < len(set(reports())) <= 8
 

@@ -32,12 +32,14 @@ ASKING = (
     + SLURM
 )
 OPTIONS = {
-    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network --no-save",
+    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network --no-save"
+    " --allow-loading --show-output",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
-    "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network",
+    "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading",
     "submit": "--cores --time --mem --dry-run --wait --name --deadline --budget --no-rehearsal --trust"
-    " --allow-network" + SLURM,
+    " --allow-network --allow-loading" + SLURM,
+    "doctor": "--json",
     "jobs": "--json --limit",
     "inspect": "--json" + READING,
     "calibrate": "--preset --model --rounds --features --rows --pool-rows --pool-features --trees --max-iter"
@@ -69,13 +71,23 @@ KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
         " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
-        " host partition core_hours enough_cores",
+        " host partition core_hours enough_cores sandbox blocked",
         "scaling": "cores seconds low high",
         "tree": "name seconds count file line parts",
         "breakdown": "name seconds",
         "curve": "rows seconds low high",
     },
-    "predict --script fails.py --trust": {"stopped": "reason file line"},
+    "predict --script fails.py --trust": {
+        "stopped": "reason file line stderr",
+        "blocked": "what file line remedy harmless",
+    },
+    "doctor": {
+        "": "sandbox unprotected layers scratch gpu_devices store load slurm",
+        "scratch": "folder limit_bytes problems",
+        "store": "path exists free_bytes problems",
+        "load": "average cores free_bytes problems",
+        "slurm": "installed partitions problems",
+    },
     "plan sklearn:wine --model forest --deadline 15m": {
         "": "rows params seconds low high headroom_rows method warnings cores host partition model"
     },
@@ -134,7 +146,7 @@ def filled(store):
     store.board.claim("a" * 12).close()
     steps, asked = [StepLine(0, "done", "fit", 1)], Allocation("big", 1, 60, 10**9)
     store.board.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked))
-    Path("fails.py").write_text("1 / 0")
+    Path("fails.py").write_text("input()")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")
 
@@ -247,9 +259,10 @@ def test_rehearse_keeps_its_arguments_and_the_fields_of_its_answer():
         Path("done").write_text("")
         raise KeyError
 
-    guess = fptc_tui.rehearse(call, "1m", cores=4, trust=True, allow_network=False)
+    guess = fptc_tui.rehearse(call, "1m", cores=4, trust=True, allow_loading=False, allow_network=False)
     [fit] = (each for each in guess.tree if each.name == "DecisionTreeClassifier.fit")
     assert (fit.count, fit.file, fit.parts) == (1, __file__, ()) and fit.seconds > 0
+    assert guess.sandbox in ("namespaces", "landlock", "none") and guess.blocked == []
     assert (guess.method, guess.writes) == ("rehearsal", [str(Path("done").absolute())])
     assert (guess.stopped.file, guess.stopped.line) == (__file__, fit.line + 2) and guess.stopped.reason
 

@@ -432,3 +432,15 @@ def test_the_scratch_of_a_supervisor_that_was_killed_with_its_parent_is_removed_
     assert done.ending == "" and "fptc-" in done.out
     sandboxed.succeed(Machine(), "")
     wait_for(lambda: not Path(done.out.strip()).exists())
+
+
+def test_the_time_for_which_calls_were_held_up_is_known(work):
+    source = """
+        import os, time
+        before, start = sandbox.added_seconds(), time.monotonic()
+        for _ in range(2000):
+            os.stat(".")
+        print((sandbox.added_seconds() - before) / (time.monotonic() - start))
+    """
+    shares = [float(sandboxed.succeed(machine, source).out) for machine in map(Machine, ("new", "container"))]
+    assert shares[0] == 0 < shares[1] < 1

@@ -107,6 +107,28 @@ def test_names_paths_and_arguments_stay_text(cluster, tmp_path, monkeypatch):
     assert told == "big|a 'b\" \\ #c|" + ODD.replace("\n", "\\n").replace("\r", "\\r") + ".py"
 
 
+def test_a_secret_reaches_the_script_and_neither_the_store_nor_a_printed_batch_script(cluster, store, cli):
+    words = at_once("import sys; open('said', 'w').write(sys.argv[2])")
+    dry = cli(words[0], "--dry-run", *words[1:], "--password", "hunter22")
+    assert "hunter22" not in dry.out + dry.err and "FPTC_SECRET_1" in dry.err
+    subprocess.run(["bash", "-c", dry.out], env=os.environ | {"FPTC_SECRET_1": "by hand"}, check=True)
+    assert Path("said").read_text() == "by hand"
+    assert fptc(words[0], "--wait", *words[1:], "--password", "hunter22").returncode == 0
+    assert Path("said").read_text() == "hunter22"
+    assert not [path for path in store.path.rglob("*") if path.is_file() and b"hunter22" in path.read_bytes()]
+
+
+def test_nothing_is_rehearsed_or_queued_unasked_behind_a_partial_sandbox(cluster, cli, monkeypatch):
+    # As on a processor whose system calls we do not know.
+    (site := Path("site").absolute()).mkdir()
+    (site / "sitecustomize.py").write_text("from fptc_tui.sandbox import seccomp; seccomp.AUDIT_ARCH = 0")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    Path("job.py").write_text("")
+    refused = fptc("submit", "--partition", "big", "job.py")
+    assert refused.returncode == 2 and "--trust" in refused.stderr
+    assert not cli("jobs", "--json").json["jobs"]
+
+
 def test_what_has_no_limit_or_does_not_fit_is_not_queued(cluster, cli):
     Path("asks.py").write_text("input()")
     unknown = cli("submit", "--partition", "small", "--trust", "asks.py")

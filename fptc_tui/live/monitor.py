@@ -23,6 +23,7 @@ _TELLING_SECONDS = 1.0
 _COST_SHARE = 0.002  # of a core, that telling may take
 _LONGEST_SILENCE = 10.0
 _FRESH_SECONDS = 0.05
+_FIRST_POST_SECONDS = 0.2
 _PATIENCE_SECONDS = 2.0  # with a store or a terminal that does not answer
 
 
@@ -59,6 +60,7 @@ class Monitor:
         self._foresee: Callable[[], Prospect | None] | None = foresee
         self._prospect: Prospect | None = None
         self._latest = Progress(0.0)
+        self._told = threading.Event()
         self._ended: threading.Event | None = None
         self._ending: tuple[bool, int | None] | None = None
         self._looking, self._over, self._pid = threading.Lock(), threading.Event(), os.getpid()
@@ -68,6 +70,8 @@ class Monitor:
         due = self.root.began + _TELLING_SECONDS * quietly
         with suppress(RuntimeError):  # no thread to be had
             self._ended = start_unseen(lambda: self._run(due))
+            if not quietly:  # code that closes all descriptors does so first, and would close that post's
+                self._told.wait(_FIRST_POST_SECONDS)
 
     def _look(self) -> Progress:
         if foresee := self._foresee:
@@ -117,6 +121,7 @@ class Monitor:
                 if (now := time.monotonic()) >= due:
                     due, start = now + _TELLING_SECONDS, time.thread_time()
                     self._tell()
+                    self._told.set()
                     # Twice in a row, or it was only an import.
                     cost, last_cost = min(last_cost, spent := time.thread_time() - start), spent
                     due = max(due, now + min(cost / _COST_SHARE, _LONGEST_SILENCE))

@@ -1,10 +1,18 @@
 """Our threads in the user's process."""
 
 import _thread
+import os
+import re
 import signal
+import sys
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
+
+_FORK_WARNING: Any = "ignore", re.compile(r"This process .* is multi-threaded"), DeprecationWarning, None, 0
+_running: set[threading.Event] = set()
 
 
 def start_unseen(work: Callable[[], None]) -> threading.Event:
@@ -18,7 +26,25 @@ def start_unseen(work: Callable[[], None]) -> threading.Event:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         with suppress(Exception):
             work()
+        _running.discard(ended)
         ended.set()
 
     _thread.start_new_thread(run, ())
+    _running.add(ended)
+    if ended.is_set():
+        _running.discard(ended)
     return ended
+
+
+def _warn_only_of_the_users_threads() -> None:
+    """Python warns of a fork in a process that has threads, which it would not have without us."""
+    filters: Any = warnings.filters
+    with suppress(ValueError):
+        filters.remove(_FORK_WARNING)
+    with suppress(OSError):
+        if _running and len(os.listdir("/proc/self/task")) <= 1 + len(_running):  # noqa: PTH208
+            filters.insert(0, _FORK_WARNING)
+
+
+if sys.version_info >= (3, 12):
+    os.register_at_fork(before=_warn_only_of_the_users_threads, after_in_child=_running.clear)

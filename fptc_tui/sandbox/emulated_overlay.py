@@ -31,6 +31,7 @@ class EmulatedOverlay(Overlay):
         return [Layer("", self._upper, "")]
 
     def logical(self, path: str) -> str:
+        path = "/" + path.lstrip("/") if path.startswith("//") else path
         return (path.removeprefix(self._upper) or "/") if within(path, self._upper) else path
 
     def _whiteouts(self, folder: str) -> str:

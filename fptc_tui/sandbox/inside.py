@@ -182,9 +182,9 @@ class Sandbox:
     def writes(self) -> list[str]:
         return self._ask("writes", self._temporary)
 
-    def copying_seconds(self) -> float:
-        """Return the time spent on copying real files into scratch, which the real run would not spend."""
-        return self._ask("copying_seconds")
+    def added_seconds(self) -> float:
+        """Return the time that the sandbox has added, by copying files and by holding up the code's calls."""
+        return self._ask("added_seconds")
 
     def running(self) -> dict[int, list[str]]:
         """Return the commands of the other processes in the sandbox, by their ids."""

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fptc_tui.sandbox.overlay import is_kernels, mode_of, names_in
@@ -31,8 +31,21 @@ def _devices() -> list[str]:
     ]
 
 
-def restrict(folders: Iterable[str], supervised: bool) -> None:
-    """Allow changes only in these folders. Without a supervisor, /dev/shm stays open for pools' locks."""
+def restrict(folders: Sequence[str], supervised: bool) -> None:
+    """Allow changes only in those of these folders that still exist."""
+    from py_landlock import PathError
+
+    while True:
+        present = list(filter(os.path.exists, folders))
+        try:
+            return _restrict(present, supervised)
+        except (PathError, FileNotFoundError):
+            if all(map(os.path.exists, present)):  # or another process has just removed one
+                raise
+
+
+def _restrict(folders: Sequence[str], supervised: bool) -> None:
+    """Apply the rules. Without a supervisor, /dev/shm stays open for pools' locks."""
     from py_landlock import AccessFs, Landlock, Scope
 
     rules = Landlock(strict=False).allow_read("/").allow_execute("/")

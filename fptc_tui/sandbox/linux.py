@@ -8,7 +8,7 @@ CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x8000000, 0x1
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = -100, 256, 512, 1024, 4096
 _MNT_DETACH = 2
 _PR_SET_NO_NEW_PRIVS = 38
-_PIDFD_GETFD = 438
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -55,7 +55,7 @@ def forbid_new_privileges() -> None:
 
 def borrow_descriptor(pid: int, descriptor: int) -> int:
     """Return our own copy of another process's descriptor."""
-    process = os.pidfd_open(pid)
+    process = syscall(_PIDFD_OPEN, pid, 0)  # which conda's Python lacks
     try:
         return syscall(_PIDFD_GETFD, process, descriptor, 0)
     finally:

@@ -279,7 +279,7 @@ class MountedOverlay(Overlay):
         elif keep and os.lstat(path).st_size > _LARGE_BYTES:
             start = time.monotonic()
             os.chown(path, -1, -1, follow_symlinks=False)  # here, so that the copy's time is known
-            self.copying_seconds += time.monotonic() - start
+            self.added_seconds += time.monotonic() - start
         return path
 
     def make_folder(self, path: str, mode: int) -> None:

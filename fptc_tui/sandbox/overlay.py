@@ -81,7 +81,7 @@ class Overlay(ABC):
     def __init__(self, limit: int, made_read_only: Callable[[str], bool]) -> None:
         """`made_read_only` says whether a path's mount is read-only only in the sandbox."""
         self._limit, self._made_read_only = limit, made_read_only
-        self.copying_seconds = 0.0  # which the real run would not spend
+        self.added_seconds = 0.0  # which the real run would not spend
 
     @abstractmethod
     def reset(self, folders: list[str]) -> None:
@@ -205,7 +205,7 @@ class Overlay(ABC):
         else:
             os.close(os.open(copy, os.O_CREAT))
         give_attributes(copy)
-        self.copying_seconds += time.monotonic() - start
+        self.added_seconds += time.monotonic() - start
 
     def to_create(self, path: str) -> str:
         """Return the physical path for an entry that must not exist yet."""

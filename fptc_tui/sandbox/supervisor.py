@@ -51,13 +51,10 @@ class Supervisor:
         overlay: MountedOverlay | EmulatedOverlay,
         notices: socket.socket,
         is_open: bool,
+        worker: int,
     ) -> None:
-        self._scratch, self._overlay, self._reports, self._is_open = (
-            folder,
-            overlay,
-            Reports(notices),
-            is_open,
-        )
+        self._scratch, self._overlay, self._reports = folder, overlay, Reports(notices)
+        self._is_open, self._worker = is_open, worker
         self._listener: Listener | None = None
         self._files: FileCalls | None = None
         self._sockets: SocketCalls | None = None
@@ -84,7 +81,7 @@ class Supervisor:
 
     def reset(self, folders: list[str]) -> None:
         self._overlay.reset(folders)
-        self._overlay.copying_seconds, self._free_bytes = 0.0, self._scratch.free_bytes()
+        self._overlay.added_seconds, self._free_bytes = 0.0, self._scratch.free_bytes()
         self._inspect_at = time.monotonic() + _POLL_SECONDS if folders else float("inf")
         self._reports.forget()
         if self._files:
@@ -97,8 +94,8 @@ class Supervisor:
     def writes(self, temporary: str) -> list[str]:
         return self._overlay.changes(temporary)
 
-    def copying_seconds(self) -> float:
-        return self._overlay.copying_seconds
+    def added_seconds(self) -> float:
+        return self._overlay.added_seconds
 
     def running(self) -> list[tuple[int, list[str]]]:
         found = []
@@ -159,7 +156,13 @@ class Supervisor:
             return -errno.EIO
 
     def _answer(self, listener: Listener) -> None:
-        if (request := listener.receive()) and (result := self._result(request)) != LATER:
+        start, added = time.monotonic(), self._overlay.added_seconds
+        if not (request := listener.receive()):
+            return
+        result = self._result(request)
+        if request.thread == self._worker:  # the others' waits may overlap with its work
+            self._overlay.added_seconds = added + time.monotonic() - start
+        if result != LATER:
             listener.answer(request, result)
 
     def _end_wait_for_a_pipe(self, request: Request) -> None:
@@ -199,12 +202,7 @@ class Supervisor:
                 if now >= self._inspect_at or growth > self._scratch.limit / 8:
                     self._inspect()
             poller, listener = select.poll(), self._listener
-            for each in (
-                lifeline,
-                requests.fileno(),
-                *self._reports.decoys,
-                *([listener.fileno()] if listener else []),
-            ):
+            for each in filter(None, (lifeline, requests, listener, *self._reports.decoys)):
                 poller.register(each, select.POLLIN)
             for descriptor, events in poller.poll(1000 * _POLL_SECONDS):
                 if listener and descriptor == listener.fileno() and events & select.POLLIN:
@@ -237,7 +235,7 @@ def _supervise(
         try:
             for descriptor in (*order["descriptors"], their_notices.detach()):
                 os.close(descriptor)
-            supervisor = Supervisor(folder, overlay, notices, is_open)
+            supervisor = Supervisor(folder, overlay, notices, is_open, worker.pid)
             supervisor.run(requests, order["lifeline"], lambda: worker.poll() is None and is_wanted())
         finally:
             with suppress(ProcessLookupError, PermissionError):

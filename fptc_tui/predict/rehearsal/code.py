@@ -96,7 +96,7 @@ class Performance:
         for trouble in children.troubles({} if self.stop else running):
             self._blocked.add(*trouble)
         self._blocked.close()
-        self._stage.root.own = max(self._stage.root.own - self._sandbox.copying_seconds(), 0)
+        self._stage.root.own = max(self._stage.root.own - self._sandbox.added_seconds(), 0)
         if self._sandbox.network == "loading" and self._sandbox.is_open and not self.stop:
             self._stage.warn(loading.NEVER_ENDED)
 
