@@ -175,3 +175,8 @@ def branches(tree):
 
 def count_of(guess, *names):
     return sum(branch.count for branch in branches(guess.tree) if branch.name in names)
+
+
+def holds(now, old):
+    """Say whether a record still has all that it had. A later release may add fields, at any depth."""
+    return all(holds(now[key], old[key]) for key in old) if isinstance(old, dict) else now == old

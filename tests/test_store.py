@@ -15,7 +15,7 @@ import pytest
 from fptc_store import Store, StoreError
 from fptc_tui.measure import host, limits
 from fptc_tui.measure.host import this_host
-from tests.helpers import FIXTURES, TINY, fptc, made_up_results, other_host, stored_timings
+from tests.helpers import FIXTURES, TINY, fptc, holds, made_up_results, other_host, stored_timings
 
 
 def contents(folder):
@@ -103,11 +103,6 @@ def test_a_read_only_store_is_read_and_not_written(filled):
     subprocess.run(["chmod", "-R", "u+w", filled.path], check=True)
     assert "## Slopes" in read.stdout
     assert written.returncode == 1 and "read-only" in written.stderr
-
-
-def holds(now, old):
-    """A later release may add fields, at any depth."""
-    return all(holds(now[key], old[key]) for key in old) if isinstance(old, dict) else now == old
 
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
