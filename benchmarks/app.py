@@ -25,7 +25,7 @@ from fptc_store import Calibration, HostResults, Store, Timing, digest
 from fptc_tui.analysis.rough_cost import rough_seconds
 from fptc_tui.measure.host import this_host
 from fptc_tui.study import control, requests
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 
 EMPTY_APP = """
 from textual.app import App
@@ -126,9 +126,9 @@ def _absent_and_starting(store: Store) -> tuple[Spell, Spell]:
 
 def slowdowns(store: Store) -> list[list[str]]:
     """One run goes on throughout. Spells are short and paired, since the machine's speed wanders."""
-    desk = Desk(store)
+    run_state = RunState(store)
     control.submit(
-        desk,
+        run_state,
         requests.calibration(models=["forest"], rounds=10_000, features=(150,), rows=(100, 101), trees=15),
     )
     time.sleep(5)
@@ -145,7 +145,7 @@ def slowdowns(store: Store) -> list[list[str]]:
             terminal.read(5)
             pairs[ATTACHED] = [_paused_and_not(terminal) for _ in range(PAIRS)]
     finally:
-        control.cancel(desk)
+        control.cancel(run_state)
     [timings] = store.results(this_host()).timings.values()
 
     def mean(spell: Spell) -> float:
@@ -173,7 +173,7 @@ def main() -> None:
         ]
         with opened(full) as terminal:
             rows.append(["idle", terminal.watch(b"0")])
-        control.submit(Desk(full), requests.calibration("quick", rounds=100))
+        control.submit(RunState(full), requests.calibration("quick", rounds=100))
         try:
             for size, key, tab in (
                 ((80, 24), b"1", "Run"),
@@ -183,7 +183,7 @@ def main() -> None:
                 with opened(full, size) as terminal:
                     rows.append([f"watching, {tab} tab at {size[0]}×{size[1]}", terminal.watch(key)])
         finally:
-            control.cancel(Desk(full))
+            control.cancel(RunState(full))
         rows += slowdowns(empty)
     print_table(["measure", "result"], rows)
 

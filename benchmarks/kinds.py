@@ -17,7 +17,7 @@ from sklearn.utils import all_estimators
 from benchmarks.cases import Case
 from fptc_tui.predict.families.fallback import GENERAL
 from fptc_tui.predict.families.registry import family_of
-from fptc_tui.predict.rehearsal.roles import holds_estimators
+from fptc_tui.predict.rehearsal.calls.roles import holds_estimators
 
 
 def example(cls: type) -> Any:

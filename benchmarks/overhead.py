@@ -20,9 +20,9 @@ from sklearn.model_selection import RandomizedSearchCV
 from benchmarks.common import Results, dataset, show, table
 from fptc_tui import estimate
 from fptc_tui.measure.memory import PeakMeter
-from fptc_tui.predict.helper.packing import Packer
 from fptc_tui.predict.naming import build_model
 from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.worker.pickling import Packer
 from fptc_tui.text import duration
 
 _FIRST_CALLS, _LATER_CALLS = 5, 5
@@ -84,18 +84,18 @@ def calls(name: str) -> list[tuple[float, float]]:
 
 
 def copies(words: str) -> float:
-    """The peaks of the caller and the helper, over the size of X."""
+    """The peaks of the caller and the worker, over the size of X."""
     name, *params = words.split()
     estimate(model := build_model(name, params), *dataset("page_blocks"))
-    (X, y), helper = _matrix(), psutil.Process().children(recursive=True)[-1]
-    before, meter = helper.memory_info().rss, PeakMeter()
+    (X, y), worker = _matrix(), psutil.Process().children(recursive=True)[-1]
+    before, meter = worker.memory_info().rss, PeakMeter()
     estimate(model, X, y, budget=10)
-    peak = 1024 * int(Path(f"/proc/{helper.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+    peak = 1024 * int(Path(f"/proc/{worker.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
     return (meter.peak() + peak - before) / X.nbytes
 
 
 def hurried(name: str) -> list[tuple[float, str]]:
-    """With the helper cold, and then warm."""
+    """With the worker cold, and then warm."""
     space = {"n_estimators": randint(20, 300), "max_depth": randint(2, 30)}
     model = (
         RandomizedSearchCV(build_model("forest"), space, n_iter=10_000) if " " in name else build_model(name)

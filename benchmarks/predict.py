@@ -28,11 +28,11 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.measure.memory import PeakMeter, release_free_memory
 from fptc_tui.predict.core.estimators import variant
 from fptc_tui.predict.core.spec import FitSpec, measure
-from fptc_tui.predict.families.boosters.settings import Settings
-from fptc_tui.predict.helper.conversation import preload
+from fptc_tui.predict.families.boosters.settings import BoosterSettings
 from fptc_tui.predict.methods import choice
 from fptc_tui.predict.methods.shape import calibrated_rates
 from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.worker.client import preload
 
 REPEATS = 2
 SHORT_SECONDS = 10  # a fit below this is repeated
@@ -54,7 +54,7 @@ def baselines(case: Case, spec: FitSpec, store: Store) -> dict[str, dict[str, fl
     if case.group == "forests":
         found["4 trees"] = scaled(timed_fit(variant(model, n_estimators=4), X, y), model.n_estimators / 4)
     if case.group == "boosters":
-        settings = Settings.of(model)
+        settings = BoosterSettings.of(model)
         ten = timed_fit(variant(model, **{settings.name("rounds"): 10}), X, y, **spec.fit_params)
         found["10 rounds"] = scaled(ten, settings.rounds / 10)
     with suppress(ValueError):  # it covers only the paper's two models

@@ -23,7 +23,7 @@ from sklearn.dummy import DummyRegressor
 from benchmarks.common import Results, dataset, error, file_of, median, share, show, table
 from benchmarks.rehearsal_cases import CASES, Case, Script, boosting_search
 from fptc_tui import estimate, rehearse
-from fptc_tui.predict.helper.conversation import preload
+from fptc_tui.predict.worker.client import preload
 from fptc_tui.report.answers import answer_lines
 from fptc_tui.text import duration, size
 
@@ -51,7 +51,7 @@ def _in_python(case: Case) -> dict[str, Any]:
     whole = work(*data)
     preload(DummyRegressor(), wait=True)
     guess = rehearse(whole) if case.group == "calls" else estimate(case.make(), *data)
-    preload(DummyRegressor(), wait=True)  # the next helper's start must not slow the real run
+    preload(DummyRegressor(), wait=True)  # the next worker's start must not slow the real run
     found = {key: getattr(guess, key) for key in _KEYS} | {"cost": guess.cost_seconds}
     return found | {"real": _timed(whole), "tenth": _timed(work(*case.data(0.1)))}
 

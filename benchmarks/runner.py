@@ -10,7 +10,7 @@ import psutil
 from fptc_store import Store
 from fptc_tui.measure.host import this_host
 from fptc_tui.study import control, requests
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 
 
 def high_water(process: psutil.Process) -> int:
@@ -20,9 +20,9 @@ def high_water(process: psutil.Process) -> int:
 
 def run(store: Store, request: requests.Request) -> tuple[float, float, int]:
     """Wall seconds, fit seconds, and the peak memory of the runner and its worker together."""
-    desk, peaks, start = Desk(store), {}, time.perf_counter()
-    control.submit(desk, request)
-    while desk.is_running():
+    run_state, peaks, start = RunState(store), {}, time.perf_counter()
+    control.submit(run_state, request)
+    while run_state.is_running():
         for child in psutil.Process().children(recursive=True):
             try:
                 peaks[child.pid] = max(peaks.get(child.pid, 0), high_water(child))

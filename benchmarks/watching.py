@@ -83,9 +83,9 @@ def _start() -> list[tuple[float, float]]:
 
 
 def _listing() -> float:
-    board = Store("store").board
+    registry = Store("store").registry
     for i in range(_PAST_JOBS):
-        board.end(Job(f"{i:012x}", "nightly", "here", 1, i, i, "done"))
+        registry.end(Job(f"{i:012x}", "nightly", "here", 1, i, i, "done"))
     return statistics.median(_seconds(_command(*_FPTC, "jobs", "--store", "store")) for _ in range(_PAIRS))
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from fptc_tui.warning import CodedWarning
+
 MASK = "***"
 _ALWAYS = {"password", "passwd", "passphrase", "secret", "apikey", "pgpassword", "credential", "credentials"}
 _AS_LAST_WORD = {"pass", "pwd", "pw", "token", "key", "auth", "authorization", "sig", "signature"}
@@ -20,6 +22,8 @@ _OF_DATA = {
 }
 _KEPT = {
     "evidence",
+    "kind",
+    "warning_codes",
     "method",
     "sandbox",
     "place",
@@ -112,6 +116,8 @@ def mask_params(params: Mapping[str, str]) -> dict[str, str]:
 
 def masked(value: Any, known: Sequence[str] = ()) -> Any:
     """Mask every text in a document, a dataclass or a Struct, however deep it is."""
+    if isinstance(value, CodedWarning):
+        return CodedWarning(value.code, mask_text(value, known))
     if isinstance(value, str):
         return mask_text(value, known)
     if type(value) in (list, tuple):
@@ -121,5 +127,6 @@ def masked(value: Any, known: Sequence[str] = ()) -> Any:
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.replace(value, **masked(msgspec.structs.asdict(value), known))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.replace(value, **masked(vars(value), known))
+        fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+        return dataclasses.replace(value, **masked(fields, known))
     return value

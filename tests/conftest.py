@@ -15,7 +15,7 @@ import fptc_store
 import fptc_tui
 from fptc_store import Store
 from fptc_tui import cli as command_line
-from fptc_tui.predict.helper.conversation import preload
+from fptc_tui.predict.worker.client import preload
 from fptc_tui.sandbox.protection import Protection
 from tests import cluster as real_slurm
 from tests.helpers import fptc, our_processes, report
@@ -122,7 +122,7 @@ def work(tmp_path, monkeypatch):
 
 @pytest.fixture
 def warm():
-    """The helper has started, so a small budget goes to trials."""
+    """The worker has started, so a small budget goes to trials."""
     preload(DummyClassifier(), wait=True)
 
 

@@ -11,7 +11,7 @@ from fptc_tui.analysis.formulas import fptc
 from fptc_tui.analysis.slopes import Group, Line, fit_line, slope_groups
 from fptc_tui.errors import InputError
 from fptc_tui.study import requests
-from fptc_tui.study.eta import Eta
+from fptc_tui.study.eta import RunEta
 from fptc_tui.study.jobs import calibration_jobs
 from fptc_tui.text import duration, parse_duration, plain
 from tests.helpers import made_up_results, other_host
@@ -93,7 +93,7 @@ def test_jobs_go_round_by_round_in_a_seeded_shuffle_that_more_rounds_extend():
 
 def test_the_eta_weighs_jobs_by_cost_and_learns_the_pace():
     jobs = sorted(calibration_jobs([calibration("forest")[0]]), key=lambda job: (job.round, job.weight))
-    eta = Eta(jobs)
+    eta = RunEta(jobs)
     for job in jobs[:9]:
         eta.finish(job, 3 * job.weight)
     assert eta.seconds() == pytest.approx(3 * sum(job.weight for job in jobs[9:]), rel=0.1)

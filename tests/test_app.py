@@ -12,7 +12,7 @@ from fptc_tui.measure import limits
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.exchange import export_host
 from fptc_tui.report.table import Amount, Table, columns
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 from fptc_tui.ui.app import FptcApp
 from fptc_tui.ui.widgets.dialogs import Page
 from fptc_tui.ui.widgets.table_view import TableView
@@ -46,7 +46,7 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
         await pilot.press("p")
         await until(pilot, lambda: pilot.app.return_value)
     kept = stored_timings(store)
-    assert Desk(store).status().state == "paused" and len(kept) < 240
+    assert RunState(store).status().state == "paused" and len(kept) < 240
 
     load_iris(as_frame=True).frame.to_csv("iris[v2].csv", index=False)
     async with FptcApp(store).run_test() as pilot:

@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 from fptc_tui import estimate, plan
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.spec import measure
-from fptc_tui.predict.families.boosters.settings import Settings
-from fptc_tui.predict.families.boosters.watching import Watch
+from fptc_tui.predict.families.boosters.clock import BoosterClock
+from fptc_tui.predict.families.boosters.settings import BoosterSettings
 from fptc_tui.predict.families.late_rounds import cheapening
 from fptc_tui.predict.families.stopping import MAY_STOP, OVERLAPS, EarlyStop
 from fptc_tui.predict.probing.sampler import Sampler
-from fptc_tui.predict.rehearsal.single import run_whole
+from fptc_tui.predict.rehearsal.estimator_probe import run_whole
 from tests.helpers import by_shape, model, probed, trials_of
 
 X, y = make_classification(3000, 12, n_informative=8, flip_y=0.2, random_state=0)
@@ -48,7 +48,7 @@ def rounds_run(fitted):
     ],
 )
 def test_rounds_are_read_as_the_library_reads_them(words):
-    assert Settings.of(model(words)).rounds == rounds_run(model(words).fit(X[:300], y[:300])) == 7
+    assert BoosterSettings.of(model(words)).rounds == rounds_run(model(words).fit(X[:300], y[:300])) == 7
 
 
 @pytest.mark.filterwarnings("ignore:Found `")
@@ -174,7 +174,7 @@ def test_a_fit_that_was_run_whole_says_nothing_of_a_wide_interval():
 def test_the_best_round_is_the_librarys_own_whichever_way_its_metric_goes(words):
     booster, keywords = model(f"{words} early_stopping_rounds=15"), {"eval_set": [(X[2000:], y[2000:] * 1.0)]}
     trials = trials_of(booster, X[:2000], y[:2000], keywords)
-    watch = Watch(lambda _: False).fit(trials, trials.sample(2000))
+    watch = BoosterClock(lambda _: False).fit(trials, trials.sample(2000))
     fitted = trials.last.model
     best = fitted.best_iteration if words.startswith("xgb") else fitted.best_iteration_
     assert watch.best_round == best + (not words.startswith("light")) < watch.rounds

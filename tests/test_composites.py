@@ -26,7 +26,7 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.core.work import nodes
 from fptc_tui.predict.methods.probe import by_probe
-from fptc_tui.predict.rehearsal.single import predicting
+from fptc_tui.predict.rehearsal.estimator_probe import predicting
 from tests.helpers import branches, count_of, report, trials_of
 
 X, y = make_classification(3000, 8, n_informative=5, n_classes=3, random_state=0)

@@ -21,7 +21,7 @@ from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.scaling import by_cores, enough_cores
 from fptc_tui.predict.core.sharing import efficiency_of, shared_by, speed
 from fptc_tui.predict.core.work import Part, Steps, Tasks
-from fptc_tui.predict.rehearsal.single import probe_estimator
+from fptc_tui.predict.rehearsal.estimator_probe import probe_estimator
 from tests.helpers import by_shape, made_up_results, other_host, trials_of
 
 X, y = make_classification(3000, 20, random_state=0)

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fptc_store.outlines import Outline
-from fptc_tui.live.forecast import left_of
-from fptc_tui.live.left import Belief, countdown
+from fptc_tui.instrument.counting import Count
+from fptc_tui.live.eta import Prior, countdown
+from fptc_tui.live.forecast.time_left import left_of
 from fptc_tui.live.progress import Progress
-from fptc_tui.live.rounds import Count, Rounds
+from fptc_tui.live.rounds import Rounds
 from fptc_tui.live.steps import Expected, Step
+from fptc_tui.tree import Node
 
 
 def counted(times, total, may_stop=False):
@@ -24,9 +25,9 @@ def counted(times, total, may_stop=False):
 
 def outline_of(parts, own=0.0):
     """From (name, the seconds of each run)."""
-    whole = Outline("", own + sum(sum(runs) for _, runs in parts), 1)
+    whole = Node("", own + sum(sum(runs) for _, runs in parts), 1)
     for name, runs in parts:
-        whole.add(Outline(name, sum(runs), len(runs), runs=list(runs)))
+        whole.add(Node(name, sum(runs), len(runs), runs=list(runs)))
     return whole
 
 
@@ -38,7 +39,7 @@ def play(step, runs, now=0.0, kind="fit"):
 
 @given(st.floats(1, 1e6), st.floats(0.05, 2), st.floats(0, 1))
 def test_a_countdown_is_never_at_zero_and_is_overdue_past_its_interval(seconds, deviation, share):
-    belief = Belief(seconds, deviation)
+    belief = Prior(seconds, deviation)
     high = countdown(belief, 0).high
     assert countdown(belief, 0).seconds == pytest.approx(seconds)
     left = countdown(belief, 0.999 * share * high)
@@ -51,7 +52,7 @@ def test_a_countdown_is_never_at_zero_and_is_overdue_past_its_interval(seconds, 
 def test_the_measured_pace_takes_over_from_any_prediction(pace, error, setup):
     times = [setup + pace * done for done in range(250)]
     whole = setup + 1000 * pace
-    left = counted(times, 1000).left(Belief(error * whole, 0.3), times[-1], times[-1])
+    left = counted(times, 1000).left(Prior(error * whole, 0.3), times[-1], times[-1])
     assert left.low < whole - times[-1] < left.high
     assert left.seconds == pytest.approx(whole - times[-1], rel=0.1)
 
@@ -70,14 +71,14 @@ def test_a_fit_that_stalls_at_its_end_is_overdue(done):
 
 def test_a_fit_that_may_stop_is_bounded_by_its_limit_and_follows_its_probe():
     rounds = counted(range(101), 10_000, may_stop=True)
-    blind, probed = (rounds.left(belief, 100, 100) for belief in (None, Belief(400, 0.4)))
+    blind, probed = (rounds.left(belief, 100, 100) for belief in (None, Prior(400, 0.4)))
     assert blind.low < 20 and blind.high > 9900
     assert probed.seconds == pytest.approx(300, rel=0.02) and probed.high < blind.high
 
 
-def search(candidates, folds, lanes=1):
-    expected = {name: Expected(folds, 1.0, traits, shared=True) for name, traits in candidates.items()}
-    return Step("search", "fit", began=0.0, expected=expected, lanes=lanes)
+def search(candidates, folds, workers=1):
+    expected = {name: Expected(folds, 1.0, features, shared=True) for name, features in candidates.items()}
+    return Step("search", "fit", began=0.0, expected=expected, workers=workers)
 
 
 def test_ended_candidates_reprice_those_that_are_like_them():
@@ -95,24 +96,27 @@ def test_uneven_steps_keep_their_predicted_shares_at_the_measured_pace(slowness)
     planned = [(f"depth {i}", [2.0**i] * 3) for i in range(8)]
     step, outline = search({name: {} for name, _ in planned}, 3), outline_of(planned)
     now = play(step, [(name, slowness * run) for name, runs in planned[:6] for run in runs], kind="task")
-    left = left_of(step, outline, Belief(outline.seconds, 0.3), now)
+    left = left_of(step, outline, Prior(outline.seconds, 0.3), now)
     assert left.seconds == pytest.approx(slowness * 3 * (64 + 128), rel=0.05)
 
 
 def test_a_sampler_that_heeds_scores_is_expected_to_choose_dearer_trials():
-    def left(blind_runs):
+    def left(adaptive):
         step = Step(
-            "optimize", "loop", began=0.0, expected={"trial": Expected(30, 1.0, blind_runs=blind_runs)}
+            "optimize",
+            "study",
+            began=0.0,
+            expected={"trial": Expected(30, 1.0, kind="trial", adaptive=adaptive)},
         )
         return left_of(
-            step, None, None, play(step, [("trial", 5.0), ("trial", 15.0)] * 5, kind="code")
+            step, None, None, play(step, [("trial", 5.0), ("trial", 15.0)] * 5, kind="trial")
         ).seconds
 
-    assert left(None) == pytest.approx(200, rel=0.02) and left(10) == pytest.approx(250, rel=0.05)
+    assert left(False) == pytest.approx(200, rel=0.02) and left(True) == pytest.approx(250, rel=0.05)
 
 
 def test_the_last_task_is_not_shared_between_workers():
-    step = search({"only": {}}, 5, lanes=4)
+    step = search({"only": {}}, 5, workers=4)
     for task in [step.begin(Step("only", "task", began=0.0)) for _ in range(4)]:
         task.end(100.0)
     step.begin(Step("only", "task", began=100.0))
@@ -123,13 +127,13 @@ def test_a_loop_over_growing_data_goes_by_each_runs_own_prediction():
     runs = [float(month) for month in range(1, 13)]
     script, outline = Step("", "script", began=0.0), outline_of([("Model.fit", runs)])
     now = play(script, [("Model.fit", 2 * run) for run in runs[:6]])
-    left = left_of(script, outline, Belief(outline.seconds, 0.3), now)
+    left = left_of(script, outline, Prior(outline.seconds, 0.3), now)
     assert left.seconds == pytest.approx(2 * sum(runs[6:]), rel=0.05)
 
 
 def test_a_script_that_leaves_its_outline_has_no_time_left_to_give():
     script, outline = Step("", "script", began=0.0), outline_of([("Model.fit", [10.0] * 3)])
-    belief, now = Belief(30, 0.2), play(script, [("Model.fit", 10.0)] * 3)
+    belief, now = Prior(30, 0.2), play(script, [("Model.fit", 10.0)] * 3)
     assert left_of(script, outline, belief, now).seconds < 1
     assert left_of(script, outline, belief, now + 20).is_overdue
     assert left_of(script, outline, belief, play(script, [("Model.fit", 10.0)], now)) is None
@@ -137,8 +141,8 @@ def test_a_script_that_leaves_its_outline_has_no_time_left_to_give():
 
 def test_a_script_that_is_stuck_before_its_fits_does_not_keep_its_promise():
     script, outline = Step("", "script", began=0.0), outline_of([("Model.fit", [10.0])], own=2)
-    assert left_of(script, outline, Belief(12, 0.2), 1).seconds == pytest.approx(11)
-    assert left_of(script, outline, Belief(12, 0.2), 100).is_overdue
+    assert left_of(script, outline, Prior(12, 0.2), 1).seconds == pytest.approx(11)
+    assert left_of(script, outline, Prior(12, 0.2), 100).is_overdue
 
 
 def test_the_interval_holds_for_simulated_searches():
@@ -150,7 +154,7 @@ def test_the_interval_holds_for_simulated_searches():
         real = [(n, run * math.exp(chance.gauss(shifts[n], 0.1))) for n, runs in planned for run in runs]
         step, outline = search({name: {} for name in shifts}, 3), outline_of(planned)
         now = play(step, real[: (done := chance.randrange(30))], kind="task")
-        left = left_of(step, outline, Belief(outline.seconds, 0.3), now)
+        left = left_of(step, outline, Prior(outline.seconds, 0.3), now)
         held.append(left.low <= sum(seconds for _, seconds in real[done:]) <= left.high)
     assert 0.85 <= sum(held) / len(held) < 1
 

@@ -143,9 +143,9 @@ def filled(store):
     store.merge(made_up_results(other_host(), pace=2))
     with fptc_tui.track(model := DecisionTreeClassifier(), X, y, name="nightly", store=store.path):
         model.fit(X, y)
-    store.board.claim("a" * 12).close()
+    store.registry.claim("a" * 12).close()
     steps, asked = [StepLine(0, "done", "fit", 1)], Allocation("big", 1, 60, 10**9)
-    store.board.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked))
+    store.registry.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked))
     Path("fails.py").write_text("input()")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")

@@ -6,11 +6,11 @@ import shutil
 import msgspec
 import pytest
 
-from fptc_store.outlines import load_outline
-from fptc_tui.live.outlining import Prospect
+from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.predict.core.basis import Change
 from fptc_tui.report.what_if import WhatIf
 from fptc_tui.text import duration
+from fptc_tui.tree import Node
 from fptc_tui.ui.app import FptcApp
 from tests.driving import fill, see
 from tests.helpers import FIXTURES, holds
@@ -57,16 +57,17 @@ def test_its_answers_keep_their_figures_and_warnings(store, cli):
 def test_its_jobs_and_submissions_open_whole(store, monkeypatch):
     monkeypatch.setattr("platform.node", lambda: "localhost")
     store = type(store)(store.path)
-    jobs = {job.id: job for job in (*store.board.jobs(9), *store.slurm_board.jobs(9))}
+    jobs = {job.id: job for job in (*store.registry.jobs(9), *store.slurm_registry.jobs(9))}
     assert all(holds(as_json(jobs[old["id"]]), old) for old in written("jobs/*/ended/*.json"))
     for now, old in zip(store.submissions.latest(9), written("submissions/*/*.json"), strict=True):
         assert holds(as_json(now), old)
-        prior = msgspec.json.decode(now.prospect, type=Prospect)
-        assert prior.belief.seconds == now.priced.seconds and len(prior.outline.parts) == 2
+        prior = PriorEstimate.decoded(now.prospect)
+        assert prior.prior.seconds == now.priced.seconds and len(prior.outline.parts) == 2
 
 
 def test_its_outlines_open_whole(store):
     for file, old in zip(
         sorted(WRITTEN.glob("outlines/*/*"), reverse=True), written("outlines/*/*"), strict=True
     ):
-        assert holds(as_json(load_outline(store.path, file.parent.name, file.stem)), old)
+        tree = Node.from_stored(store.outlines(file.parent.name).load(file.stem))
+        assert holds(as_json(tree.stored()), old)

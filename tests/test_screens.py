@@ -13,7 +13,7 @@ from fptc_tui.analysis.constants import FITTED
 from fptc_tui.measure import host, limits
 from fptc_tui.report.exchange import import_host
 from fptc_tui.study import control, requests
-from fptc_tui.study.desk import Desk, Entry, Progress
+from fptc_tui.study.run_state import QueuedRun, RunProgress, RunState
 from fptc_tui.ui.app import FptcApp
 from fptc_tui.ui.core import Core
 from tests.driving import screen_text, see, until
@@ -86,11 +86,11 @@ def furnish(store):
     store.merge(made_up_results(other_host(), pace=2))
     shutil.copytree(FIXTURES / "format-1" / "answers", store.path / "answers")
     steps = [StepLine(0, "done", "train.py:9 cross_val_score", 47.0), StepLine(0, "done", "[b]", 2.0)]
-    store.board.claim("a" * 12).close()
-    store.board.end(Job("a" * 12, "train.py", "node", 7, 0, 50, "failed", 50, steps=steps, exit_status=1))
-    desk, request = Desk(store), requests.calibration("quick", rounds=5)
-    with desk.editing() as entries:
-        entries += [Entry(request), Entry(requests.evaluation())]
+    store.registry.claim("a" * 12).close()
+    store.registry.end(Job("a" * 12, "train.py", "node", 7, 0, 50, "failed", 50, steps=steps, exit_status=1))
+    run_state, request = RunState(store), requests.calibration("quick", rounds=5)
+    with run_state.editing() as entries:
+        entries += [QueuedRun(request), QueuedRun(requests.evaluation())]
     progress = control.opening_progress(request, 1)
     progress.fingerprint = host.this_host().fingerprint
     progress.run_ids = [run.id for run in store.calibrations(progress.fingerprint)]
@@ -98,8 +98,8 @@ def furnish(store):
         ["09:00 Round 3 of 5 is done.", "09:00 Paused at 96 of 160 fits."],
         36,
     )
-    desk.publish(progress)
-    desk.publish(Progress("evaluate", "evaluation of logreg and forest on 4 datasets", 24, 24))
+    run_state.publish(progress)
+    run_state.publish(RunProgress("evaluate", "evaluation of logreg and forest on 4 datasets", 24, 24))
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])

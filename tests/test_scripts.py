@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from fptc_tui.predict import rehearsing
-from fptc_tui.predict.rehearsal.conditions import doubts
+from fptc_tui.predict.rehearsal.running.conditions import doubts
 from tests.helpers import FPTC, ROOT, contents, needs_sandbox, on_machines, run_python
 
 START = """\
@@ -303,3 +303,18 @@ def test_the_example_is_priced_and_last_nights_model_stays(cli):
         said.startswith("About ") and "25 × LGBMClassifier.fit" in said and "  models/delays.joblib" in said
     )
     assert Path("models/delays.joblib").read_text() == "last night's"
+
+
+@on_machines()
+def test_joblib_has_its_workers_in_the_sandbox(machine, work):
+    Path("train.py").write_text(
+        "import joblib, time\n"
+        "assert joblib.effective_n_jobs(2) == 2\n"
+        "joblib.Parallel(2)(joblib.delayed(time.sleep)(0.01) for _ in range(4))\n"
+    )
+    machine.give(work)
+    words = machine.command(
+        *FPTC, "predict", "--script=train.py", "--trust", "--json", "--no-save", "--cores=2"
+    )
+    answer = json.loads(subprocess.check_output(words))
+    assert (answer["stopped"], answer["cores"]) == (None, 2)

@@ -88,7 +88,7 @@ def test_an_earlier_look_at_the_queue_does_not_hide_that_a_job_has_begun(cluster
     assert cli(*at_once("import time\ntime.sleep(100)", "--sbatch", "hold")).status == 0
     [waiting] = current_jobs(store, look=(look := following.Look()))
     cluster.run("scontrol", "release", waiting.slurm_id)
-    wait_for(lambda: store.slurm_board.find(waiting.id))
+    wait_for(lambda: store.slurm_registry.find(waiting.id))
     assert [job.state for job in (waiting, *current_jobs(store, look=look))] == ["queued", "running"]
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 from tests.helpers import FPTC, TINY, our_processes, stored_timings, wait_for
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -105,7 +105,7 @@ def test_a_run_outlives_its_ssh_connection(ssh, store, tmp_path):
     wait_for(lambda: stored_timings(store))
     first.process.kill()
     wait_for(lambda: not our_processes(tmp_path, "fptc_tui --store"), 10)
-    assert Desk(store).status().state == "running"
+    assert RunState(store).status().state == "running"
     second, third = Terminal([*ssh, app]), Terminal([*ssh, app])
     for terminal in (second, third):
         terminal.see("Finished: custom calibration")

@@ -34,9 +34,10 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 from fptc_tui import estimate, track
-from fptc_tui.live import counters, monitor
+from fptc_tui.instrument.adapters.scikit_learn import counters
+from fptc_tui.live import monitor
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.helper.link import LINK
+from fptc_tui.predict.worker.process import WORKER
 from tests.helpers import Doing, wait_for
 
 X, y = make_classification(600, 12, n_informative=8, n_classes=3, flip_y=0.2, random_state=0)
@@ -213,8 +214,8 @@ def test_no_fault_of_ours_stops_the_fit(store, monkeypatch):
         raise RuntimeError
 
     store.path.write_text("a file where the folder should be")
-    monkeypatch.setitem(counters.READERS, "BaseForest", broken)
-    for name in ("monitor.left_of", "loops.search_parts", "display.time_left"):
+    monkeypatch.setitem(counters.BY_CLASS, "BaseForest", broken)
+    for name in ("monitor.left_of", "following.loops.expected_parts", "display.time_left"):
         monkeypatch.setattr(f"fptc_tui.live.{name}", broken)
     search = GridSearchCV(Forest(5), {"max_depth": [2, 3]}, cv=2)
     with pytest.warns(RuntimeWarning, match="did not record"), track(search, X, y, progress=True) as job:
@@ -235,7 +236,7 @@ def test_the_users_alarm_is_not_taken_for_a_fault_of_the_probe():
     def ring(*_):
         raise TimeoutError("mine")
 
-    LINK.retire()  # so that it rings while the helper starts
+    WORKER.retire()  # so that it rings while the helper starts
     before = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, 0.5)
     try:

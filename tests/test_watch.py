@@ -165,17 +165,19 @@ def test_a_missing_or_broken_script_is_refused(cli):
 
 
 def test_only_the_latest_ended_jobs_are_read_and_a_damaged_one_is_passed_over(jobs, store):
-    store.board.claim("0" * 12).close()
+    store.registry.claim("0" * 12).close()
     for i in range(50):
-        store.board.end(Job(f"{i:012x}", f"job {i}", "here", 1, i, i + 1.0, "done"))
+        store.registry.end(Job(f"{i:012x}", f"job {i}", "here", 1, i, i + 1.0, "done"))
     max(store.path.rglob("ended/*")).write_text('{"id": ')
     assert [job["name"] for job in jobs("--limit", 3)] == ["job 48", "job 47"] and len(jobs()) == 19
 
 
 def test_a_silent_job_is_counted_down_by_its_reader_and_then_overdue(jobs, store):
-    with store.board.claim("a" * 12):
+    with store.registry.claim("a" * 12):
         for age, expected in ((60, (pytest.approx(40, abs=20), False)), (300, (None, True))):
-            store.board.post(Job("a" * 12, "n", "here", 1, 0, time.time() - age, "running", 5, 100, 80, 150))
+            store.registry.update(
+                Job("a" * 12, "n", "here", 1, 0, time.time() - age, "running", 5, 100, 80, 150)
+            )
             assert [(job["remaining"], job["overdue"]) for job in jobs()] == [expected]
 
 
@@ -184,7 +186,7 @@ def test_an_interrupt_during_the_rehearsal_ends_it_quietly(jobs):
     script("import numpy, time; time.sleep(100)")
     default = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     process = start("watch", "train.py", stderr=subprocess.PIPE, start_new_session=True, preexec_fn=default)
-    wait_for(lambda: our_processes(Path.cwd(), "fptc_tui.live.rehearsed"))
+    wait_for(lambda: our_processes(Path.cwd(), "fptc_tui.live.watch.rehearse"))
     os.killpg(process.pid, signal.SIGINT)
     assert b"Traceback" not in process.communicate()[1] and process.returncode == 130
     assert [(job["state"], job["exit_status"]) for job in jobs()] == [("failed", 130)]

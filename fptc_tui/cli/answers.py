@@ -10,7 +10,7 @@ MISSED_DEADLINE = 3
 
 
 @dataclass(frozen=True)
-class Told:
+class Result:
     document: Document
     sbatch: list[str] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)  # of a plan
@@ -20,11 +20,11 @@ class Told:
     settings: list[str] = field(default_factory=list)
 
 
-def _show_documents(answers: list[Told], several: bool) -> None:
+def _show_documents(answers: list[Result], several: bool) -> None:
     show_json(answers[-1].document | ({"answers": [each.document for each in answers]} if several else {}))
 
 
-def deliver(answers: list[Told], as_json: bool, as_sbatch: bool, several: bool = False) -> int:
+def deliver(answers: list[Result], as_json: bool, as_sbatch: bool, several: bool = False) -> int:
     """Returns the exit status, which is the last answer's."""
     last = answers[-1].document
     if as_json:
@@ -43,7 +43,7 @@ def deliver(answers: list[Told], as_json: bool, as_sbatch: bool, several: bool =
     return MISSED_DEADLINE if missed else 0
 
 
-def deliver_plans(plans: list[Told], as_json: bool, several: bool) -> int:
+def deliver_plans(plans: list[Result], as_json: bool, several: bool) -> int:
     if as_json:
         _show_documents(plans, several)
     for each in plans:

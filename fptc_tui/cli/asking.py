@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fptc_store import Store
-from fptc_tui.cli.answers import Told
+from fptc_tui.cli.answers import Result
 from fptc_tui.cli.common import say
 from fptc_tui.cli.data import read_with_progress
 from fptc_tui.data.options import ReadOptions, Task, expand
@@ -17,16 +17,16 @@ from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import task_of
 from fptc_tui.predict.core.spec import FitSpec, measure
-from fptc_tui.predict.helper.conversation import preload
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
 from fptc_tui.predict.naming import build_models
 from fptc_tui.predict.options import is_own_model, may_probe
 from fptc_tui.predict.planning import make_plan
+from fptc_tui.predict.worker.client import preload
 from fptc_tui.report.answers import INCOMPLETE, interval_text
 from fptc_tui.report.documents import facts_of, figures_of
-from fptc_tui.slurm.errands import Site
-from fptc_tui.study.desk import Desk
+from fptc_tui.slurm.remote import RemoteSite
+from fptc_tui.study.run_state import RunState
 from fptc_tui.text import duration
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _questions(
     name: str | None,
     host: str | None,
     cores: int | None,
-    site: Site | None = None,
+    site: RemoteSite | None = None,
     **reading: Any,
 ) -> Iterator[tuple[str, list[str], Question, float | None]]:
     """For each model its name, its settings, its question, and the seconds that loading its data took."""
@@ -105,7 +105,7 @@ def _questions(
 
 def _warn(question: Question, found: Estimate, label: str) -> list[str]:
     warnings = list(found.warnings)
-    if found.method == "probe" and question.store.path.is_dir() and Desk(question.store).is_running():
+    if found.method == "probe" and question.store.path.is_dir() and RunState(question.store).is_running():
         warnings.append(
             "A study is running on this host, and it and the probe slow each other. Pause it first."
         )
@@ -123,7 +123,7 @@ def predict(
     deadline: float | None,
     with_curve: bool,
     **asked: Any,
-) -> list[Told]:
+) -> list[Result]:
     shape = None if data else Shape(rows or 0, features or 0, classes or 2)
     answers = []
     for model, settings, question, loading in _questions(store, data, shape, **asked):
@@ -143,16 +143,16 @@ def predict(
             answered.basis(found.rows, loading).encoded(),
             [*settings, *[f"{found.rows:,} rows"] * bool(data and rows)],
         )
-        answers.append(Told(document, sbatch, [], *kept))
+        answers.append(Result(document, sbatch, [], *kept))
     return answers
 
 
-def plan(store: Store, data: str, deadline: float, vary: str, **asked: Any) -> list[Told]:
+def plan(store: Store, data: str, deadline: float, vary: str, **asked: Any) -> list[Result]:
     questions = _questions(store, data, None, **asked)
     return [_plan(model, question, deadline, vary) for model, _, question, _ in questions]
 
 
-def _plan(model: str, question: Question, deadline: float, vary: str) -> Told:
+def _plan(model: str, question: Question, deadline: float, vary: str) -> Result:
     chosen = make_plan(question, deadline, vary)
     keys = "rows", "params", "seconds", "low", "high", "headroom_rows", "method"
     document = {key: getattr(chosen, key) for key in keys} | {
@@ -167,7 +167,7 @@ def _plan(model: str, question: Question, deadline: float, vary: str) -> Told:
     if not chosen.rows:
         fewest = f"even the fewest {vary} may take {duration(chosen.estimate.high)}"
         least = f"Nothing fits in {duration(deadline)}: {fewest}."
-        return Told(
+        return Result(
             document,
             sentences=[least if chosen.estimate.complete else f"No plan can be made. {INCOMPLETE}"],
         )
@@ -178,4 +178,4 @@ def _plan(model: str, question: Question, deadline: float, vary: str) -> Told:
     ]
     if chosen.headroom_rows:
         sentences.append(f"The data could grow to about {chosen.headroom_rows:,} rows.")
-    return Told(document, sentences=sentences)
+    return Result(document, sentences=sentences)

@@ -22,36 +22,39 @@ from fptc_tui.cli.common import (
     store_option,
 )
 from fptc_tui.errors import FptcError, InputError
-from fptc_tui.live.order import SUBMISSION, Order
-from fptc_tui.predict.script import Script
+from fptc_tui.instrument.script import Script
+from fptc_tui.live.watch.settings import SUBMISSION, WatchSettings
 from fptc_tui.sandbox.protection import network_of
 
 _STARTING_SECONDS = 20
 
 
-def _detach(order: Order, store: Store) -> None:
-    with store.board.claim(order.job_id):  # a job that could be neither listed nor logged is not started
-        store.board.withdraw(order.job_id)
-    with store.board.new_log(order.job_id) as log:
-        python, *words = order.command()
+def _detach(settings: WatchSettings, store: Store) -> None:
+    with store.registry.claim(
+        settings.job_id
+    ):  # a job that could be neither listed nor logged is not started
+        store.registry.withdraw(settings.job_id)
+    with store.registry.new_log(settings.job_id) as log:
+        python, *words = settings.command()
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         # Unbuffered, so that the log's tail is current.
         process = subprocess.Popen([python, "-u", *words], start_new_session=True, **streams)  # type: ignore[call-overload]
     deadline = time.monotonic() + _STARTING_SECONDS
     while (
         all(
-            job.id != order.job_id
-            for job in (store.slurm_board if folder.slurm_job() else store.board).unended()
+            job.id != settings.job_id
+            for job in (store.slurm_registry if folder.slurm_job() else store.registry).unended()
         )
         and time.monotonic() < deadline
     ):
         if (status := process.poll()) is not None:
             if status:
-                raise FptcError(f"{order.name} ended at once, with status {status}. See {log.name}")
+                raise FptcError(f"{settings.name} ended at once, with status {status}. See {log.name}")
             break
         time.sleep(0.02)
     show(
-        f"Started {order.name} as job {order.job_id} (pid {process.pid}). Follow it with `fptc-tui jobs`.",
+        f"Started {settings.name} as job {settings.job_id} (pid {process.pid}). "
+        "Follow it with `fptc-tui jobs`.",
         f"Its output goes to {log.name}",
     )
 
@@ -86,11 +89,13 @@ def watch(
     rehearsal = None if no_rehearsal else budget, trust, network_of(allow_network, allow_loading)
     submitted = os.environ.pop(SUBMISSION, "")  # it names this job, and none that the script starts
     job_id = submitted if submitted.isalnum() and store.submissions.find_open(submitted) else uuid4().hex[:12]
-    order = Order(script, arguments, name or Path(script).name, str(store.path), job_id, deadline, *rehearsal)
+    settings = WatchSettings(
+        script, arguments, name or Path(script).name, str(store.path), job_id, deadline, *rehearsal
+    )
     if detach:
-        _detach(order, store)
+        _detach(settings, store)
     else:
-        os.execv(sys.executable, order.command())
+        os.execv(sys.executable, settings.command())
 
 
 @click.command()

@@ -11,7 +11,7 @@ import msgspec
 
 from fptc_store import Store, StoreError
 from fptc_store.answers import KeptAnswer
-from fptc_tui.cli.answers import Told
+from fptc_tui.cli.answers import Result
 from fptc_tui.data.options import is_file, path_of
 from fptc_tui.report.predictions import without_secrets
 from fptc_tui.text import plain
@@ -23,7 +23,7 @@ def _typed_words() -> list[bytes]:
     return [os.fsencode(word) for word in (words[1:] if words[:1] == ["--json"] else words)]
 
 
-def keep(store: Store, answers: list[Told], data: str | None, script: list[str]) -> None:
+def keep(store: Store, answers: list[Result], data: str | None, script: list[str]) -> None:
     """The answer is what was asked for, so a store that cannot be written only loses its copy."""
     label = data and plain(path_of(data).name if is_file(data) else data)
     with suppress(StoreError, OSError, UnicodeEncodeError):

@@ -8,13 +8,13 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fptc_store import Store
-from fptc_tui.cli.answers import Told
+from fptc_tui.cli.answers import Result
 from fptc_tui.cli.cluster import interruptible
 from fptc_tui.cli.common import say
 from fptc_tui.data.options import expand, is_file, path_of
 from fptc_tui.data.stream import is_packed
 from fptc_tui.errors import FptcError, InputError
-from fptc_tui.slurm import errands
+from fptc_tui.slurm import remote
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import counted, duration
 
@@ -31,8 +31,8 @@ class _Call:
     store: Path
     arguments: dict[str, Any]
 
-    def __call__(self, site: errands.Site) -> list[Told]:
-        solve: Callable[..., list[Told]] = resolve_name(self.function)
+    def __call__(self, site: remote.RemoteSite) -> list[Result]:
+        solve: Callable[..., list[Result]] = resolve_name(self.function)
         return solve(Store(self.store), site=site, **self.arguments)
 
 
@@ -47,7 +47,7 @@ def script_bytes(arguments: tuple[str, ...]) -> float:
     return sum(_data_bytes(name) for name in named if os.path.isfile(name))  # noqa: PTH113 (Path's own may raise)
 
 
-def _with_limits(told: Told, done: errands.Done, placement: Placement, cores: int | None) -> Told:
+def _with_limits(told: Result, done: remote.RemoteResult, placement: Placement, cores: int | None) -> Result:
     document, partition = told.document, done.partition
     warnings, most = [], max(node.cores for node in partition.nodes)
     if cores and cores > most:
@@ -73,15 +73,15 @@ def _with_limits(told: Told, done: errands.Done, placement: Placement, cores: in
     )
 
 
-def ask(store: Store, function: str, arguments: dict[str, Any], placements: list[Placement]) -> list[Told]:
+def ask(store: Store, function: str, arguments: dict[str, Any], placements: list[Placement]) -> list[Result]:
     """`function` is as `module:name`. A partition that fails is left out, unless all do."""
     if arguments.get("host"):
         raise InputError("--host and --partition both name the machine. Choose one.")
     call = _Call(function, store.path, arguments)
     memory = _data_bytes(arguments.get("data")) + script_bytes(arguments.get("arguments", ()))
-    errand = errands.Errand(call, arguments["cores"], memory, arguments["budget"])
+    call_on_node = remote.RemoteCall(call, arguments["cores"], memory, arguments["budget"])
     with interruptible(CANCELLED):
-        outcomes = errands.run(store, errand, placements, say)
+        outcomes = remote.run(store, call_on_node, placements, say)
     if isinstance(first := outcomes[0], Exception) and all(str(each) == str(first) for each in outcomes):
         raise first
     found = []

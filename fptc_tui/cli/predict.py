@@ -20,13 +20,13 @@ from fptc_tui.cli.common import (
 )
 from fptc_tui.cli.data import reading_options
 from fptc_tui.errors import InputError
+from fptc_tui.instrument.script import Script
 from fptc_tui.predict.options import METHODS, VARIABLES, may_probe
-from fptc_tui.predict.script import Script
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import plain
 
 if TYPE_CHECKING:
-    from fptc_tui.cli.answers import Told
+    from fptc_tui.cli.answers import Result
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
 _FOR_A_SCRIPT = "script", "trust", "allow_loading", "allow_network", "show_output"
@@ -53,16 +53,16 @@ question_options = options(
 )
 
 
-def _ask(function: str, arguments: dict[str, Any], placements: list[Placement]) -> "list[Told]":
+def _ask(function: str, arguments: dict[str, Any], placements: list[Placement]) -> "list[Result]":
     """Call that function, which is as `module:name`, here or on a node of each partition."""
     if placements:
         from fptc_tui.cli import on_partitions
 
         return on_partitions.ask(open_store(), function, arguments, placements)
     if arguments.get("data") and may_probe(arguments["method"]) and not arguments["host"]:
-        from fptc_tui.predict.helper.link import LINK
+        from fptc_tui.predict.worker.process import WORKER
 
-        LINK.start()  # now, so that it imports scikit-learn while we do
+        WORKER.start()  # now, so that it imports scikit-learn while we do
     return resolve_name(function)(open_store(), **arguments)
 
 

@@ -28,7 +28,7 @@ from fptc_tui.slurm import queue
 from fptc_tui.slurm.partitions import partitions, require_room
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.study import control, requests, spreading
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 from fptc_tui.study.spread import Spread
 from fptc_tui.text import counted
 
@@ -46,14 +46,14 @@ run_options = options(
 )
 
 
-def _in_foreground(desk: Desk, lock: IO[bytes], request: requests.Request | None) -> list[str]:
+def _in_foreground(run_state: RunState, lock: IO[bytes], request: requests.Request | None) -> list[str]:
     """Run one request, or else the whole queue. Returns the sources that were refused."""
     from fptc_tui.study.runner import Runner
     from fptc_tui.study.worker_link import Stopped
 
     try:
         with progress(plain_every=10) as update:
-            runner = Runner(desk, lock, lambda at, line: update(at.done, at.total, at.summary(), line))
+            runner = Runner(run_state, lock, lambda at, line: update(at.done, at.total, at.summary(), line))
             if request is None:
                 runner.drain()
                 return []
@@ -66,15 +66,15 @@ def _in_foreground(desk: Desk, lock: IO[bytes], request: requests.Request | None
 
 
 def _start(request: requests.Request, detach: bool, placements: list[Placement], nodes: int = 1) -> list[str]:
-    desk = Desk(open_store())
+    run_state = RunState(open_store())
     say(f"The {request.title()} has {request.outline()}.")
     if placements:
-        return on_cluster.run(desk.store, [(request, each, nodes) for each in placements], detach)
+        return on_cluster.run(run_state.store, [(request, each, nodes) for each in placements], detach)
     if detach:
-        say(control.submit(desk, request))
+        say(control.submit(run_state, request))
         return []
-    request, lock = control.claim_for(desk, request)
-    return _in_foreground(desk, lock, request)
+    request, lock = control.claim_for(run_state, request)
+    return _in_foreground(run_state, lock, request)
 
 
 @click.command()
@@ -162,7 +162,7 @@ def _cluster_runs() -> list[dict[str, Any]]:
 @options(json_option, store_option)
 def status(as_json: bool) -> None:
     """Show the progress of the run on this host, and of those on its cluster."""
-    found, cluster = Desk(open_store()).status(), _cluster_runs()
+    found, cluster = RunState(open_store()).status(), _cluster_runs()
     pane, queued = found.current, [entry.request.title() for entry in found.queue[1:]]
     if as_json:
         counts = {
@@ -206,7 +206,7 @@ def status(as_json: bool) -> None:
 @store_option
 def pause() -> None:
     """Stop the runs on this host and on its cluster, keeping their results."""
-    stopped = control.pause(Desk(store := open_store()))
+    stopped = control.pause(RunState(store := open_store()))
     for spread in Spread.unfinished(store):
         stopped |= bool(spread.tasks_in(queue.entries()))
         spreading.stop(spread)
@@ -217,20 +217,22 @@ def pause() -> None:
 @options(detach_option, store_option)
 def resume(detach: bool) -> None:
     """Carry on with all the paused and queued work."""
-    desk = Desk(open_store())
-    terms = [each.terms for each in Spread.unfinished(desk.store) if not each.progress().finished]
+    run_state = RunState(open_store())
+    terms = [each.terms for each in Spread.unfinished(run_state.store) if not each.progress().finished]
     if terms:
-        waits = not (detach or desk.entries())
-        on_cluster.run(desk.store, [(each.request, each.placement, each.nodes) for each in terms], not waits)
-        if not desk.entries():
+        waits = not (detach or run_state.entries())
+        on_cluster.run(
+            run_state.store, [(each.request, each.placement, each.nodes) for each in terms], not waits
+        )
+        if not run_state.entries():
             return
-    lock = control.release_all(desk)
+    lock = control.release_all(run_state)
     if lock is None:
-        say(control.who_is_running(desk))
+        say(control.who_is_running(run_state))
     elif detach:
-        say(f"Resumed in the background (pid {control.spawn_runner(desk, lock)}).")
+        say(f"Resumed in the background (pid {control.spawn_runner(run_state, lock)}).")
     else:
-        _in_foreground(desk, lock, None)
+        _in_foreground(run_state, lock, None)
 
 
 @click.command()
@@ -241,7 +243,7 @@ def cancel() -> None:
     for spread in spreads:
         spreading.stop(spread)
         spreading.forget(spread)
-    show(f"Cancelled {counted(control.cancel(Desk(store)) + len(spreads), 'request')}.")
+    show(f"Cancelled {counted(control.cancel(RunState(store)) + len(spreads), 'request')}.")
 
 
 COMMANDS = [calibrate, evaluate, status, pause, resume, cancel]

@@ -2,19 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from fptc_store import Store
 from fptc_store.submissions import Priced
-from fptc_tui.cli.answers import Told
+from fptc_tui.cli.answers import Result
 from fptc_tui.cli.common import say
 from fptc_tui.errors import InputError
+from fptc_tui.instrument.script import Script
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.helper.link import LINK
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
-from fptc_tui.predict.script import Script
+from fptc_tui.predict.worker.process import WORKER
 from fptc_tui.sandbox.protection import Network, PartialSandbox, network_of
-from fptc_tui.slurm.errands import Site
+from fptc_tui.slurm.remote import RemoteSite
 
 if TYPE_CHECKING:
     from fptc_tui.predict.core.basis import Basis
@@ -29,11 +27,11 @@ def _rehearsed(
     cores: int | None,
     trust: bool,
     network: Network,
-    site: Site | None,
+    site: RemoteSite | None,
     show_output: bool = False,
 ) -> "tuple[Estimate, dict[int, Estimate], Basis]":
     """The answer, those for other cores, and what they were priced from."""
-    LINK.start(network)  # now, so that it imports scikit-learn while we do
+    WORKER.start(network)  # now, so that it imports scikit-learn while we do
     from fptc_tui.predict.core.basis import Basis
     from fptc_tui.predict.core.scaling import by_cores
     from fptc_tui.predict.rehearsing import Rehearsal
@@ -63,8 +61,8 @@ def predict(
     budget: float | None,
     deadline: float | None,
     cores: int | None,
-    site: Site | None = None,
-) -> list[Told]:
+    site: RemoteSite | None = None,
+) -> list[Result]:
     code = Script.checked(script, arguments)
     found, scaling, basis = _rehearsed(
         code, budget, cores, trust, network_of(allow_network, allow_loading), site, show_output
@@ -73,21 +71,21 @@ def predict(
 
     document = figures_of(found, deadline, {}, scaling) | facts_of(found, script)
     return [
-        Told(
+        Result(
             document, found.sbatch().splitlines(), [], this_host().fingerprint, code.subject, basis.encoded()
         )
     ]
 
 
 def offers(
-    site: Site, code: Script, budget: float | None, cores: int | None, trust: bool, network: Network
+    site: RemoteSite, code: Script, budget: float | None, cores: int | None, trust: bool, network: Network
 ) -> dict[int, tuple[Priced, bytes]]:
     """For each count of cores that is worth asking for, the price and the outline to watch the job by."""
     try:
         found, scaling, _ = _rehearsed(code, budget, cores, trust, network, site)
     except PartialSandbox as error:
         raise InputError(f"{error} Or pass --no-rehearsal and --time. Nothing was queued.") from error
-    from fptc_tui.live.outlining import prospect_of
+    from fptc_tui.live.forecast.prior_estimate import PriorEstimate
     from fptc_tui.predict.core.scaling import enough_cores
 
     if cores:
@@ -103,7 +101,7 @@ def offers(
     return {
         count: (
             Priced(each.seconds, each.low, each.high, each.peak_bytes, each.complete),
-            msgspec.json.encode(prospect_of(each, "", in_script=True) if each.complete else None),
+            PriorEstimate.of(each).encoded() if each.complete else b"null",
         )
         for count, each in chosen.items()
     }

@@ -64,11 +64,11 @@ def submit(dry_run: bool, wait: bool, **given: Any) -> int:
         raise InputError("--dry-run queues nothing to --wait for. Choose one.")
     from fptc_tui.cli import submitting
 
-    wish = submitting.Wish(open_store(), placement, **given)
+    request = submitting.SubmitRequest(open_store(), placement, **given)
     if dry_run:
-        return submitting.show_script(wish)
-    submission = submitting.submit(wish)
-    return submitting.wait_for(wish.store, submission, queue_limit) if wait else 0
+        return submitting.show_script(request)
+    submission = submitting.submit(request)
+    return submitting.wait_for(request.store, submission, queue_limit) if wait else 0
 
 
 COMMANDS = [submit]

@@ -25,15 +25,14 @@ from fptc_tui.cli.common import say, show
 from fptc_tui.cli.on_partitions import CANCELLED, script_bytes
 from fptc_tui.cli.progress import progress
 from fptc_tui.errors import InputError
-from fptc_tui.live.order import SUBMISSION
-from fptc_tui.live.scripts import as_given, input_sizes, subject_of
+from fptc_tui.instrument.script import Script
+from fptc_tui.live.watch.settings import SUBMISSION
 from fptc_tui.masking import mask_words
 from fptc_tui.measure.process import STOP_SIGNALS, python_module
-from fptc_tui.predict.script import Script
 from fptc_tui.report import jobs as report
 from fptc_tui.report.answers import interval_text
 from fptc_tui.sandbox.protection import network_of
-from fptc_tui.slurm import errands, following, queue, sizing
+from fptc_tui.slurm import following, queue, remote, sizing
 from fptc_tui.slurm.batch import SECRET_VARIABLE, Batch, require_submitit, spool
 from fptc_tui.slurm.partitions import MEBIBYTE, Partition, partitions, require_room
 from fptc_tui.slurm.placement import Placement
@@ -47,7 +46,7 @@ _NO_LIMIT = (
 
 
 @dataclass(frozen=True)
-class Wish:
+class SubmitRequest:
     store: Store
     placement: Placement
     script: str
@@ -64,51 +63,55 @@ class Wish:
     allow_network: bool
 
 
-def _offers(wish: Wish, code: Script, earlier: list[Submission]) -> dict[int, tuple[Priced | None, bytes]]:
-    if wish.no_rehearsal:
-        return {wish.cores or (earlier[0].allocation.cores if earlier else 1): (None, b"null")}
+def _offers(
+    request: SubmitRequest, code: Script, earlier: list[Submission]
+) -> dict[int, tuple[Priced | None, bytes]]:
+    if request.no_rehearsal:
+        return {request.cores or (earlier[0].allocation.cores if earlier else 1): (None, b"null")}
     settings: dict[str, Any] = {
-        "budget": wish.budget,
-        "cores": wish.cores,
-        "trust": wish.trust,
-        "network": network_of(wish.allow_network, wish.allow_loading),
+        "budget": request.budget,
+        "cores": request.cores,
+        "trust": request.trust,
+        "network": network_of(request.allow_network, request.allow_loading),
     }
     call = partial(scripts.offers, code=code, **settings)
-    errand = errands.Errand(call, wish.cores, wish.memory_bytes or script_bytes(code.arguments), wish.budget)
+    call_on_node = remote.RemoteCall(
+        call, request.cores, request.memory_bytes or script_bytes(code.arguments), request.budget
+    )
     with interruptible(CANCELLED):
-        done = errands.run_one(wish.store, errand, wish.placement.for_pricing(), say)
+        done = remote.run_one(request.store, call_on_node, request.placement.for_pricing(), say)
     for line in done.said:
         say(line)
     return done.value
 
 
-def _earlier(wish: Wish, code: Script) -> list[Submission]:
+def _earlier(request: SubmitRequest, code: Script) -> list[Submission]:
     """This script's ended runs on this partition, newest first."""
-    following.cluster_jobs(wish.store, 1, following.Look())  # notes the outcomes of those that have ended
-    ended = (each for each in wish.store.submissions.latest(_MOST_RECALLED) if each.outcome)
-    wanted = subject_of(code.path), wish.placement.partition
+    following.cluster_jobs(request.store, 1, following.Look())  # notes the outcomes of those that have ended
+    ended = (each for each in request.store.submissions.latest(_MOST_RECALLED) if each.outcome)
+    wanted = code.file_id, request.placement.partition
     return [each for each in ended if (each.subject, each.allocation.partition) == wanted]
 
 
 def _sized(
-    wish: Wish,
+    request: SubmitRequest,
     code: Script,
     partition: Partition,
     earlier: list[Submission],
     cores: int,
     priced: Priced | None,
 ) -> Submission:
-    subject, node = subject_of(code.path), partition.usual_node(cores)
-    given = as_given(Path(code.path).read_bytes(), code.arguments)
-    conditions = digest(given, input_sizes(code.arguments), cores)
-    if not (seconds := wish.seconds or sizing.time_limit(priced, earlier, conditions)):
+    subject, node = code.file_id, partition.usual_node(cores)
+    given = code.as_given()
+    conditions = digest(given, code.input_sizes(), cores)
+    if not (seconds := request.seconds or sizing.time_limit(priced, earlier, conditions)):
         raise InputError(_NO_LIMIT.format("the estimate is incomplete" if priced else "it was not rehearsed"))
     share = node.memory_bytes * min(cores / node.cores, 1)
-    memory = wish.memory_bytes or sizing.memory_limit(priced, earlier, conditions, share)
+    memory = request.memory_bytes or sizing.memory_limit(priced, earlier, conditions, share)
     allocation = Allocation(
         partition.name, cores, 60 * math.ceil(seconds / 60), MEBIBYTE * math.ceil(memory / MEBIBYTE)
     )
-    name = wish.name or Path(code.path).name
+    name = request.name or Path(code.path).name
     return Submission(
         uuid4().hex[:12], name, time.time(), subject, conditions, allocation, cluster_name(), priced
     )
@@ -118,17 +121,17 @@ def _needs(allocation: Allocation) -> tuple[int, float, int]:
     return allocation.cores, allocation.seconds, allocation.memory_bytes
 
 
-def _planned(wish: Wish) -> tuple[Submission, Batch, list[str]]:
+def _planned(request: SubmitRequest) -> tuple[Submission, Batch, list[str]]:
     """On the fewest worthwhile cores that fit the partition."""
-    code, name = Script.checked(wish.script, wish.arguments), wish.placement.partition
+    code, name = Script.checked(request.script, request.arguments), request.placement.partition
     require_submitit()
     partition = require_room(
-        known := partitions(), name, wish.cores or 1, wish.seconds or 0, wish.memory_bytes or 0
+        known := partitions(), name, request.cores or 1, request.seconds or 0, request.memory_bytes or 0
     )
-    earlier = _earlier(wish, code)
+    earlier = _earlier(request, code)
     choices = [
-        replace(_sized(wish, code, partition, earlier, cores, priced), prospect=msgspec.Raw(prospect))
-        for cores, (priced, prospect) in _offers(wish, code, earlier).items()
+        replace(_sized(request, code, partition, earlier, cores, priced), prospect=msgspec.Raw(prospect))
+        for cores, (priced, prospect) in _offers(request, code, earlier).items()
     ]
     chosen = next(
         (each for each in choices if not partition.objection(*_needs(each.allocation))), choices[-1]
@@ -137,18 +140,20 @@ def _planned(wish: Wish) -> tuple[Submission, Batch, list[str]]:
     if priced and priced.complete:
         needs = f"{interval_text(asdict(priced))} and {size(priced.peak_bytes)}"
         say(f"About {needs}, on {counted(asked.cores, 'core')}.")
-        if wish.seconds and priced.high > wish.seconds:
-            say(f"Warning: it may outlast the limit of {duration(wish.seconds)} that you gave.")
+        if request.seconds and priced.high > request.seconds:
+            say(f"Warning: it may outlast the limit of {duration(request.seconds)} that you gave.")
     require_room(known, name, *_needs(asked))
     options = sizing.as_options(asked.seconds, asked.memory_bytes) | {
         "cpus-per-task": asked.cores,
         "no-requeue": True,
     }
     setup = [f"export {SUBMISSION}={chosen.id} PYTHONUNBUFFERED=1"]
-    batch = Batch(wish.store, spool(wish.store, chosen.id), chosen.name, wish.placement, setup, **options)
-    watching = [f"--store={wish.store.path}", f"--name={chosen.name}", "--no-rehearsal"]
-    watching += [f"--deadline={wish.deadline:f}"] if wish.deadline else []
-    script = os.path.expanduser(wish.script)  # noqa: PTH111 (it stays as it was typed)
+    batch = Batch(
+        request.store, spool(request.store, chosen.id), chosen.name, request.placement, setup, **options
+    )
+    watching = [f"--store={request.store.path}", f"--name={chosen.name}", "--no-rehearsal"]
+    watching += [f"--deadline={request.deadline:f}"] if request.deadline else []
+    script = os.path.expanduser(request.script)  # noqa: PTH111 (it stays as it was typed)
     return (
         replace(chosen, name=plain(chosen.name)),
         batch,
@@ -156,8 +161,8 @@ def _planned(wish: Wish) -> tuple[Submission, Batch, list[str]]:
     )
 
 
-def show_script(wish: Wish) -> int:
-    _, batch, command = _planned(wish)
+def show_script(request: SubmitRequest) -> int:
+    _, batch, command = _planned(request)
     batch.prepare()  # so that the script can be queued by hand, as Slurm makes no folder for its log
     click.echo(batch.script(command), nl=False)
     secret = (masked for word, masked in zip(command, mask_words(command), strict=True) if word != masked)
@@ -182,9 +187,9 @@ def _signals_put_off() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def submit(wish: Wish) -> Submission:
-    submission, batch, command = _planned(wish)
-    submissions, asked = wish.store.submissions, submission.allocation
+def submit(request: SubmitRequest) -> Submission:
+    submission, batch, command = _planned(request)
+    submissions, asked = request.store.submissions, submission.allocation
     with _signals_put_off() as interrupts:
         submissions.save(submission)  # first, as the job reads it
         try:
@@ -192,7 +197,7 @@ def submit(wish: Wish) -> Submission:
         except Exception:
             submissions.withdraw(submission.id)
             raise
-        log = None if "output" in wish.placement.options else os.fsencode(job.paths.stdout)
+        log = None if "output" in request.placement.options else os.fsencode(job.paths.stdout)
         submissions.save(submission := replace(submission, slurm_id=job.job_id, log=log, at=time.time()))
     if signal.SIGINT in interrupts or signal.SIGTERM in interrupts:
         queue.cancel(job.job_id)

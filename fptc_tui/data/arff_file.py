@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.stream import OnProgress, open_text
-from fptc_tui.data.table import LABEL_NAMES, Table, column_names
+from fptc_tui.data.table import LABEL_NAMES, DataTable, column_names
 from fptc_tui.errors import InputError
 
 _ATTRIBUTE = r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
@@ -30,7 +30,7 @@ def _label_set(relation: str, names: list[str], kinds: list[Any]) -> list[str]:
     return names[-count:] if count > 2 and not any(name.lower() in LABEL_NAMES for name in names) else []
 
 
-def _sparse_table(entries: Any, names: list[str], kinds: list[Any]) -> Table:
+def _sparse_table(entries: Any, names: list[str], kinds: list[Any]) -> DataTable:
     values, rows, columns = entries
     if "STRING" in kinds:
         raise InputError("it is a sparse ARFF file with string attributes, which are not supported.")
@@ -42,10 +42,10 @@ def _sparse_table(entries: Any, names: list[str], kinds: list[Any]) -> Table:
             codes = np.nan_to_num(matrix[:, i].toarray().ravel(), nan=-1).astype(int)
             frame[names[i]] = pd.Categorical.from_codes(codes, kind)
     plain = [i for i, name in enumerate(names) if name not in frame]
-    return Table(frame, names, sparse=matrix[:, plain].tocsr(), sparse_names=[names[i] for i in plain])
+    return DataTable(frame, names, sparse=matrix[:, plain].tocsr(), sparse_names=[names[i] for i in plain])
 
 
-def read_arff(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
+def read_arff(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> DataTable:
     with open_text(path, options.encoding, _GROWTH, on_progress) as file:
         text = _DATE_TYPE.sub(r"\1string", file.read())  # liac-arff has no date type
     text = _INTEGER_TYPE.sub(r"\1numeric", text)  # as Weka reads it; liac-arff would cut off fractions
@@ -66,6 +66,6 @@ def read_arff(path: Path, options: ReadOptions, on_progress: OnProgress | None) 
             for name, kind in zip(names, kinds, strict=True)
             if kind != "STRING"
         }
-        table = Table(pd.DataFrame(content["data"], columns=names).astype(types), names)
+        table = DataTable(pd.DataFrame(content["data"], columns=names).astype(types), names)
     table.label_set = _label_set(content["relation"], names, kinds)
     return table

@@ -17,7 +17,7 @@ _FEW = 10
 
 
 @dataclass(frozen=True)
-class Column:
+class DataColumn:
     """`values` are numbers, days or category codes, with NaN where a cell is missing."""
 
     kind: Literal["numbers", "dates", "categories"]
@@ -119,30 +119,30 @@ class _Distinct:
         )
 
 
-def understand(series: Any, options: ReadOptions, file_mark: str | None) -> Column:
+def understand(series: Any, options: ReadOptions, file_mark: str | None) -> DataColumn:
     name = series.name
     if series.dtype.kind in "biuf":
-        return Column("numbers", series.to_numpy(float, na_value=np.nan))
+        return DataColumn("numbers", series.to_numpy(float, na_value=np.nan))
     if series.dtype.kind == "M":
-        return Column("dates", days(series))
+        return DataColumn("dates", days(series))
     if series.dtype.kind == "m":
-        return Column("numbers", series.dt.total_seconds().to_numpy())
+        return DataColumn("numbers", series.dt.total_seconds().to_numpy())
     distinct = _Distinct(series, options)
     cells, raw = distinct.cells, distinct.raw
     if not distinct.present:
-        return Column("numbers", distinct.spread([], []))
+        return DataColumn("numbers", distinct.spread([], []))
     if not isinstance(series.dtype, pd.CategoricalDtype):
         if hits := distinct.of_kind("numbers", *spelling.NUMBER.values()):
             typed = [i for i in hits if not isinstance(raw[i], Real)]
             parsed = dict(zip(typed, _numbers(name, [cells[i] for i in typed], file_mark), strict=True))
-            return Column("numbers", distinct.spread(hits, [parsed.get(i, raw[i]) for i in hits]))
+            return DataColumn("numbers", distinct.spread(hits, [parsed.get(i, raw[i]) for i in hits]))
         if hits := distinct.of_kind("dates", spelling.DATE):
-            return Column(
+            return DataColumn(
                 "dates", distinct.spread(hits, _dates(name, [cells[i] for i in hits], options.dates))
             )
     # UCI's test files end each label with a full stop.
     words = np.array([cells[i].removesuffix(".") for i in distinct.present], dtype=object)
     codes, levels = pd.factorize(words, sort=True)
-    return Column(
+    return DataColumn(
         "categories", distinct.spread(distinct.present, codes), len(levels), len(words) - len(levels)
     )

@@ -18,7 +18,7 @@ from fptc_tui.data.mending import MOST_TITLE_LINES, is_title, repeats_header
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.spelling import MISSING
 from fptc_tui.data.stream import OnProgress, check_size, estimated_progress, is_packed, open_text
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
 
@@ -101,7 +101,7 @@ def _read_by_path(
 
 def read_delimited(
     path: Path, lines: list[str], options: ReadOptions, on_progress: OnProgress | None
-) -> Table:
+) -> DataTable:
     skipped = options.skip_rows or 0
     lines = ["\n" if i < skipped else line for i, line in enumerate(lines)]
     separator = _separator(lines, options.separator)
@@ -143,4 +143,4 @@ def read_delimited(
     if frame.shape[1] != width or frame.iloc[:, -1].hasnans:
         _refuse_ragged(path, options, separator, skip, layout.names)
     frame.columns = layout.names
-    return Table(frame, layout.names, layout.notes, decimal=layout.decimal, has_header=layout.has_header)
+    return DataTable(frame, layout.names, layout.notes, decimal=layout.decimal, has_header=layout.has_header)

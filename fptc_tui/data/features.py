@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fptc_tui.data.cells import Column, understand
+from fptc_tui.data.cells import DataColumn, understand
 from fptc_tui.data.free_text import MAX_CATEGORIES, is_free_text, vectorised
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.stream import check_size
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
 
@@ -31,7 +31,7 @@ def _row_chunks(rows: int, columns: int, fewest: int = 1) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def _is_id(table: Table, name: str, values: Any) -> bool:
+def _is_id(table: DataTable, name: str, values: Any) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < 3 or np.isinf(values).any() or (values % 1).any():
         return False
@@ -44,7 +44,7 @@ def _is_id(table: Table, name: str, values: Any) -> bool:
     return bool((np.diff(values) == 1).all() or (distinct > 0.9 and np.median(values) >= 100_000))
 
 
-def _understand_columns(table: Table, options: ReadOptions, kept: set[str]) -> dict[str, Column]:
+def _understand_columns(table: DataTable, options: ReadOptions, kept: set[str]) -> dict[str, DataColumn]:
     """Leaves numbers in the frame, and returns the categorical columns."""
     categorical, first = {}, table.names[0]
     for name, dtype in table.frame.dtypes.items():
@@ -72,7 +72,7 @@ def _understand_columns(table: Table, options: ReadOptions, kept: set[str]) -> d
     return categorical
 
 
-def _one_hot(name: str, column: Column, notes: list[str]) -> Any:
+def _one_hot(name: str, column: DataColumn, notes: list[str]) -> Any:
     codes = column.values.reshape(-1, 1)
     if gaps := int(np.isnan(codes).sum()):
         codes = SimpleImputer(strategy="most_frequent").fit_transform(codes)
@@ -93,7 +93,7 @@ def _refuse_infinite(name: str, row: int) -> InputError:
     )
 
 
-def _fill_dense(table: Table, X: Any) -> None:
+def _fill_dense(table: DataTable, X: Any) -> None:
     """Write the frame's numbers into the first columns of X, imputed."""
     frame = table.frame
     X, gaps = X[:, : frame.shape[1]], np.zeros(frame.shape[1], dtype=int)
@@ -113,7 +113,7 @@ def _fill_dense(table: Table, X: Any) -> None:
         table.notes.append(f"Filled {counted(gaps[i], 'cell')} of {frame.columns[i]!r} with {filling}.")
 
 
-def _sparse_matrix(table: Table, encoded: list[Any]) -> Any:
+def _sparse_matrix(table: DataTable, encoded: list[Any]) -> Any:
     X = table.sparse if table.sparse.dtype == np.float32 else table.sparse.astype(float)
     if np.isinf(X.data).any():
         entries = X.tocoo()
@@ -129,7 +129,7 @@ def _sparse_matrix(table: Table, encoded: list[Any]) -> Any:
     return sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
 
 
-def _dense_matrix(table: Table, encoded: list[Any]) -> Any:
+def _dense_matrix(table: DataTable, encoded: list[Any]) -> Any:
     rows, start = table.frame.shape
     width = start + sum(block.shape[1] for block in encoded)
     check_size(8 * rows * width)
@@ -154,7 +154,7 @@ def standardise(X: Any) -> Any:
     return X
 
 
-def _take_texts(table: Table, options: ReadOptions, kept: set[str]) -> dict[str, Any]:
+def _take_texts(table: DataTable, options: ReadOptions, kept: set[str]) -> dict[str, Any]:
     """Out of the frame."""
     named = {table.find(name, "--text") for name in options.text}
     found = [
@@ -170,7 +170,7 @@ def _take_texts(table: Table, options: ReadOptions, kept: set[str]) -> dict[str,
     return texts
 
 
-def build_matrix(table: Table, options: ReadOptions) -> tuple[Any, int]:
+def build_matrix(table: DataTable, options: ReadOptions) -> tuple[Any, int]:
     """The unscaled matrix, and the number of columns that went into it."""
     kept = {table.find(name, "--keep") for name in options.keep}
     texts, categorical = _take_texts(table, options, kept), _understand_columns(table, options, kept)
@@ -186,7 +186,7 @@ def build_matrix(table: Table, options: ReadOptions) -> tuple[Any, int]:
     return (_dense_matrix if table.sparse is None else _sparse_matrix)(table, encoded), columns
 
 
-def as_read(table: Table, options: ReadOptions) -> Any:
+def as_read(table: DataTable, options: ReadOptions) -> Any:
     """The frame with nothing dropped, filled or encoded. Only numbers that pandas left as text are mended."""
     frame = table.frame.reset_index(drop=True).infer_objects()
     if not frame.shape[1]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
 
@@ -30,7 +30,7 @@ def is_free_text(series: Any) -> bool:
     )
 
 
-def vectorised(table: Table, name: str, series: Any, beside_others: bool) -> Any:
+def vectorised(table: DataTable, name: str, series: Any, beside_others: bool) -> Any:
     start = time.perf_counter()
     vectoriser = TfidfVectorizer(max_features=_WORDS_BESIDE_NUMBERS if beside_others else _MOST_WORDS)
     try:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fptc_tui.data.cells import Column
+from fptc_tui.data.cells import DataColumn
 from fptc_tui.data.free_text import is_free_text
 from fptc_tui.data.options import ReadOptions, Task
-from fptc_tui.data.table import LABEL_NAMES, Table
+from fptc_tui.data.table import LABEL_NAMES, DataTable
 from fptc_tui.errors import InputError
 
 _LABEL_LIKE = re.compile(r"(?:target|class|label)(?:[ _.:-]\w+|\d+)|\w+[ _.-](?:target|class|label)", re.I)
@@ -19,7 +19,7 @@ def _several(names: list[str]) -> str:
     return ", ".join(map(repr, names[:3])) + (", …" if len(names) > 3 else "")
 
 
-def choose_label(table: Table, options: ReadOptions, dropped: list[str]) -> tuple[str, str]:
+def choose_label(table: DataTable, options: ReadOptions, dropped: list[str]) -> tuple[str, str]:
     """The column, and why it was taken."""
     if options.target is not None:
         return table.find(options.target, "--target"), "as asked"
@@ -62,7 +62,9 @@ def _looks_like_classes(levels: Any, counts: Any) -> bool:
     return len(levels) <= _FEW_CLASSES or (len(levels) <= 1000 and counts.min() >= 5)
 
 
-def encode_label(name: str, column: Column, asked: Task | None, needed: Task | None) -> tuple[Any, Task, int]:
+def encode_label(
+    name: str, column: DataColumn, asked: Task | None, needed: Task | None
+) -> tuple[Any, Task, int]:
     """The values, the task and the number of classes. `asked` is --task, and `needed` the model's."""
     if np.isinf(column.values).any():
         raise InputError(f"the label {name!r} holds infinite values. Mend or remove those rows.")

@@ -25,7 +25,7 @@ from fptc_tui.data.mending import drop_seams, rejoin_spills
 from fptc_tui.data.options import CODE_SUFFIXES, ReadOptions, Task, is_file, path_of
 from fptc_tui.data.shape import shape_of
 from fptc_tui.data.stream import OnProgress, inner_path, is_packed
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.data.workbook import read_workbook
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted, plain
@@ -62,7 +62,7 @@ class Loaded:
         return Dataset(content.hexdigest()[:16], self.name, plain(self.source), *sizes)
 
 
-def _read_file(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
+def _read_file(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> DataTable:
     suffix = inner_path(path).suffix.lower()
     if not path.is_file():
         raise InputError("it is no regular file." if path.exists() else "no such file. Check the path.")
@@ -90,7 +90,7 @@ def _read_file(path: Path, options: ReadOptions, on_progress: OnProgress | None)
     return read_delimited(path, lines, options, on_progress)
 
 
-def _read(source: str, options: ReadOptions, on_progress: OnProgress | None) -> Table:
+def _read(source: str, options: ReadOptions, on_progress: OnProgress | None) -> DataTable:
     scheme, _, name = source.partition(":")
     try:
         if is_file(source):
@@ -103,7 +103,7 @@ def _read(source: str, options: ReadOptions, on_progress: OnProgress | None) -> 
         raise InputError(f"it cannot be read ({cause}). Check that it is whole and rightly named.") from error
 
 
-def _drop_filler(table: Table) -> None:
+def _drop_filler(table: DataTable) -> None:
     """Nameless empty columns and a last row of totals are the spreadsheet's, not the data's."""
     frame = table.frame
     if table.sparse is not None:
@@ -120,7 +120,9 @@ def _drop_filler(table: Table) -> None:
         table.notes.append("Dropped the last row, which holds totals.")
 
 
-def _prepare(source: str, table: Table, options: ReadOptions, needed: Task | None, encode: bool) -> Loaded:
+def _prepare(
+    source: str, table: DataTable, options: ReadOptions, needed: Task | None, encode: bool
+) -> Loaded:
     drop_seams(table)
     _drop_filler(table)
     rejoin_spills(table)

@@ -13,25 +13,25 @@ from scipy import sparse
 from sklearn import datasets
 
 from fptc_tui.data.stream import OnProgress, check_archive, check_size, open_bytes
-from fptc_tui.data.table import Table, column_names
+from fptc_tui.data.table import DataTable, column_names
 from fptc_tui.errors import InputError
 
 _SVMLIGHT_LINE = re.compile(r"[-+\d.eE,]+(?:\s+qid:\d+)?(?:\s+\d+:[-+\d.eE]+)+\s*")
 _BYTES_PER_NAME = 200
 
 
-def _table(X: Any, y: Any) -> Table:
+def _table(X: Any, y: Any) -> DataTable:
     """Without `y`, the label is among the columns of X."""
     if X.ndim != 2:
         raise InputError(f"its matrix has {X.ndim} dimensions, not 2.")
     check_size(_BYTES_PER_NAME * X.shape[1])
     if sparse.issparse(X):
         names = column_names([""] * X.shape[1])
-        table = Table(pd.DataFrame(index=range(X.shape[0])), names, [], sparse.csr_matrix(X), list(names))
+        table = DataTable(pd.DataFrame(index=range(X.shape[0])), names, [], sparse.csr_matrix(X), list(names))
     else:
         frame = pd.DataFrame(X, copy=False)
         frame.columns = column_names(X.columns if isinstance(X, pd.DataFrame) else [""] * X.shape[1])
-        table = Table(frame, list(frame.columns))
+        table = DataTable(frame, list(frame.columns))
     if y is not None:
         labels = pd.DataFrame(y)
         if len(labels) != X.shape[0]:
@@ -44,7 +44,7 @@ def _table(X: Any, y: Any) -> Table:
     return table
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> DataTable:
     """By DuckDB, which suits any numpy. pyarrow 26 and later install beside numpy 1, and fail to import."""
     import duckdb
 
@@ -76,14 +76,14 @@ def is_svmlight(lines: list[str]) -> bool:
     return 2 * matching > len(rows)
 
 
-def read_svmlight(path: Path, lines: list[str], on_progress: OnProgress | None) -> Table:
+def read_svmlight(path: Path, lines: list[str], on_progress: OnProgress | None) -> DataTable:
     if any(re.match(r"\d+,\d+", line) for line in lines):
         raise InputError("it is a multi-label file: its rows carry several labels each. Save it with one.")
     with open_bytes(path, 2, on_progress) as stream:
         return _table(*datasets.load_svmlight_file(stream))
 
 
-def read_npz(path: Path) -> Table:
+def read_npz(path: Path) -> DataTable:
     check_archive(path, growth=1)
     with np.load(path, allow_pickle=False) as archive:
         keys = {key.lower(): key for key in archive.files}
@@ -103,11 +103,11 @@ def read_npz(path: Path) -> Table:
         return _table(X, first("y", "target", "label", "labels", "arr_1"))
 
 
-def read_bundled(name: str) -> Table:
+def read_bundled(name: str) -> DataTable:
     return _table(*getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True))
 
 
-def read_openml(name: str) -> Table:
+def read_openml(name: str) -> DataTable:
     which = {"data_id": int(name)} if name.isdecimal() else {"name": name}
     try:
         with warnings.catch_warnings():

@@ -7,7 +7,7 @@ import numpy as np
 
 from fptc_tui.data.free_text import is_free_text
 from fptc_tui.data.spelling import tidy
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError
 from fptc_tui.text import counted
 
@@ -29,7 +29,7 @@ def is_title(filled: int, width: int) -> bool:
     return filled <= min(2, width / 2)
 
 
-def _naming_rows(table: Table) -> Any:
+def _naming_rows(table: DataTable) -> Any:
     """The positions of the rows whose first named cell is a column's name."""
     first = table.frame[next(name for name in table.names if not table.is_nameless(name))]
     names = set(map(tidy, table.names))
@@ -38,7 +38,7 @@ def _naming_rows(table: Table) -> Any:
     return np.flatnonzero(first.isin([cell for cell in first.dropna().unique() if _spelled(cell) in names]))
 
 
-def drop_seams(table: Table) -> None:
+def drop_seams(table: DataTable) -> None:
     """A header that comes again, with the titles above it."""
     frame, names = table.frame, table.names
     if table.sparse is not None or not table.has_header or all(map(table.is_nameless, names)):
@@ -65,7 +65,7 @@ def drop_seams(table: Table) -> None:
         table.notes.append(f"Skipped {counted(headers, 'repeated header')}{above_it}, as from joined files.")
 
 
-def rejoin_spills(table: Table) -> None:
+def rejoin_spills(table: DataTable) -> None:
     """An unquoted sentence runs on into the nameless columns that end a header."""
     frame, names = table.frame, list(table.frame.columns)
     spilled: list[str] = []

@@ -1,12 +1,12 @@
 """A digest that tells one dataset from another, and stays the same as rows are added to its end."""
 
 import hashlib
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from fptc_tui.data.rows import is_sparse, row_count, take
+from fptc_tui.log import swallowing
 
 _FIRST_ROWS = 32
 
@@ -22,6 +22,6 @@ def _content(data: Any) -> bytes:
 def signature(X: Any, y: Any) -> str | None:
     """None where its first rows cannot be read, or only by copying it all."""
     if not is_sparse(X) or X.format in ("csr", "csc"):
-        with suppress(Exception):  # X is whatever the estimator takes
+        with swallowing("taking the signature of X"):  # X is whatever the estimator takes
             return hashlib.sha256(_content(X) + (b"" if y is None else _content(y))).hexdigest()[:12]
     return None

@@ -26,7 +26,7 @@ def column_names(cells: Iterable[object]) -> list[str]:
 
 
 @dataclass
-class Table:
+class DataTable:
     """`names` is every column in the file's order. Each is in `frame`, or in `sparse` by `sparse_names`."""
 
     frame: Any

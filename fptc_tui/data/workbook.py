@@ -10,7 +10,7 @@ from fptc_tui.data.layout import HEAD_ROWS, find_layout
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.data.spelling import decimal_mark, tidy
 from fptc_tui.data.stream import check_archive, check_size
-from fptc_tui.data.table import Table
+from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError, suggest
 
 _BYTES_PER_CELL = 64  # a Python object and its references
@@ -21,7 +21,7 @@ def _as_typed(cell: object) -> object:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Table:
+def read_workbook(path: Path, options: ReadOptions) -> DataTable:
     check_archive(path, growth=2)
     book = CalamineWorkbook.from_path(path)
     names = [name for name in book.sheet_names if name.casefold() == (options.sheet or name).casefold()]
@@ -41,7 +41,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         notes.insert(0, f"Read the largest of {len(names)} sheets, {sheet.name!r} (see --sheet).")
     # Only numbers that were typed as text show how the author spells them.
     typed = (tidy(cell) for row in head[layout.start :] for cell in row if isinstance(cell, str))
-    return Table(
+    return DataTable(
         frame.mask(frame == "", np.nan).infer_objects(),
         layout.names,
         notes,

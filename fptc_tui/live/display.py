@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from rich.cells import set_cell_size
 
 from fptc_tui.live.progress import Progress
+from fptc_tui.log import swallowing
 from fptc_tui.measure.descriptors import OwnDescriptor
 from fptc_tui.text import clock, plain, time_left
 
@@ -142,7 +143,7 @@ class _Cell:
 
 
 def display_for(name: str) -> Display:
-    with suppress(Exception):  # plain lines will always do
+    with swallowing("choosing a display"):  # plain lines will always do
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         if hasattr(shell, "kernel"):
             return _Cell(plain(name))

@@ -4,18 +4,18 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fptc_store import StoreError
 from fptc_store.jobs import StepLine
 from fptc_tui.live.display import Display
-from fptc_tui.live.forecast import left_of
-from fptc_tui.live.listing import step_lines
-from fptc_tui.live.outlining import Prospect
-from fptc_tui.live.posting import Notice
+from fptc_tui.live.forecast.prior_estimate import PriorEstimate
+from fptc_tui.live.forecast.time_left import left_of
+from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.progress import Progress
+from fptc_tui.live.step_lines import step_lines
 from fptc_tui.live.steps import READING_SECONDS, Step
+from fptc_tui.log import swallowing
 from fptc_tui.measure.threads import start_unseen
 from fptc_tui.text import duration, plain
 
@@ -45,20 +45,20 @@ class Deadline:
 
 
 class Monitor:
-    """`foresee` is called once, when a prospect is first needed."""
+    """`find_prior` is called once, when a expected is first needed."""
 
     def __init__(
         self,
         root: Step,
-        notice: Notice,
-        foresee: Callable[[], Prospect | None],
+        record: JobRecord,
+        find_prior: Callable[[], PriorEstimate | None],
         display: Display | None,
         say: Callable[[str], None],
     ) -> None:
         self.root, self.deadlines = root, list[Deadline]()
-        self._notice, self._display, self._say = notice, display, say
-        self._foresee: Callable[[], Prospect | None] | None = foresee
-        self._prospect: Prospect | None = None
+        self._record, self._display, self.say = record, display, say
+        self._find_prior: Callable[[], PriorEstimate | None] | None = find_prior
+        self._prior_estimate: PriorEstimate | None = None
         self._latest = Progress(0.0)
         self._told = threading.Event()
         self._ended: threading.Event | None = None
@@ -68,27 +68,27 @@ class Monitor:
     def start(self, quietly: bool) -> None:
         """A quiet job that is soon over costs nothing but this thread."""
         due = self.root.began + _TELLING_SECONDS * quietly
-        with suppress(RuntimeError):  # no thread to be had
+        with swallowing("starting our thread", RuntimeError):
             self._ended = start_unseen(lambda: self._run(due))
             if not quietly:  # code that closes all descriptors does so first, and would close that post's
                 self._told.wait(_FIRST_POST_SECONDS)
 
     def _look(self) -> Progress:
-        if foresee := self._foresee:
-            self._foresee = None
-            with suppress(Exception):
-                self._prospect = foresee()
+        if find_prior := self._find_prior:
+            self._find_prior = None
+            with swallowing("finding what the job is expected to take"):
+                self._prior_estimate = find_prior()
         self.root.read_counters()
-        known, now, left = self._prospect, time.monotonic(), None
-        with suppress(Exception):  # the tree may change under us
-            outline, belief = (known.outline, known.belief) if known else (None, None)
-            left = left_of(self.root, outline, belief, now)
+        known, now, left = self._prior_estimate, time.monotonic(), None
+        with swallowing("finding the time left, of a tree that may have changed meanwhile"):
+            outline, prior = (known.outline, known.prior) if known else (None, None)
+            left = left_of(self.root, outline, prior, now)
         return Progress.of(now - self.root.began, left, self.root.current())
 
     def progress(self) -> Progress:
         """From any thread, and without waiting for another."""
         elapsed = time.monotonic() - self.root.began
-        stale = self._foresee or elapsed - self._latest.elapsed > _FRESH_SECONDS
+        stale = self._find_prior or elapsed - self._latest.elapsed > _FRESH_SECONDS
         if stale and not self._over.is_set() and self._looking.acquire(timeout=_FRESH_SECONDS):
             try:
                 if not self._over.is_set():
@@ -99,24 +99,26 @@ class Monitor:
         return latest if self._over.is_set() else replace(latest, elapsed=max(elapsed, latest.elapsed))
 
     def _steps(self) -> list[StepLine]:
-        return list(step_lines(self.root, None if self._over.is_set() else self._prospect, time.monotonic()))
+        return list(
+            step_lines(self.root, None if self._over.is_set() else self._prior_estimate, time.monotonic())
+        )
 
     def _tell(self) -> None:
         progress = self.progress()
         if self._over.is_set():
             return
         for deadline in list(self.deadlines):
-            deadline.check(self._say)
-        with suppress(Exception):
+            deadline.check(self.say)
+        with swallowing("showing the time left"):
             if self._display:
                 self._display.show(progress, any(deadline.missed for deadline in self.deadlines))
-        with suppress(StoreError):  # whoever records its fits says so
-            self._notice.post(progress, self._steps())
+        with swallowing("listing the job", StoreError):  # whoever records its fits says so
+            self._record.update(progress, self._steps())
 
     def _run(self, due: float) -> None:
         last_cost = 0.0
         while not self._over.is_set():
-            with suppress(Exception):
+            with swallowing("following the job"):
                 self.root.read_counters()
                 if (now := time.monotonic()) >= due:
                     due, start = now + _TELLING_SECONDS, time.thread_time()
@@ -128,13 +130,13 @@ class Monitor:
             self._over.wait(READING_SECONDS)
         assert self._ending
         done, status = self._ending
-        with suppress(Exception):
+        with swallowing("closing the display"):
             if self._display:
                 self._display.close(
                     f"{'done in' if done else 'failed after'} {duration(self._latest.elapsed)}."
                 )
-        with suppress(Exception):
-            self._notice.end(self._latest, self._steps(), "done" if done else "failed", status)
+        with swallowing("listing the job's end"):
+            self._record.end(self._latest, self._steps(), "done" if done else "failed", status)
 
     def stop(self, done: bool, exit_status: int | None = None) -> None:
         if os.getpid() != self._pid:  # a forked child has come to the end too
@@ -148,4 +150,4 @@ class Monitor:
         if self._ended:
             self._ended.wait(_PATIENCE_SECONDS)
         for deadline in self.deadlines:
-            deadline.check(self._say)
+            deadline.check(self.say)

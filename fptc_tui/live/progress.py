@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from fptc_tui.live.left import Left
+from fptc_tui.live.eta import Eta
 from fptc_tui.text import plain
 
 _WAITING_SHARE = 0.1  # of a deadline, in which a rough figure waits for better evidence
@@ -21,7 +21,7 @@ class Progress:
     overdue: bool = False  # it has run past its interval, so the time left is unknown
 
     @classmethod
-    def of(cls, elapsed: float, left: Left | None, current: list[str]) -> "Progress":
+    def of(cls, elapsed: float, left: Eta | None, current: list[str]) -> "Progress":
         overdue = bool(left and left.is_overdue)
         found = cls(
             elapsed, current=plain(", ".join(current + ["overdue"] * overdue)) or None, overdue=overdue

@@ -6,16 +6,15 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from fptc_store.outlines import Outline
-from fptc_tui.live.counters import Reader
-from fptc_tui.live.left import Left
+from fptc_tui.instrument.counting import CounterReader
+from fptc_tui.instrument.stack import frame_of, places_of
+from fptc_tui.live.eta import Eta
 from fptc_tui.live.rounds import Rounds
-from fptc_tui.predict.core.work import Place
-from fptc_tui.predict.rehearsal.places import frame_of, places_of
+from fptc_tui.log import swallowing
+from fptc_tui.tree import Kind, Node, Place
 
 READING_SECONDS = 0.1
 _QUICK_SECONDS = 0.003
@@ -32,33 +31,38 @@ class Expected:
 
     count: int = 1
     weight: float | None = None  # of one run, against its siblings', where they are alike
-    traits: dict[str, float] = field(default_factory=dict)  # that it may share with them
+    features: dict[str, float] = field(default_factory=dict)  # that it may share with them
     shared: bool = False  # the step's workers take its runs in turn
-    blind_runs: int | None = None  # after so many, a sampler picks them by their scores
+    kind: Kind = "fit"
+    adaptive: bool = False  # a sampler picks its later runs by the scores of the first
 
 
 @dataclass(frozen=True)
-class Heard:
+class TaskStatus:
     """A worker process's word on its task."""
 
     at: float
-    left: Left | None
+    left: Eta | None
     current: str
 
 
 @dataclass(eq=False)
 class Step:
+    """One run of a node that has begun and not ended. It then goes into its parent's `ended`."""
+
     name: str
-    kind: Literal["script", "block", "fit", "loop", "task", "code"]
+    kind: Kind
     parent: "Step | None" = None
     place: Place | None = None
     caption: str = ""
     model: Any = None
-    reader: Reader | None = None
+    reader: CounterReader | None = None
+    is_users_task: bool = False
+    is_candidate: bool = False  # its name is its parameters
     sealed: bool = False  # what it calls is not followed
     began: float = field(default_factory=time.monotonic)
     thread: int = field(default_factory=threading.get_ident)
-    lanes: int = 1  # how many of its tasks run at once
+    workers: int = 1  # how many of its tasks run at once
     time_limit: float | None = None
     expected: dict[str, Expected] = field(default_factory=dict)  # all its parts, or none
     unnamed: list[tuple[str, type]] = field(default_factory=list)  # what it calls the parts yet to begin
@@ -68,11 +72,11 @@ class Step:
     first_part_at: float | None = None
     last_part_at: float | None = None
     last_seconds: float = math.inf  # of the part that ended last
-    heard: Heard | None = None
+    status: TaskStatus | None = None
     recorder: Callable[..., Callable[[float], None] | None] | None = None  # of the fits that it calls
     monitor: Any = None  # of the job, at its root
     rounds: Rounds = field(default_factory=Rounds)
-    ended: Outline = field(default_factory=lambda: Outline(""))
+    ended: Node = field(default_factory=lambda: Node(""))  # its parts that have
 
     def begin(self, part: "Step") -> "Step":
         part.parent = self
@@ -83,8 +87,10 @@ class Step:
     def end(self, now: float) -> None:
         parent = self.parent
         assert parent
-        seconds = (now - self.began) / (parent.lanes if self.is_task else 1)
-        parent.ended.add(Outline(self.name, seconds, 1, self.place, [seconds], self.ended.parts))
+        seconds = (now - self.began) / (parent.workers if self.is_task else 1)
+        node = Node.at((self.name, self.place), self.kind, seconds, 1)
+        node.runs, node.parts = [seconds], self.ended.parts
+        parent.ended.add(node)
         parent.ended.seconds += seconds
         parent.ended.count += 1
         parent.open.remove(self)
@@ -92,17 +98,30 @@ class Step:
 
     @property
     def is_task(self) -> bool:
-        return self.kind in ("task", "code")
+        return self.kind in ("task", "trial")
+
+    @property
+    def is_fit(self) -> bool:
+        return self.kind in ("fit", "refit")
+
+    @property
+    def is_one_call(self) -> bool:
+        """Whether it does little but make one call, as a tracked block or a library's task does."""
+        return self.kind == "block" or (self.is_task and not self.is_users_task)
+
+    @property
+    def expects_refit(self) -> bool:
+        return bool(self.expected) and next(reversed(self.expected.values())).kind == "refit"
 
     @property
     def runs_users_code(self) -> bool:
-        return self.kind in ("script", "block", "code")
+        return self.kind in ("script", "block") or self.is_users_task
 
     @property
     def has_quick_parts(self) -> bool:
         """Following more of them would cost more than it tells."""
         count = self.ended.count
-        return count >= _QUICK_RUNS and self.ended.seconds * self.lanes < _QUICK_SECONDS * count
+        return count >= _QUICK_RUNS and self.ended.seconds * self.workers < _QUICK_SECONDS * count
 
     def name_for(self, model: Any) -> str | None:
         for i, (name, kind) in enumerate(self.unnamed):
@@ -119,14 +138,14 @@ class Step:
     def read_counters(self) -> None:
         for step in self.walk():
             if step.reader:
-                with suppress(Exception):  # it is not in its loop yet, or the library has changed
+                with swallowing(f"reading the counter of {step.name}, whose loop may not have begun"):
                     now, frame = time.monotonic(), frame_of(step.thread)
                     step.rounds.see(step.reader(frame, step.model, now - step.began), now)
 
     def current(self) -> list[str]:
         """Down the parts that began first."""
-        if self.heard:
-            inner = [self.heard.current]
+        if self.status:
+            inner = [self.status.current]
         elif parts := self.open[:1]:
             inner = parts[0].current()
         elif self.kind == "script" and (places := places_of(frame_of(self.thread))):

@@ -10,19 +10,21 @@ from types import FrameType
 from typing import Any
 
 from fptc_store import Store
+from fptc_tui.instrument.hooks import listening
+from fptc_tui.instrument.models import classes_in
 from fptc_tui.live.display import display_for, writer_to
-from fptc_tui.live.forecast import left_of
-from fptc_tui.live.foreseeing import Foresight
-from fptc_tui.live.held import classes_in
-from fptc_tui.live.hooks import hooking
+from fptc_tui.live.fit_prior import FitPrior
+from fptc_tui.live.following.listener import LISTENER
+from fptc_tui.live.forecast.time_left import left_of
+from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.monitor import Deadline, Monitor
-from fptc_tui.live.posting import Notice
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import Step, cursor, roots
+from fptc_tui.log import swallowing
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.api import Duration, seconds_in
 from fptc_tui.predict.recording import Subject
-from fptc_tui.predict.rehearsal.stage import Stage
+from fptc_tui.predict.rehearsal.context import TraceContext
 
 
 class TrackedJob:
@@ -69,7 +71,7 @@ def _within(outer: Step, name: str, deadline: float | None) -> Iterator[Callable
     def progress() -> Progress:
         now, steps = time.monotonic(), [step for step in list(outer.open) if step.began >= began]
         left = None
-        with suppress(Exception):
+        with swallowing("finding the time left"):
             left = left_of(steps[0], None, None, now)
         return final or Progress.of(now - began, left, steps[0].current() if steps else [])
 
@@ -100,35 +102,35 @@ def track(
     to be missed is a `RuntimeWarning`, as is a fault of the store. A block that raises is not recorded.
     """
     limit = None if deadline is None else seconds_in(deadline, "deadline")
-    if Stage.running:  # a rehearsal, whose fit is a stand-in
+    if TraceContext.running:  # a rehearsal, whose fit is a stand-in
         yield TrackedJob(lambda: Progress(0.0))
         return
     title, warn = type(model).__name__ if name is None else str(name), _warner(sys._getframe(2))
-    foresight = None
-    with suppress(Exception):  # it comes again when the fit is recorded
-        foresight = Foresight(Subject.of(model, X, y), name, Store(store))
+    fit_prior = None
+    with swallowing("describing a tracked fit"):  # the error comes again when the fit is recorded
+        fit_prior = FitPrior(Subject.of(model, X, y), name, Store(store))
     with ExitStack() as stack:
         if step := cursor.step:
             job = TrackedJob(stack.enter_context(_within(step, title, limit)))
         else:
             quiet = not (progress or limit)
-            prospect = foresight.at_once(X, y) if foresight and not quiet else None
-            foresee = foresight.known if foresight and quiet else lambda: prospect
+            expected = fit_prior.at_once(X, y) if fit_prior and not quiet else None
+            find_prior = fit_prior.known if fit_prior and quiet else lambda: expected
             display = display_for(title) if progress else None
             step = Step("", "block", model=model, unnamed=[(f"{type(model).__name__}.fit", type(model))])
-            monitor = Monitor(step, Notice(store, title, limit), foresee, display, warn)
+            monitor = Monitor(step, JobRecord(store, title, limit), find_prior, display, warn)
             monitor.deadlines += [Deadline(title, limit, monitor.progress)] if limit else []
             job = TrackedJob(monitor.progress)
             stack.enter_context(_running(monitor, quiet))
-        stack.enter_context(hooking(classes_in(model)))
+        stack.enter_context(listening(LISTENER, classes_in(model)))
         before, start = step.fitted[type(model)], time.perf_counter()
         yield job
         seconds = time.perf_counter() - start
     several = step.fitted[type(model)] - before > 1
     try:
-        subject = foresight.subject if foresight else Subject.of(model, X, y)
+        subject = fit_prior.subject if fit_prior else Subject.of(model, X, y)
         Store(store).journal.append(this_host(), [subject.record(name, seconds, several, step.given_more)])
-        if foresight and not (several or before or step.given_more):
-            foresight.keep(step.ended)
+        if fit_prior and not (several or before or step.given_more):
+            fit_prior.keep(step.ended)
     except Exception as error:
         warn(f"fptc-tui did not record this fit. {error}")

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from fptc_tui.log import swallowing
+
 _FORK_WARNING: Any = "ignore", re.compile(r"This process .* is multi-threaded"), DeprecationWarning, None, 0
 _running: set[threading.Event] = set()
 
@@ -24,7 +26,7 @@ def start_unseen(work: Callable[[], None]) -> threading.Event:
 
     def run() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        with suppress(Exception):
+        with swallowing("a thread of ours"):
             work()
         _running.discard(ended)
         ended.set()

@@ -20,6 +20,7 @@ from fptc_tui.predict.families.family import FORMULA_THREADS
 from fptc_tui.predict.methods.choice import Question, find_work
 from fptc_tui.predict.options import may_probe
 from fptc_tui.text import size
+from fptc_tui.warning import CodedWarning
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Answer:
         if not (each := self.question.vectorising):
             return work
         steps = (
-            Part(f"TF-IDF of {column!r}", Work(seconds * rows, evidence="measured"))
+            Part(f"TF-IDF of {column!r}", Work(seconds * rows, evidence="measured"), kind="code")
             for column, seconds in each.items()
         )
         return Steps((*steps, Part(type(self.question.spec.model).__name__, work)), evidence=work.evidence)
@@ -68,15 +69,21 @@ class Answer:
         pairs = max(pair_bytes(each, shape) for each in (innermost(spec.model), *estimators_in(spec.model)))
         if pairs > free and not hasattr(spec.model, "max_samples"):  # bagging may draw few rows
             priced.warnings.append(
-                f"This fit holds a matrix of all pairs of rows, for which it needs about {size(pairs)} of "
-                f"memory, and the host or its cgroup has {size(free)} free. Use at most "
-                f"{int(shape.rows * math.sqrt(free / pairs)):,} rows, or a method that approximates it."
+                CodedWarning(
+                    "out-of-memory",
+                    f"This fit holds a matrix of all pairs of rows, for which it needs about {size(pairs)} "
+                    f"of memory, and the host or its cgroup has {size(free)} free. Use at most "
+                    f"{int(shape.rows * math.sqrt(free / pairs)):,} rows, or a method that approximates it.",
+                )
             )
         elif priced.peak_bytes > free:
             priced.warnings.append(
-                f"This fit needs about {size(priced.peak_bytes)} of memory beyond its data, and the host "
-                f"or its cgroup has {size(free)} free. "
-                "Use fewer rows, float32, a smaller model or a lower n_jobs."
+                CodedWarning(
+                    "out-of-memory",
+                    f"This fit needs about {size(priced.peak_bytes)} of memory beyond its data, and the host "
+                    f"or its cgroup has {size(free)} free. "
+                    "Use fewer rows, float32, a smaller model or a lower n_jobs.",
+                )
             )
         return replace(
             priced,

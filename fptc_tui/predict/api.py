@@ -22,7 +22,7 @@ from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
 from fptc_tui.sandbox.protection import network_of
-from fptc_tui.slurm import errands
+from fptc_tui.slurm import remote
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import parse_duration
 
@@ -84,13 +84,13 @@ def _question(
 def _on_a_node(question: Question, partition: str, solve: Callable[[Question], Found]) -> tuple[Found, str]:
     """What `solve` finds there, and the node's name."""
 
-    def call(site: errands.Site) -> Found:
+    def call(site: remote.RemoteSite) -> Found:
         budget, start = question.budget or site.seconds, time.monotonic()
         return solve(replace(question, budget=budget, start=start, free_bytes=site.node.memory_bytes))
 
     memory = _COPIES_ON_A_NODE * question.spec.shape.bytes
-    errand = errands.Errand(call, question.cores, memory, question.budget, shares_imports=True)
-    done = errands.run_one(question.store, errand, Placement(partition))
+    call_on_node = remote.RemoteCall(call, question.cores, memory, question.budget, shares_imports=True)
+    done = remote.run_one(question.store, call_on_node, Placement(partition))
     return done.value, done.host.label
 
 

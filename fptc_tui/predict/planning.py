@@ -17,7 +17,7 @@ from fptc_tui.predict.core.estimators import unfitted, variant
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
-from fptc_tui.predict.families.boosters.settings import Settings, library_of
+from fptc_tui.predict.families.boosters.settings import BoosterSettings, library_of
 from fptc_tui.predict.families.registry import rounds_parameter
 from fptc_tui.predict.families.warm_start import remainder, rounds_done
 from fptc_tui.predict.methods.choice import Question, most_labels
@@ -139,7 +139,9 @@ class _Planner:
             )
         found = self._ask(spec)
         limit = (
-            Settings.of(spec.model).rounds if library_of(spec.model) else getattr(spec.model, parameter, None)
+            BoosterSettings.of(spec.model).rounds
+            if library_of(spec.model)
+            else getattr(spec.model, parameter, None)
         )
         work = _as_rounds(found, limit)
         if not work.complete:

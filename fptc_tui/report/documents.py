@@ -2,14 +2,15 @@
 
 from dataclasses import asdict
 
-from fptc_tui.predict.core.estimate import Branch, Estimate
+from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.scaling import enough_cores
 from fptc_tui.report.answers import Document
+from fptc_tui.tree import Node
 
-_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warnings"
+_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warning_codes"
 
 
-def _branch(branch: Branch) -> Document:
+def _branch(branch: Node) -> Document:
     told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
     return told | {"parts": list(map(_branch, branch.parts))}
 
@@ -24,6 +25,7 @@ def figures_of(
     """The keys that another price changes."""
     return {
         **{key: getattr(found, key) for key in _FIGURES},
+        "warnings": list(map(str, found.warnings)),
         "rows": found.rows or None,
         "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
         "tree": list(map(_branch, found.tree)),

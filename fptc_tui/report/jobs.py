@@ -60,7 +60,7 @@ def current_jobs(store: Store, most_ended: int = MOST_ENDED, look: Look | None =
     """Those that run or wait, and then the latest that have ended."""
     look = look or Look()
     studies = (_study_job(spread, look) for spread in Spread.unfinished(store))
-    jobs = [*store.board.jobs(most_ended), *cluster_jobs(store, most_ended, look), *studies]
+    jobs = [*store.registry.jobs(most_ended), *cluster_jobs(store, most_ended, look), *studies]
     live = sorted(
         (job for job in jobs if job.state in LIVE), key=lambda job: (job.state == "queued", -job.started)
     )

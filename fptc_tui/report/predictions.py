@@ -55,7 +55,7 @@ def command_of(answer: KeptAnswer) -> str:
 
 def outcomes(store: Store, answers: list[KeptAnswer]) -> dict[str, float]:
     """By answer, the seconds of the first tracked fit or watched script after it that it was about."""
-    jobs = [*store.board.jobs(_MOST_JOBS), *store.slurm_board.jobs(_MOST_JOBS)]
+    jobs = [*store.registry.jobs(_MOST_JOBS), *store.slurm_registry.jobs(_MOST_JOBS)]
     found = {}
     for answer in answers:
         told = answer.document

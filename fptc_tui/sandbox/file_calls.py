@@ -19,7 +19,7 @@ from fptc_tui.sandbox.emulated_overlay import PHYSICAL_PATH, EmulatedOverlay
 from fptc_tui.sandbox.mounted_overlay import MountedOverlay
 from fptc_tui.sandbox.overlay import WRITING, is_kernels, mode_of
 from fptc_tui.sandbox.scratch import INPUT, Scratch
-from fptc_tui.sandbox.seccomp import Listener, Request
+from fptc_tui.sandbox.seccomp import Request, SeccompListener
 
 LATER = -(2**31)  # the result of a call that another thread will answer
 _LARGEST_BUFFER = 2**16
@@ -111,7 +111,7 @@ class FileCalls:
     """Each method answers one kind of call with its result, or with None to let the kernel carry it out."""
 
     def __init__(
-        self, overlay: MountedOverlay | EmulatedOverlay, listener: Listener, scratch: Scratch
+        self, overlay: MountedOverlay | EmulatedOverlay, listener: SeccompListener, scratch: Scratch
     ) -> None:
         self._overlay, self._listener, self._scratch = overlay, listener, scratch
         self._untouched: dict[str, bool] = {}  # by literal folder, until the next change

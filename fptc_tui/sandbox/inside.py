@@ -79,7 +79,7 @@ class Sandbox:
             return json.loads(reader.read())
 
     def filter_calls(self) -> None:
-        """Complete the sandbox. Our own imports come before this, as it slows them."""
+        """Complete the sandbox."""
         protection = self.protection
         if protection.supervised:
             listener = seccomp.install(rules.supervised(not protection.overlays, protection.own_ipc))
@@ -127,6 +127,10 @@ class Sandbox:
                     else:
                         self.on_denial(Denial(*notice["denial"]), notice["thread"], dump)
                     self._notices.send(b".", socket.MSG_DONTWAIT)
+
+    def allow_writes(self) -> None:
+        """Take writes into scratch, before there is any folder of the user's to enter."""
+        self._ask("reset", ["/dev/shm"])
 
     def clear(self) -> None:
         """Forget every write, and leave the user's folder, which they may now remove."""

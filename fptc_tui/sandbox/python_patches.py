@@ -66,7 +66,7 @@ class _Patch:
         return resolve_name, (f"{'io' if self._original is _real_file else 'os'}:{self._original.__name__}",)
 
 
-class _Entry:
+class _DirEntry:
     """What `os.scandir` gives for one name."""
 
     def __init__(self, name: Any, path: Any, logical: str) -> None:
@@ -103,7 +103,7 @@ class _Entry:
 class _Entries:
     """What `os.scandir` gives."""
 
-    def __init__(self, entries: list[_Entry]) -> None:
+    def __init__(self, entries: list[_DirEntry]) -> None:
         self._entries = iter(entries)
 
     def __iter__(self) -> "_Entries":
@@ -111,7 +111,7 @@ class _Entries:
 
     __enter__ = __iter__
 
-    def __next__(self) -> _Entry:
+    def __next__(self) -> _DirEntry:
         return next(self._entries)
 
     def close(self, *_: object) -> None: ...
@@ -216,7 +216,7 @@ class Redirections:
         if original.__name__ == "listdir":
             return list(map(kind, names))
         return _Entries(
-            [_Entry(kind(name), os.path.join(given, kind(name)), f"{folder}/{name}") for name in names]
+            [_DirEntry(kind(name), os.path.join(given, kind(name)), f"{folder}/{name}") for name in names]
         )
 
 

@@ -112,7 +112,7 @@ class Request:
         return f"/proc/{self.thread}/" + ("cwd" if descriptor == linux.AT_FDCWD else f"fd/{descriptor}")
 
 
-class Listener:
+class SeccompListener:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         with suppress(OSError):  # from Linux 6.6 on, we are woken on the caller's core, which is far quicker

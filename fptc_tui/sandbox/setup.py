@@ -49,7 +49,7 @@ def _can_supervise() -> bool:
         theirs.close()
         [descriptor] = socket.recv_fds(ours, 1, 1)[1]
         with open(descriptor, "rb", buffering=0):
-            listener = seccomp.Listener(descriptor)
+            listener = seccomp.SeccompListener(descriptor)
             request = select.select([listener], [], [], _PATIENCE_SECONDS)[0] and listener.receive()
             if not request or request.text(ctypes.addressof(marker)) != "ready":
                 raise ValueError

@@ -22,7 +22,7 @@ from fptc_tui.sandbox.namespaces import local_addresses
 from fptc_tui.sandbox.overlay import mode_of
 from fptc_tui.sandbox.processes import descendants
 from fptc_tui.sandbox.reports import Reports
-from fptc_tui.sandbox.seccomp import Listener, Request
+from fptc_tui.sandbox.seccomp import Request, SeccompListener
 
 _NETLINK, _CRYPTOGRAPHY = 16, 38
 _LOCAL_FAMILIES = socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _NETLINK, _CRYPTOGRAPHY
@@ -84,7 +84,7 @@ class SocketCalls:
     def __init__(
         self,
         overlay: MountedOverlay | EmulatedOverlay,
-        listener: Listener,
+        listener: SeccompListener,
         is_open: bool,
         reports: Reports,
     ) -> None:

@@ -20,6 +20,7 @@ from typing import Any
 
 import psutil
 
+from fptc_tui import log
 from fptc_tui.measure.process import STOP_SIGNALS, adopt_orphans, cause_of, cause_of_death, python_module
 from fptc_tui.sandbox import denials, processes, scratch, setup
 from fptc_tui.sandbox.denials import Denied
@@ -29,7 +30,7 @@ from fptc_tui.sandbox.mounted_overlay import MountedOverlay
 from fptc_tui.sandbox.protection import Protection
 from fptc_tui.sandbox.reports import Reports
 from fptc_tui.sandbox.scratch import Scratch
-from fptc_tui.sandbox.seccomp import Listener, Request, Unreadable
+from fptc_tui.sandbox.seccomp import Request, SeccompListener, Unreadable
 from fptc_tui.sandbox.socket_calls import SocketCalls
 from fptc_tui.sandbox.syscalls import of_kind
 from fptc_tui.text import size
@@ -55,7 +56,7 @@ class Supervisor:
     ) -> None:
         self._scratch, self._overlay, self._reports = folder, overlay, Reports(notices)
         self._is_open, self._worker = is_open, worker
-        self._listener: Listener | None = None
+        self._listener: SeccompListener | None = None
         self._files: FileCalls | None = None
         self._sockets: SocketCalls | None = None
         self._inspect_at, self._free_bytes = float("inf"), 0
@@ -64,7 +65,7 @@ class Supervisor:
     # The worker's requests. Each takes the descriptors that came with it, and returns JSON.
 
     def listen(self, descriptor: int) -> None:
-        listener = self._listener = Listener(descriptor)
+        listener = self._listener = SeccompListener(descriptor)
         files = self._files = FileCalls(self._overlay, listener, self._scratch)
         sockets = self._sockets = SocketCalls(self._overlay, listener, self._is_open, self._reports)
         self._handlers: dict[str, Callable[[Request], int | None]] = {
@@ -150,12 +151,13 @@ class Supervisor:
                 self._reports.tell(denials.too_much("a write to the scratch folder, whose disk is full"))
             return -(error.errno or errno.EIO)
         except Exception as error:
+            log.fault(f"answering {request.syscall.name}", error)
             self._reports.tell(
                 denials.our_fault(f"{request.syscall.name}: {cause_of(error)}"), request.thread
             )
             return -errno.EIO
 
-    def _answer(self, listener: Listener) -> None:
+    def _answer(self, listener: SeccompListener) -> None:
         start, added = time.monotonic(), self._overlay.added_seconds
         if not (request := listener.receive()):
             return
@@ -280,6 +282,7 @@ def main() -> None:
         scratch.remove_abandoned()
         cause = _supervise(*setup.survey(), order, is_wanted)
     except Exception as error:
+        log.fault("the sandbox", error)
         cause = f"lost its sandbox, by a fault of fptc-tui and not of your code ({cause_of(error)})"
     with suppress(OSError):
         os.write(order["lifeline"], cause.encode(errors="replace"))

@@ -78,7 +78,7 @@ def _is_elsewhere(submission: Submission) -> bool:
 
 def follow(store: Store, submission: Submission, entries: Entries) -> Job:
     """Once Slurm is done with it, its outcome is kept."""
-    posted = store.slurm_board.find(submission.id)
+    posted = store.slurm_registry.find(submission.id)
     job = posted or _unstarted(submission)
     if entries is None or _is_elsewhere(submission):
         return replace(job, cause=_UNANSWERED) if job.state in ("queued", "running") else job
@@ -93,7 +93,7 @@ def follow(store: Store, submission: Submission, entries: Entries) -> Job:
     job, ending = _ended(job, entry)
     with suppress(StoreError):
         store.submissions.save(replace(submission, outcome=job, ending=ending))
-        store.slurm_board.withdraw(job.id)
+        store.slurm_registry.withdraw(job.id)
     return job
 
 
@@ -108,13 +108,13 @@ def _checked(store: Store, job: Job, look: Look) -> Job:
     # Slurm's clock is of its whole job, of which this may be a part.
     job = replace(_ended(job, entry)[0], elapsed=job.elapsed, updated=job.updated)
     with suppress(StoreError):
-        store.slurm_board.end(job)
+        store.slurm_registry.end(job)
     return job
 
 
 def _followed(store: Store, submission: Submission, look: Look) -> Job:
     """A look from before the job began would still show it waiting."""
-    posted = store.slurm_board.find(submission.id)
+    posted = store.slurm_registry.find(submission.id)
     return follow(store, submission, look(max(submission.at, posted.started if posted else 0)))
 
 
@@ -122,5 +122,7 @@ def cluster_jobs(store: Store, most_ended: int, look: Look) -> list[Job]:
     submitted = [
         each.outcome or _followed(store, each, look) for each in store.submissions.latest(most_ended)
     ]
-    others = [_checked(store, job, look) for job in store.slurm_board.jobs(most_ended) if not job.allocation]
+    others = [
+        _checked(store, job, look) for job in store.slurm_registry.jobs(most_ended) if not job.allocation
+    ]
     return [*submitted, *others]

@@ -12,7 +12,7 @@ _OUT_OF_SERVICE = "down", "drain", "drng", "fail", "inval", "futr"
 
 
 @dataclass(frozen=True)
-class Node:
+class SlurmNode:
     name: str
     cores: int
     memory_bytes: int
@@ -22,15 +22,15 @@ class Node:
 @dataclass(frozen=True)
 class Partition:
     name: str
-    nodes: tuple[Node, ...]
+    nodes: tuple[SlurmNode, ...]
     most_seconds: float
     is_up: bool = True
 
     @property
-    def working(self) -> list[Node]:
+    def working(self) -> list[SlurmNode]:
         return [node for node in self.nodes if node.in_service]
 
-    def usual_node(self, cores: int = 1) -> Node:
+    def usual_node(self, cores: int = 1) -> SlurmNode:
         """The smallest with that many cores, since a job that fits it may land on any. Else the largest."""
         nodes = sorted(self.working or self.nodes, key=lambda node: (node.cores, node.memory_bytes))
         return next((node for node in nodes if node.cores >= cores), nodes[-1])
@@ -60,7 +60,7 @@ def partitions() -> dict[str, Partition]:
     for line in ask("scontrol", "-o", "show", "partition"):
         told = dict(word.partition("=")[::2] for word in line.split())
         own = tuple(
-            Node(
+            SlurmNode(
                 name,
                 _capped(cores, told.get("MaxCPUsPerNode")),
                 _capped(memory, told.get("MaxMemPerNode")) * MEBIBYTE,

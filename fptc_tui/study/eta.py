@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from fptc_tui.study.jobs import Job
+from fptc_tui.study.jobs import FitJob
 
 Cell = tuple[str, int, int]
 
 
-def _cell(job: Job) -> Cell:
+def _cell(job: FitJob) -> Cell:
     return job.run_id, job.features, job.rows
 
 
-class Eta:
+class RunEta:
     """A job costs what its twins took; without twins, its weight at the pace of its run so far."""
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
+    def __init__(self, jobs: Iterable[FitJob]) -> None:
         self._left: Counter[Cell] = Counter()
         self._weights: dict[Cell, float] = {}
         self._measured: dict[Cell, list[float]] = defaultdict(list)
@@ -23,7 +23,7 @@ class Eta:
             self._left[_cell(job)] += 1
             self._weights[_cell(job)] = job.weight
 
-    def finish(self, job: Job, seconds: float | None) -> None:
+    def finish(self, job: FitJob, seconds: float | None) -> None:
         self._left[_cell(job)] -= 1
         if seconds is not None:
             self._measured[_cell(job)].append(seconds)

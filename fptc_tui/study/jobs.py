@@ -18,7 +18,7 @@ Run = TypeVar("Run", Calibration, Evaluation)
 
 
 @dataclass(frozen=True)
-class Job:
+class FitJob:
     run_id: str
     round: int
     features: int
@@ -73,12 +73,12 @@ def save_slopes(store: Store, fingerprint: str, runs: Sequence[Calibration]) -> 
         store.save_slopes(fingerprint, run.id, {group.features: group.slopes for group in groups})
 
 
-def calibration_jobs(runs: Sequence[Calibration]) -> list[Job]:
+def calibration_jobs(runs: Sequence[Calibration]) -> list[FitJob]:
     """Round by round, shuffled within each, so that drift cannot pass for an effect of the width."""
     jobs = []
     for round_ in range(max(run.rounds for run in runs)):
         batch = [
-            Job(
+            FitJob(
                 run.id,
                 round_,
                 features,
@@ -97,13 +97,13 @@ def calibration_jobs(runs: Sequence[Calibration]) -> list[Job]:
     return jobs
 
 
-def evaluation_jobs(run: Evaluation, request: Evaluate) -> list[Job]:
+def evaluation_jobs(run: Evaluation, request: Evaluate) -> list[FitJob]:
     data = run.dataset
     weight = (
         run.probe.seconds if run.probe else rough_seconds(run.model, data.rows, data.features, data.classes)
     )
     return [
-        Job(
+        FitJob(
             run.id,
             round_,
             data.features,

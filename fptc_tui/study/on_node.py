@@ -9,7 +9,7 @@ from typing import IO
 
 from fptc_store import Store, digest, folder
 from fptc_tui.measure.host import this_host
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 from fptc_tui.study.runner import Runner
 from fptc_tui.study.spread import Spread
 from fptc_tui.study.worker_link import Stopped
@@ -17,11 +17,11 @@ from fptc_tui.study.worker_link import Stopped
 _HARDWARE = "cpu", "cores", "memory", "system"
 
 
-def _turn(desk: Desk) -> IO[bytes]:
+def _turn(run_state: RunState) -> IO[bytes]:
     """A partition may put several jobs on a node, whatever they ask."""
     while True:
-        with desk.editing():
-            if lock := desk.claim():
+        with run_state.editing():
+            if lock := run_state.claim():
                 return lock
         time.sleep(1)
 
@@ -31,10 +31,10 @@ def main(store: Store, home: Path) -> None:
     if not spread:
         sys.exit(f"This node cannot read {home}. The store must be on a shared file system.")
     if spread.admits(digest([host.parts[part] for part in _HARDWARE]), os.environ["SLURMD_NODENAME"]):
-        task, lock = int(os.environ["SLURM_ARRAY_TASK_ID"]), _turn(Desk(store))
-        folder.make_private((desk := spread.desk(task)).path)
+        task, lock = int(os.environ["SLURM_ARRAY_TASK_ID"]), _turn(RunState(store))
+        folder.make_private((run_state := spread.run_state(task)).path)
         with suppress(Stopped):
-            Runner(desk, lock).run(spread.terms.request, slice(task, None, spread.terms.nodes))
+            Runner(run_state, lock).run(spread.terms.request, slice(task, None, spread.terms.nodes))
 
 
 if __name__ == "__main__":

@@ -11,15 +11,17 @@ from fptc_store import Store, StoreError
 from fptc_tui.errors import FptcError
 from fptc_tui.measure.process import STOP_SIGNALS
 from fptc_tui.study.control import spawn_runner
-from fptc_tui.study.desk import Desk
 from fptc_tui.study.requests import Request
+from fptc_tui.study.run_state import RunState
 from fptc_tui.study.task import ALL, Listener, Task
 from fptc_tui.study.worker_link import Stopped, WorkerLink
 
 
 class Runner:
-    def __init__(self, desk: Desk, lock: IO[bytes], listener: Listener = lambda progress, line: None) -> None:
-        self._desk, self._lock, self._listener = desk, lock, listener
+    def __init__(
+        self, run_state: RunState, lock: IO[bytes], listener: Listener = lambda progress, line: None
+    ) -> None:
+        self._run_state, self._lock, self._listener = run_state, lock, listener
         self._signalled = False
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup still works
@@ -31,8 +33,8 @@ class Runner:
 
     def run(self, request: Request, share: slice = ALL) -> Task:
         """Finish one request and take it off the queue. Raises Stopped if it was cut short."""
-        worker = WorkerLink(lambda: self._signalled or self._desk.pause_file.exists())
-        task = Task(self._desk, request, worker, self._listener, share)
+        worker = WorkerLink(lambda: self._signalled or self._run_state.pause_file.exists())
+        task = Task(self._run_state, request, worker, self._listener, share)
         try:
             with closing(worker):
                 task.run()
@@ -43,15 +45,15 @@ class Runner:
         except (StoreError, FptcError) as error:
             task.progress.error = str(error)
             with suppress(StoreError):
-                self._desk.publish(task.progress)
+                self._run_state.publish(task.progress)
             raise
-        with self._desk.editing() as entries:
+        with self._run_state.editing() as entries:
             entries[:] = [entry for entry in entries if entry.request != request]
         return task
 
     def next_request(self) -> Request | None:
         """With nothing left, the lock is given up inside the queue's own, so that no new entry is missed."""
-        with self._desk.editing() as entries:
+        with self._run_state.editing() as entries:
             if entries and not entries[0].held:
                 return entries[0].request
             self._lock.close()
@@ -60,7 +62,7 @@ class Runner:
     def hand_over(self) -> None:
         """Leave what others queued meanwhile to a detached runner."""
         if self.next_request():
-            spawn_runner(self._desk, self._lock)
+            spawn_runner(self._run_state, self._lock)
 
     def drain(self) -> None:
         while request := self.next_request():
@@ -69,4 +71,4 @@ class Runner:
 
 if __name__ == "__main__":
     with suppress(Stopped):
-        Runner(Desk(Store(sys.argv[1])), os.fdopen(int(sys.argv[2]), "ab")).drain()
+        Runner(RunState(Store(sys.argv[1])), os.fdopen(int(sys.argv[2]), "ab")).drain()

@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from fptc_store import Store, digest, folder
 from fptc_store.errors import explained
+from fptc_store.record_folder import RecordFolder
 from fptc_tui.slurm import queue
 from fptc_tui.slurm.batch import spool
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.study.desk import Desk, Progress
 from fptc_tui.study.requests import Request
+from fptc_tui.study.run_state import RunProgress, RunState
 
 _FILE = "request.json"
 
@@ -38,8 +39,7 @@ class Spread:
 
     @classmethod
     def at(cls, store: Store, home: Path) -> "Spread | None":
-        with explained(store.path):
-            terms = folder.read_record(home / _FILE, Terms)
+        terms = RecordFolder(store.path, home, Terms).read(Path(_FILE).stem)
         return cls(store, home, terms) if terms else None
 
     @classmethod
@@ -61,18 +61,18 @@ class Spread:
             folder.make_private(self.home)
             folder.write_whole(self.home / _FILE, msgspec.json.encode(self.terms))
 
-    def desk(self, task: int) -> Desk:
-        return Desk(self.store, self.home / f"task-{task}")
+    def run_state(self, task: int) -> RunState:
+        return RunState(self.store, self.home / f"task-{task}")
 
-    def told(self) -> list[Progress]:
-        return [self.desk(task).progress(self.terms.request.kind) for task in range(self.terms.nodes)]
+    def told(self) -> list[RunProgress]:
+        return [self.run_state(task).progress(self.terms.request.kind) for task in range(self.terms.nodes)]
 
-    def progress(self) -> Progress:
+    def progress(self) -> RunProgress:
         told = self.told()
         done, total = sum(each.done for each in told), sum(each.total for each in told)
         begun = all(each.total or each.finished for each in told)
         left = [each.eta_seconds for each in told if each.eta_seconds is not None]
-        return Progress(
+        return RunProgress(
             self.terms.request.kind,
             self.title,
             done,

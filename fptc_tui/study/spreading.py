@@ -72,7 +72,7 @@ def start(store: Store, request: Request, placement: Placement, nodes: int) -> t
         if earlier.progress().finished or earlier.terms.placement.options != placement.options:
             forget(earlier)  # with the kind of node that it had settled on
         for task in range(earlier.terms.nodes):
-            shutil.rmtree(earlier.desk(task).path, ignore_errors=True)
+            shutil.rmtree(earlier.run_state(task).path, ignore_errors=True)
     spread.save()
     try:
         array = _queue_array(spread)

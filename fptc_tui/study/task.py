@@ -10,10 +10,9 @@ from fptc_store import Evaluation, Timing
 from fptc_tui.measure.host import change_notice, this_host
 from fptc_tui.measure.limits import busy_warning
 from fptc_tui.study.control import opening_progress
-from fptc_tui.study.desk import Desk, Progress
-from fptc_tui.study.eta import Eta
+from fptc_tui.study.eta import RunEta
 from fptc_tui.study.jobs import (
-    Job,
+    FitJob,
     calibration_jobs,
     evaluation_jobs,
     open_calibrations,
@@ -22,23 +21,24 @@ from fptc_tui.study.jobs import (
 )
 from fptc_tui.study.messages import Describe, ProbeDataset
 from fptc_tui.study.requests import Calibrate, Evaluate, Request
+from fptc_tui.study.run_state import RunProgress, RunState
 from fptc_tui.study.worker_link import WorkerLink
 from fptc_tui.text import counted, duration, plain
 
 # Told of each change of progress, with the new log line if there is one.
-Listener = Callable[[Progress, str | None], None]
+Listener = Callable[[RunProgress, str | None], None]
 ALL = slice(None)
 _LOG_LINES = 100
 
 
 class Task:
     def __init__(
-        self, desk: Desk, request: Request, worker: WorkerLink, listener: Listener, share: slice
+        self, run_state: RunState, request: Request, worker: WorkerLink, listener: Listener, share: slice
     ) -> None:
         """`share` picks this task's fits, where several nodes work on one request."""
         self._share = share
         self._retried: set[tuple[str, tuple[int, int, int]]] = set()
-        self._desk, self._store, self._request = desk, desk.store, request
+        self._run_state, self._store, self._request = run_state, run_state.store, request
         self._worker, self._listener = worker, listener
         self._host = this_host()
         self.progress = opening_progress(request, os.getpid())
@@ -59,17 +59,17 @@ class Task:
         line = plain(line)
         self.progress.log = [*self.progress.log[1 - _LOG_LINES :], f"{time.strftime('%H:%M')} {line}"]
         self._listener(self.progress, line)
-        self._desk.publish(self.progress)
+        self._run_state.publish(self.progress)
 
     def _show(self, current: str) -> None:
         self.progress.current = plain(current)
-        self._desk.publish(self.progress)
+        self._run_state.publish(self.progress)
         self._listener(self.progress, None)
 
     def _calibrate(self, request: Calibrate) -> None:
         runs = open_calibrations(self._store, self._host, request)
 
-        def end_of_round(job: Job) -> None:
+        def end_of_round(job: FitJob) -> None:
             save_slopes(self._store, self._host.fingerprint, runs)
             self.say(f"Round {job.round + 1} of {max(run.rounds for run in runs)} is done.")
 
@@ -89,7 +89,7 @@ class Task:
             for run in open_evaluations(self._store, self._host, request, reply.dataset):
                 runs[run.id] = run if run.probe else self._probed(run, request)
 
-        def end_of_run(job: Job) -> None:
+        def end_of_run(job: FitJob) -> None:
             self.say(f"{runs[job.run_id].model} on {runs[job.run_id].dataset.name} is done.")
 
         jobs = [job for run in runs.values() for job in evaluation_jobs(run, request)]
@@ -108,9 +108,9 @@ class Task:
         self.say(f"Skipped {reason}")
 
     def _work(
-        self, jobs: list[Job], stage: Callable[[Job], object], end_of_stage: Callable[[Job], None]
+        self, jobs: list[FitJob], stage: Callable[[FitJob], object], end_of_stage: Callable[[FitJob], None]
     ) -> None:
-        progress, eta, waiting = self.progress, Eta(jobs), []
+        progress, eta, waiting = self.progress, RunEta(jobs), []
         progress.run_ids = list(dict.fromkeys(job.run_id for job in jobs))
         stored = {
             (run_id, timing.key): timing
@@ -143,7 +143,7 @@ class Task:
             elif following is None or stage(following) != stage(job):
                 end_of_stage(job)
 
-    def _measure(self, job: Job) -> Timing | None:
+    def _measure(self, job: FitJob) -> Timing | None:
         reply = self._worker.ask(job.order)
         if reply.refusal:
             self._refuse(job.label, reply.refusal)

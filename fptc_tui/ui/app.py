@@ -15,7 +15,7 @@ from textual.widgets import Footer, Static, TabbedContent, TabPane
 from fptc_store import Store
 from fptc_tui.slurm.tools import is_installed
 from fptc_tui.study import control, requests
-from fptc_tui.study.desk import Status
+from fptc_tui.study.run_state import Status
 from fptc_tui.text import plain
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.shell import Shell
@@ -59,7 +59,7 @@ class FptcApp(Shell):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.animation_level = "none"  # every frame would cross the connection
-        self.status: Status = self.core.desk.status()
+        self.status: Status = self.core.run_state.status()
         self._results_awaited = False
 
     def compose(self) -> ComposeResult:
@@ -99,7 +99,7 @@ class FptcApp(Shell):
     def poll(self) -> None:
         before = self.status.state
         try:
-            self.status = self.core.desk.status()
+            self.status = self.core.run_state.status()
         except EXPECTED as error:
             activity = plain(str(error))
         else:
@@ -161,15 +161,17 @@ class FptcApp(Shell):
     @work
     async def action_quick_start(self) -> None:
         def submit() -> None:
-            control.submit(self.core.desk, requests.calibration("quick"))
-            control.submit(self.core.desk, requests.evaluation(runs=_QUICK_START_RUNS))
+            control.submit(self.core.run_state, requests.calibration("quick"))
+            control.submit(self.core.run_state, requests.evaluation(runs=_QUICK_START_RUNS))
 
         self.action_open("run")
         self._results_awaited = await self.attempt(submit) or self._results_awaited
 
     @work
     async def action_toggle_run(self) -> None:
-        await self.attempt(control.pause if self.core.desk.is_running() else control.resume, self.core.desk)
+        await self.attempt(
+            control.pause if self.core.run_state.is_running() else control.resume, self.core.run_state
+        )
 
     @work
     async def action_export(self, choose: bool = False) -> None:
@@ -184,7 +186,7 @@ class FptcApp(Shell):
         choices = {"r": "Resume", "l": "Later", "f": "Forget it"}
         answer = await self.push_screen_wait(Ask("Unfinished work", text, choices))
         if answer in ("r", "f"):
-            await self.attempt(control.resume if answer == "r" else control.cancel, self.core.desk)
+            await self.attempt(control.resume if answer == "r" else control.cancel, self.core.run_state)
 
     async def action_quit(self) -> None:
         self._quit()
@@ -201,5 +203,5 @@ class FptcApp(Shell):
         )
         if answer == "k":
             self.exit("The run goes on. Open fptc-tui again to watch it, or stop it with `fptc-tui pause`.")
-        elif answer == "p" and await self.attempt(control.pause, self.core.desk):
+        elif answer == "p" and await self.attempt(control.pause, self.core.run_state):
             self.exit("Paused. Open fptc-tui again to carry on.")

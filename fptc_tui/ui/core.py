@@ -12,7 +12,7 @@ from fptc_store import Host, Store, StoreError
 from fptc_tui.errors import FptcError
 from fptc_tui.measure.host import this_host
 from fptc_tui.measure.process import cause_of_death, python_module
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 
 if TYPE_CHECKING:
     from fptc_tui.report.study import Study
@@ -22,7 +22,7 @@ _ANSWERED = 0, 3  # a missed deadline is an answer too
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedRun:
     """An earlier run, or another host's, shown in place of this host's latest."""
 
     host: Host
@@ -31,8 +31,8 @@ class Opened:
 
 class Core:
     def __init__(self, store: Store) -> None:
-        self.store, self.desk = store, Desk(store)
-        self.opened: Opened | None = None
+        self.store, self.run_state = store, RunState(store)
+        self.opened: OpenedRun | None = None
         self.typed: dict[str, dict[str, str]] = {}  # by form, so that one opens as it was left
         self.summary_due = False  # for the Results tab to show
         self.question: list[str] | None = None  # for the Predict tab to ask
@@ -49,7 +49,7 @@ class Core:
     def version(self) -> object:
         return self.store.database.revision(), self.opened
 
-    def study(self, opened: Opened | None) -> "Study":
+    def study(self, opened: OpenedRun | None) -> "Study":
         from fptc_tui.report.study import analyse
 
         version, kept = (self.store.database.revision(), opened), self._study

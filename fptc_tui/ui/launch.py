@@ -9,7 +9,7 @@ import sys
 import threading
 
 from fptc_store import Store
-from fptc_tui.study.desk import Desk
+from fptc_tui.study.run_state import RunState
 from fptc_tui.ui.app import FptcApp
 
 _TIDYING_SECONDS = 2
@@ -49,7 +49,7 @@ async def _run(app: FptcApp) -> None:
 
 def launch(store: Store) -> int:
     """Returns the exit status."""
-    Desk(store).status()  # a store that cannot be opened is refused in plain words
+    RunState(store).status()  # a store that cannot be opened is refused in plain words
     signal.signal(signal.SIGHUP, _leave)
     threading.Thread(target=_leave_with_terminal, daemon=True).start()
     app = FptcApp(store)

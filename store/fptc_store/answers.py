@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from fptc_store import folder
-from fptc_store.errors import explained
+from fptc_store.errors import StoreError, explained
+from fptc_store.record_folder import RecordFolder, dated
 from fptc_store.records import Id, Moment
 
 _KEPT = 200  # for each host
@@ -30,28 +31,33 @@ class KeptAnswer(Struct, frozen=True):
 
 class Answers:
     def __init__(self, path: Path) -> None:
-        self._path, self._home = path, path / "answers"
+        self._path = path
+
+    def _of_host(self, fingerprint: str) -> RecordFolder[KeptAnswer]:
+        return RecordFolder(self._path, f"answers/{fingerprint}", KeptAnswer, durable=True)
+
+    def _of_every_host(self) -> list[RecordFolder[KeptAnswer]]:
+        with explained(self._path):
+            return [self._of_host(home.name) for home in self._path.glob("answers/*/")]
 
     def add(self, answer: KeptAnswer) -> None:
-        with explained(self._path):
-            folder.prepare(self._path)
-            folder.make_private(home := self._home / answer.fingerprint)
-            folder.write_whole(home / f"{answer.at:016.3f}-{answer.id}.json", msgspec.json.encode(answer))
-            for name in sorted(folder.json_names(home))[:-_KEPT]:
-                (home / name).unlink(missing_ok=True)
+        records = self._of_host(answer.fingerprint)
+        records.write(dated(answer.at, answer.id), answer)
+        records.remove(*records.names()[_KEPT:])
 
     def remove(self, answer: KeptAnswer) -> None:
-        with explained(self._path):
-            for file in (self._home / answer.fingerprint).glob(f"*-{answer.id}.json"):
-                file.unlink(missing_ok=True)
+        records = self._of_host(answer.fingerprint)
+        records.remove(*records.names_of(answer.id))
 
     def revision(self) -> int:
-        with suppress(OSError):
-            return sum(home.stat().st_mtime_ns for home in self._home.iterdir())
+        with suppress(StoreError):
+            return sum(records.changed_at() for records in self._of_every_host())
         return 0
 
     def latest(self, most: int) -> list[KeptAnswer]:
         with explained(self._path):
             folder.check_format(self._path)
-            files = sorted(self._home.glob("*/*.json"), key=lambda file: file.name, reverse=True)[:most]
-            return list(filter(None, (folder.read_record(file, KeptAnswer) for file in files)))
+        found = (
+            each for records in self._of_every_host() for each in records.read_all(records.names()[:most])
+        )
+        return sorted(found, key=lambda answer: -answer.at)[:most]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 from uuid import uuid4
 
 import msgspec
@@ -19,7 +19,6 @@ from fptc_store.records import digest
 
 FORMAT = 1
 _ENTRIES = "cache.db", "inbox", "fits", "paces", "jobs", "submissions", "answers", "slurm", "outlines", "runs"
-Record = TypeVar("Record")
 
 
 class Versioned(msgspec.Struct):
@@ -49,19 +48,6 @@ def slurm_job() -> str | None:
 def this_machine() -> str:
     """The name of the files and folders that only this machine writes."""
     return digest(os.fsencode(node_name()).hex())
-
-
-def json_names(place: Path) -> list[str]:
-    with suppress(FileNotFoundError):
-        return [name for name in os.listdir(place) if name.endswith(".json")]  # noqa: PTH208 (Paths are slow)
-    return []
-
-
-def read_record(file: Path, kind: type[Record]) -> Record | None:
-    """Of a file that holds no results, and may be gone or spoiled."""
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(file.read_bytes(), type=kind)
-    return None
 
 
 def first_word(path: Path, word: str) -> str:

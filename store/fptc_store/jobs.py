@@ -1,18 +1,17 @@
 """Running and recent jobs, a file each. A machine has a folder of its own, and Slurm's jobs share one."""
 
 import fcntl
-import heapq
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from fptc_store import folder
 from fptc_store.errors import explained
+from fptc_store.record_folder import RecordFolder, dated
 from fptc_store.records import Id, Moment
 
 State = Literal["queued", "running", "done", "failed", "lost"]
@@ -64,87 +63,75 @@ class Job(Struct, frozen=True):
     cause: str | None = None  # why it waits or why it ended, if that is known
 
 
-def _read(place: Path, names: list[str]) -> list[Job]:
-    return list(filter(None, (folder.read_record(place / name, Job) for name in names)))
-
-
-class Board:
+class JobRegistry:
     def __init__(self, path: Path, of_slurm: bool = False) -> None:
         self._path, self._of_slurm = path, of_slurm
-        home = path / "jobs" / ("slurm" if of_slurm else folder.this_machine())
-        self._running, self._ended, self._logs = home / "running", home / "ended", home / "logs"
+        home = f"jobs/{'slurm' if of_slurm else folder.this_machine()}"
+        self._running = RecordFolder(path, f"{home}/running", Job)
+        self._ended = RecordFolder(path, f"{home}/ended", Job)
+        self._logs = path / home / "logs"
 
-    def _prepare(self) -> None:
-        folder.prepare(self._path)
-        for place in (self._running, self._ended, self._logs):
-            folder.make_private(place)
+    def _lock_of(self, job_id: str) -> Path:
+        return self._running.path / f"{job_id}.lock"
 
     def new_log(self, job_id: str) -> IO[bytes]:
+        self._running.prepare()
         with explained(self._path):
-            self._prepare()
+            folder.make_private(self._logs)
             return folder.open_private(self._logs / f"{job_id}.log", "ab")
 
     def claim(self, job_id: str) -> IO[bytes]:
-        """The job lives while this file is open, which no death can prolong."""
+        """Open and lock a file. The job lives while that is open, which no death can prolong."""
+        for records in (self._running, self._ended):  # now, since the disk may be full by the end
+            records.prepare()
+        for job in self.unended():
+            if job.state == "lost":
+                self.end(job)
         with explained(self._path):
-            self._prepare()
-            for job in self.unended():
-                if job.state == "lost":
-                    self.end(job)
-            folder.write_whole(
-                path := self._running / f"{job_id}.lock", bytes(_RESERVED_BYTES), durable=False
-            )
-            lock = path.open("r+b", buffering=0)
+            folder.write_whole(self._lock_of(job_id), bytes(_RESERVED_BYTES), durable=False)
+            lock = self._lock_of(job_id).open("r+b", buffering=0)
             fcntl.flock(lock, fcntl.LOCK_EX)
             return lock
 
-    def post(self, job: Job) -> None:
-        with explained(self._path):
-            folder.write_whole(self._running / f"{job.id}.json", msgspec.json.encode(job), durable=False)
+    def update(self, job: Job) -> None:
+        self._running.write(job.id, job)
 
     def end(self, job: Job) -> None:
-        with explained(self._path):
-            with suppress(FileNotFoundError):
-                os.truncate(self._running / f"{job.id}.lock", 0)
-            ended = self._ended / f"{job.updated:016.3f}-{job.id}.json"
-            folder.write_whole(ended, msgspec.json.encode(job), durable=False)
-            self.withdraw(job.id)
+        with explained(self._path), suppress(FileNotFoundError):
+            os.truncate(self._lock_of(job.id), 0)
+        self._ended.write(dated(job.updated, job.id), job)
+        self.withdraw(job.id)
 
     def withdraw(self, job_id: str) -> None:
+        self._running.remove(job_id)
         with explained(self._path):
-            for suffix in ("json", "lock"):
-                (self._running / f"{job_id}.{suffix}").unlink(missing_ok=True)
+            self._lock_of(job_id).unlink(missing_ok=True)
 
     def find(self, job_id: str) -> Job | None:
-        with explained(self._path):
-            running = _read(self._running, [f"{job_id}.json"])
-            ended = (name for name in folder.json_names(self._ended) if name.endswith(f"-{job_id}.json"))
-            return next(iter(running or _read(self._ended, sorted(ended, reverse=True))), None)
+        return self._running.read(job_id) or next(
+            iter(self._ended.read_all(self._ended.names_of(job_id))), None
+        )
 
     def _lives(self, job: Job) -> bool:
-        """Locks may not reach from node to node, so only Slurm knows of a job on another."""
+        # Locks may not reach from node to node, so only Slurm knows of a job on another.
         if self._of_slurm and (job.allocation or job.host != folder.node_name()):
             return True
-        return folder.is_held(self._running / f"{job.id}.lock")
+        with explained(self._path):
+            return folder.is_held(self._lock_of(job.id))
 
     def unended(self) -> list[Job]:
-        found = _read(self._running, folder.json_names(self._running))
         # One that ended just now has let go of its lock too, but has taken its file along.
         return [
             job if lives else replace(job, state="lost")
-            for job in found
-            if (lives := self._lives(job)) or (self._running / f"{job.id}.json").exists()
+            for job in self._running.read_all(self._running.names())
+            if (lives := self._lives(job)) or self._running.changed_at(job.id)
         ]
 
     def revision(self) -> list[int]:
-        """Changes whenever a job is posted or ends."""
-        with suppress(OSError):
-            return [place.stat().st_mtime_ns for place in (self._running, self._ended)]
-        return []
+        """Return two numbers, which change when a job is updated and when one ends."""
+        return [self._running.changed_at(), self._ended.changed_at()]
 
     def jobs(self, most_ended: int) -> list[Job]:
-        """Those that run, and the latest that have ended."""
-        with explained(self._path):
-            folder.check_format(self._path)
-            unended, names = self.unended(), heapq.nlargest(most_ended, folder.json_names(self._ended))
-            return list({job.id: job for job in (*unended, *_read(self._ended, names))}.values())
+        """Return those that run, and the latest that have ended."""
+        found = *self.unended(), *self._ended.read_all(self._ended.names()[:most_ended])
+        return list({job.id: job for job in found}.values())

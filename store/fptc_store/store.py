@@ -8,9 +8,10 @@ import msgspec
 from fptc_store import folder
 from fptc_store.answers import Answers
 from fptc_store.errors import explained
-from fptc_store.jobs import Board
+from fptc_store.jobs import JobRegistry
 from fptc_store.journal import Journal
-from fptc_store.ledger import Change, Ledger
+from fptc_store.key_values import KeyValueStore, Write
+from fptc_store.outlines import Outlines
 from fptc_store.records import Calibration, Evaluation, Host, HostResults, Timing
 from fptc_store.submissions import Submissions
 
@@ -26,8 +27,8 @@ def _run_key(fingerprint: str, run: Run) -> str:
     return f"{fingerprint}/{'calibration' if isinstance(run, Calibration) else 'evaluation'}/{run.id}"
 
 
-def _host_change(host: Host) -> Change:
-    return Change(f"host/{host.fingerprint}", _text(host))
+def _host_change(host: Host) -> Write:
+    return Write(f"host/{host.fingerprint}", _text(host))
 
 
 def _timing_key(fingerprint: str, run_id: str, timing: Timing) -> str:
@@ -39,12 +40,15 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = folder.locate(path)
-        self.database = Ledger(self.path)
+        self.database = KeyValueStore(self.path)
         self.journal = Journal(self.path)
-        self.board = Board(self.path)
-        self.slurm_board = Board(self.path, of_slurm=True)
+        self.registry = JobRegistry(self.path)
+        self.slurm_registry = JobRegistry(self.path, of_slurm=True)
         self.answers = Answers(self.path)
         self.submissions = Submissions(self.path)
+
+    def outlines(self, subject: str) -> Outlines:
+        return Outlines(self.path, subject)
 
     def _read(self, prefix: str, kind: type[Record]) -> dict[str, Record]:
         decoder = msgspec.json.Decoder(kind)
@@ -90,18 +94,18 @@ class Store:
         self.database.write(_host_change(host))
 
     def save_run(self, host: Host, run: Run) -> None:
-        self.database.write(_host_change(host), Change(_run_key(host.fingerprint, run), _text(run)))
+        self.database.write(_host_change(host), Write(_run_key(host.fingerprint, run), _text(run)))
 
     def add_timing(self, fingerprint: str, run_id: str, timing: Timing, again: bool = False) -> None:
         """A timing that is already stored stays as it is, unless its fit was tried `again`."""
-        self.database.write(Change(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=not again))
+        self.database.write(Write(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=not again))
 
     def save_slopes(self, fingerprint: str, run_id: str, slopes: dict[int, list[float]]) -> None:
-        self.database.write(Change(f"{fingerprint}/slopes/{run_id}", _text(slopes)))
+        self.database.write(Write(f"{fingerprint}/slopes/{run_id}", _text(slopes)))
 
     def delete_run(self, fingerprint: str, run: Run) -> None:
         keys = [*self.database.read(f"{fingerprint}/timing/{run.id}/"), f"{fingerprint}/slopes/{run.id}"]
-        self.database.write(*(Change(key, None) for key in (*keys, _run_key(fingerprint, run))))
+        self.database.write(*(Write(key, None) for key in (*keys, _run_key(fingerprint, run))))
 
     def merge(self, results: HostResults) -> int:
         """Add what is new, keep what is here, and return the number of records changed."""
@@ -124,7 +128,7 @@ class Store:
         known = {fit.id for fit in stored.fits}
         fits = [fit for fit in results.fits if fit.id not in known]
         if changes:
-            self.database.write(*(Change(key, text) for key, text in changes.items()))
+            self.database.write(*(Write(key, text) for key, text in changes.items()))
         if fits:
             self.journal.append(results.host, fits)
         return len(changes) + len(fits)

@@ -1,14 +1,12 @@
 """The scripts that `submit` has queued, a file each. Nodes only read them."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from fptc_store import folder
-from fptc_store.errors import explained
 from fptc_store.jobs import Allocation, Job
+from fptc_store.record_folder import RecordFolder, dated
 from fptc_store.records import Id, Moment
 
 
@@ -40,36 +38,29 @@ class Submission(Struct, frozen=True):
 
 class Submissions:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._waiting, self._ended = path / "submissions" / "open", path / "submissions" / "ended"
+        self._open = RecordFolder(path, "submissions/open", Submission, durable=True)
+        self._ended = RecordFolder(path, "submissions/ended", Submission, durable=True)
 
     def save(self, submission: Submission) -> None:
-        with explained(self._path):
-            folder.prepare(self._path)
-            home = self._ended if submission.outcome else self._waiting
-            folder.make_private(home)
-            name = f"{submission.at:016.3f}-" * bool(submission.outcome) + f"{submission.id}.json"
-            folder.write_whole(home / name, msgspec.json.encode(submission))
-            if submission.outcome:
-                self.withdraw(submission.id)
+        if submission.outcome:
+            self._ended.write(dated(submission.at, submission.id), submission)
+            self.withdraw(submission.id)
+        else:
+            self._open.write(submission.id, submission)
 
     def withdraw(self, job_id: str) -> None:
-        with explained(self._path):
-            (self._waiting / f"{job_id}.json").unlink(missing_ok=True)
+        self._open.remove(job_id)
 
     def find_open(self, job_id: str) -> Submission | None:
-        with explained(self._path):
-            return folder.read_record(self._waiting / f"{job_id}.json", Submission)
+        return self._open.read(job_id)
 
     def latest(self, most_ended: int) -> list[Submission]:
-        """All that are open, and the latest that have ended. Newest first."""
-        with explained(self._path):
-            files = [self._waiting / name for name in folder.json_names(self._waiting)]
-            files += [self._ended / name for name in sorted(folder.json_names(self._ended))[-most_ended:]]
-            found = filter(None, (folder.read_record(file, Submission) for file in files))
-            return sorted({each.id: each for each in found}.values(), key=lambda each: -each.at)
+        """Return all that are open and the latest that have ended, newest first."""
+        found = (
+            *self._open.read_all(self._open.names()),
+            *self._ended.read_all(self._ended.names()[:most_ended]),
+        )
+        return sorted({each.id: each for each in found}.values(), key=lambda each: -each.at)
 
     def revision(self) -> int:
-        with suppress(OSError):
-            return self._waiting.stat().st_mtime_ns
-        return 0
+        return self._open.changed_at()

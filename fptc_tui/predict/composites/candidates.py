@@ -10,22 +10,23 @@ from typing import Any
 
 from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler
 
+from fptc_tui.analysis import priors
+from fptc_tui.analysis.tuning import winner_of
 from fptc_tui.data.rows import scattered
 from fptc_tui.data.shape import Shape
 from fptc_tui.errors import InputError
+from fptc_tui.instrument.events import label_of
 from fptc_tui.predict.composites.folds import Folds, read_folds
 from fptc_tui.predict.composites.structure import check_model
-from fptc_tui.predict.core.branches import label_of
 from fptc_tui.predict.core.estimators import unfitted, variant, workers
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import seconds_of
-from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds
+from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds, scaled_to
 
 MAX_CANDIDATES = 10_000
 _MOST_READ = 1000  # the rest are taken to be like these
 _MOST_INVALID = 50  # in a row from the start, before the search is taken to have no other
 _FOLD_SECONDS = 3e-3  # cloning, splitting and the metric
-_CANDIDATES_SPREAD = 1.0  # how far candidates differ, until a few have been seen
 
 
 @dataclass(frozen=True)
@@ -56,31 +57,32 @@ class Search:
             return Work(_FOLD_SECONDS, growth=0)
         folds = self.folds
         scored = self.shape.rows * (folds.test_share + folds.train_share * self.search.return_train_score)
-        return Steps((Part("fit", fit), Part("scoring", Work(_FOLD_SECONDS + predict_seconds(fit, scored)))))
+        scoring = Work(_FOLD_SECONDS + predict_seconds(fit, scored))
+        return Steps((Part("fit", fit), Part("scoring", scoring, kind="prediction")))
 
     def work(self, fits: Sequence[Tree | None], machine: Machine, evidence: str) -> Steps:
         """`fits` are the candidates' own, on one fold's training rows."""
         tasks, count, spread = [self._task(fit) for fit in fits], self.folds.count, 0.0
-        parts = [Part(each.label, task, count) for each, task in zip(self.candidates, tasks, strict=True)]
+        parts = [
+            Part(each.label, task, count, kind="task")
+            for each, task in zip(self.candidates, tasks, strict=True)
+        ]
         if self.unread:
-            typical, deviation = typical_of(tasks, machine)
-            parts.append(Part(f"{self.unread:,} more candidates", typical, count * self.unread))
-            spread = 1.645 * max(deviation, _CANDIDATES_SPREAD / len(tasks)) / math.sqrt(len(tasks))
+            costs = [seconds_of(task, machine) for task in tasks]
+            mean = statistics.fmean(costs)
+            typical, deviation = scaled_to(tasks, costs, mean), statistics.pstdev(costs) / mean
+            parts.append(Part(f"{self.unread:,} more candidates", typical, count * self.unread, kind="task"))
+            spread = (
+                priors.Z90 * max(deviation, priors.CANDIDATES_DEVIATION / len(tasks)) / math.sqrt(len(tasks))
+            )
         # Each worker copies its fold's rows.
         steps = [Part("", Tasks(tuple(parts), self.shape.bytes, workers(self.search)))]
         if self.search.refit:
-            # Which candidate wins is unknown, so the refit is their mean.
-            winner, _ = typical_of([fit for fit in fits if fit], machine)
-            steps.append(Part("", Tasks((Part("refit", winner.grown(self.shape.rows / self.fold_rows)),))))
+            valid = [fit for fit in fits if fit]
+            costs = [seconds_of(fit, machine) for fit in valid]
+            winner = scaled_to(valid, costs, winner_of(costs).likely).grown(self.shape.rows / self.fold_rows)
+            steps.append(Part("", Tasks((Part("refit", winner, kind="refit"),))))
         return Steps(tuple(steps), evidence=evidence, spread=spread)
-
-
-def typical_of(works: Sequence[Tree], machine: Machine) -> tuple[Tree, float]:
-    """The one nearest to their mean, scaled to it; and their deviation, as a share of it."""
-    each = [seconds_of(work, machine) for work in works]
-    mean = statistics.fmean(each)
-    nearest = min(range(len(each)), key=lambda i: abs(math.log(each[i] / mean)))
-    return works[nearest].times(mean / each[nearest]), statistics.pstdev(each) / mean
 
 
 def _allowed(count: int) -> int:

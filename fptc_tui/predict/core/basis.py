@@ -4,6 +4,7 @@ import dataclasses
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -15,8 +16,11 @@ from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.scaling import by_cores, by_rows, with_advice
 from fptc_tui.predict.core.work import Tree, Work, nodes
 from fptc_tui.text import size
+from fptc_tui.warning import Code, CodedWarning, code_of
 
-TOO_LARGE = "This needs about {} of memory, and the host or its cgroup has {} free."
+TOO_LARGE = CodedWarning(
+    "out-of-memory", "This needs about {} of memory, and the host or its cgroup has {} free."
+)
 FURTHEST_GROWTH = 100
 MOST_ROUNDS = 1_000_000
 
@@ -30,6 +34,11 @@ def _with_rounds(tree: Tree, rounds: int) -> Tree:
         return tree
     held = tree.peak_bytes and tree.peak_bytes * (max(rounds / tree.rounds, 1) if tree.in_waves else 1)
     return replace(tree.with_rounds(rounds), peak_bytes=held)  # a forest's memory is mostly its trees
+
+
+def _as_builtin(value: Any) -> Any:
+    """Convert a coded warning or one of numpy's numbers."""
+    return str(value) if isinstance(value, str) else value.item()
 
 
 class Change(Struct, frozen=True):
@@ -50,6 +59,7 @@ class Basis(Struct, frozen=True):
     memory_growth: float = 1.0  # memory goes with the rows to this power
     data_bytes: float = 0
     load_seconds: float | None = None
+    codes: dict[str, str] = {}  # of the work's warnings, which JSON holds as plain texts
 
     @classmethod
     def of(cls, work: Tree, machine: Machine) -> "Basis":
@@ -57,7 +67,8 @@ class Basis(Struct, frozen=True):
         return cls(work, machine.cores, machine.timed_cores, free if math.isfinite(free) else None)
 
     def encoded(self) -> bytes:
-        return msgspec.json.encode(self, enc_hook=lambda number: number.item())  # numpy's
+        codes = {str(warning): code_of(warning) for node in nodes(self.work) for warning in node.warnings}
+        return msgspec.json.encode(replace(self, codes=codes), enc_hook=_as_builtin)
 
     @property
     def rounds(self) -> int | None:
@@ -77,6 +88,9 @@ class Basis(Struct, frozen=True):
     def estimate(self, change: Change) -> Estimate:
         work, machine = self._changed(change)
         priced = with_advice(price(work, machine), work, machine, bool(change.cores))
+        priced.warnings[:] = [
+            CodedWarning(cast(Code, self.codes.get(each, code_of(each))), each) for each in priced.warnings
+        ]
         if self.free_bytes is not None and priced.peak_bytes > self.free_bytes:
             priced.warnings.append(TOO_LARGE.format(size(priced.peak_bytes), size(self.free_bytes)))
         rows, data_bytes = round(self.rows * self._ratio(change)), int(self.data_bytes * self._ratio(change))

@@ -4,25 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
+from fptc_tui.tree import Node
+from fptc_tui.warning import code_of
 
 _PYTHON_BYTES = 300e6
 _LOADING_COPIES = 3
 _MEMORY_MARGIN = 1.5
 _LOADED_BYTES_PER_SECOND = 20e6  # from a CSV file, for data that we have not seen loaded
-
-
-@dataclass(frozen=True)
-class Branch:
-    """Where some of the time goes. `seconds` covers all `count` runs of it."""
-
-    name: str
-    seconds: float
-    count: float = 1
-    file: str | None = None
-    line: int | None = None
-    parts: "tuple[Branch, ...]" = ()
-    # Internal: how many runs in a row take how long each, in proportion.
-    runs: tuple[tuple[float, float], ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +57,7 @@ class Estimate:
     rows: int = 0
     features: int = 0
     data_bytes: int = 0
-    tree: list[Branch] = field(default_factory=list)
+    tree: list[Node] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)  # the files that rehearsed code would write or remove
     stopped: Stop | None = None
     blocked: list[Blocked] = field(default_factory=list)
@@ -77,6 +65,10 @@ class Estimate:
     partition: str | None = None
     host: str | None = None  # its label, if it is not this one
     whole_process: bool = field(default=False, repr=False)  # internal: `peak_bytes` are Python's too
+
+    @property
+    def warning_codes(self) -> list[str]:
+        return list(map(code_of, self.warnings))
 
     @property
     def dearest(self) -> str | None:

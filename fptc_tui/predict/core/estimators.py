@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from fptc_tui.data.options import Task
+from fptc_tui.log import swallowing
 
 
 def is_estimator(model: Any) -> bool:
@@ -51,14 +52,16 @@ def workers(model: Any) -> int | None:
 
 
 def fresh(model: Any) -> Any:
-    with suppress(Exception):  # CatBoost changes its arguments, which `clone` refuses
+    with swallowing("cloning a model"):  # CatBoost changes its arguments, which `clone` refuses
         return clone(model)
     return type(model)(**model.get_params(deep=False))
 
 
 def unfitted(model: Any) -> Any:
     """The model without what an earlier fit left in it. Parts that it needs fitted beforehand stay so."""
-    with suppress(Exception):  # it is not fitted, or does not follow the conventions that would tell
+    with swallowing(
+        "asking whether a model is fitted"
+    ):  # it is not fitted, or does not follow the conventions that would tell
         if not (hasattr(model, "is_fitted") and model.is_fitted()):  # CatBoost's own way
             check_is_fitted(model)
         return fresh(model)

@@ -9,6 +9,7 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.work import Steps, Tree, nodes
 from fptc_tui.text import counted
+from fptc_tui.warning import CodedWarning
 
 _COUNTS = 1, 2, 4, 8, 16, 32, 64, 128
 _CURVE_POINTS = 16
@@ -43,11 +44,18 @@ def with_advice(priced: Estimate, tree: Tree, machine: Machine, chosen: bool) ->
     if stated > machine.cores:
         other = "" if chosen else " Name a count of cores to ask about more."
         advice.append(
-            f"It asks for {stated:,} workers, and this answer is for {counted(machine.cores, 'core')}.{other}"
+            CodedWarning(
+                "too-many-workers",
+                f"It asks for {stated:,} workers, "
+                f"and this answer is for {counted(machine.cores, 'core')}.{other}",
+            )
         )
     elif chosen and priced.cores < machine.cores:
         advice.append(
-            f"The work can use only {priced.cores:,} of the {machine.cores:,} cores. "
-            "Where a model or a search has n_jobs, -1 takes them all."
+            CodedWarning(
+                "idle-cores",
+                f"The work can use only {priced.cores:,} of the {machine.cores:,} cores. "
+                "Where a model or a search has n_jobs, -1 takes them all.",
+            )
         )
     return replace(priced, warnings=[*priced.warnings, *advice])

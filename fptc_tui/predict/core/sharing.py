@@ -4,9 +4,8 @@ import math
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
-
-_BEST_EFFICIENCY = 0.97  # two cores cannot show a serial part that is smaller than their noise
 
 
 def claimed(workers: int | None, cores: int) -> int:
@@ -31,7 +30,7 @@ def speed(work: Work, workers: int) -> float:
 def efficiency_of(gain: float, workers: int) -> float:
     """From the speed that this many workers were seen to have."""
     serial = (workers / gain - 1) / (workers - 1)
-    return min((1 - serial) / (1 + serial), _BEST_EFFICIENCY) if serial > 0 else _BEST_EFFICIENCY
+    return min((1 - serial) / (1 + serial), priors.BEST_EFFICIENCY) if serial > 0 else priors.BEST_EFFICIENCY
 
 
 def shared_by(work: Work, threads: int, efficiency: float) -> Work:

@@ -1,18 +1,19 @@
 """What must be done, apart from the machine that does it: one fit, or a tree of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-# A quarter of the rows says only so much: the interval widens by this for each factor of e in the rows.
-_SPREAD_PER_GROWTH = 0.3
+from fptc_tui.analysis import priors
+from fptc_tui.tree import Kind, Place
+
 _MOST_FIXED = 0.8  # past this share, the part that grows is lost in the noise
 
 
-class _Node(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
+class _Evidenced(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     evidence: str = "general"  # how it was found out, which sets the interval's width
     spread: float = 0.0  # added to that width, as a logarithm
     complete: bool = True
@@ -25,7 +26,7 @@ class _Node(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
         return replace(self, spread=math.hypot(self.spread, spread))
 
 
-class Work(_Node, frozen=True):
+class Work(_Evidenced, frozen=True):
     """One fit: a setup, and then rounds (trees, epochs, iterations) that workers may share."""
 
     seconds: float  # in all, on one worker
@@ -69,7 +70,7 @@ class Work(_Node, frozen=True):
             worker_bytes=self.worker_bytes * (memory_ratio or ratio),
             predicting=self.predicting,
             ceiling=0.0,
-        ).widened(_SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
+        ).widened(priors.SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
 
     def with_rounds(self, rounds: float) -> Self:
         """The same fit, run for exactly this many trees or iterations."""
@@ -79,9 +80,6 @@ class Work(_Node, frozen=True):
         return replace(self, seconds=seconds, fixed=fixed, rounds=rounds, worst=0.0, ceiling=0.0)
 
 
-Place = tuple[str, int]  # a file and a line of the user's code
-
-
 class Part(Struct, frozen=True, omit_defaults=True):
     """One with no name is shown as the parts that it holds."""
 
@@ -89,9 +87,10 @@ class Part(Struct, frozen=True, omit_defaults=True):
     work: "Tree"
     repeats: float = 1
     place: Place | None = None
+    kind: Kind = "fit"
 
 
-class _Group(_Node, frozen=True):
+class _Composed(_Evidenced, frozen=True):
     parts: tuple[Part, ...]
     held_bytes: float = 0.0  # data that is kept while a part runs
 
@@ -105,11 +104,11 @@ class _Group(_Node, frozen=True):
         return replace(self, parts=parts, held_bytes=self.held_bytes * (memory_ratio or ratio))
 
 
-class Steps(_Group, frozen=True):
+class Steps(_Composed, frozen=True):
     """One part after another."""
 
 
-class Tasks(_Group, frozen=True):
+class Tasks(_Composed, frozen=True):
     """Parts that workers take in turn. A worker that is a process holds `held_bytes` of its own."""
 
     workers: int | None = 1  # as in Work
@@ -124,6 +123,12 @@ def nodes(tree: Tree) -> Iterator[Tree]:
     yield tree
     for part in () if isinstance(tree, Work) else tree.parts:
         yield from nodes(part.work)
+
+
+def scaled_to(trees: Sequence[Tree], costs: Sequence[float], seconds: float) -> Tree:
+    """Take the tree whose cost is nearest to these seconds, and scale it to them."""
+    tree, cost = min(zip(trees, costs, strict=True), key=lambda pair: abs(math.log(pair[1] / seconds)))
+    return tree.times(seconds / cost)
 
 
 def predict_seconds(tree: Tree, rows: float) -> float:

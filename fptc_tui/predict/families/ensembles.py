@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
@@ -17,7 +18,6 @@ from fptc_tui.predict.probing.trials import Trial, Trials
 
 _DEFAULT_ROUNDS = 100
 _CLEAR_BYTES = 2e6
-_MAY_END_SPREAD = 1.2  # AdaBoostRegressor ends at the first member whose loss is over a half
 
 
 def _counts_rounds(model: Any) -> bool:
@@ -66,7 +66,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     peak = _peak(one, several, rounds, scale)
     work = Work(pace.seconds(rounds), 1.0, pace.setup, rounds, peak_bytes=peak, evidence=evidence)
     may_end = scikit_learn_class(trials.model) == "AdaBoostRegressor"
-    yield replace(work, ceiling=1.0).widened(_MAY_END_SPREAD) if may_end else work
+    yield replace(work, ceiling=1.0).widened(priors.ADABOOST_END_SPREAD) if may_end else work
 
 
 ENSEMBLE = Family(

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates, evidence, on_real_data
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.estimators import scikit_learn_class, workers
@@ -15,7 +16,6 @@ from fptc_tui.predict.probing.trials import Trials
 
 NANOSECOND = 1e-9
 FORMULA_THREADS = 2  # that the formulas of threaded families were fitted on
-_BLAS_EFFICIENCY = 0.25
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Family:
         # A probe may time one task of those that n_jobs shares out.
         if alone and not (self.threaded and getattr(model, "n_jobs", None)):
             return replace(work, workers=1, efficiency=0.0)
-        return shared_by(work, threads, self.efficiency or _BLAS_EFFICIENCY)
+        return shared_by(work, threads, self.efficiency or priors.BLAS_EFFICIENCY)
 
 
 def named(*classes: str) -> Callable[[Any], bool]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.estimators import workers
@@ -22,7 +23,6 @@ from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
 
-_THREAD_EFFICIENCY = 0.92
 _FIXED_WORK = 0.3  # of a tree's time, that is the same whatever its splits
 _STALLED = 1.3  # times the median pace; a longer stall is too rare to stand for the whole fit
 _CLONE_SECONDS = 3e-4  # making a tree, before it is built
@@ -98,7 +98,7 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
             count,
             fixed=count * (_CLONE_SECONDS + empty_tree),
             peak_bytes=memory(model, trials.shape, nodes),
-            efficiency=efficiency_of(speed, threads) if threads > 1 else _THREAD_EFFICIENCY,
+            efficiency=efficiency_of(speed, threads) if threads > 1 else priors.FOREST_EFFICIENCY,
             evidence="trees" if threads == 1 else "rounds",
             reference=statistics.median_low(readings or [0]),
         )
@@ -123,7 +123,9 @@ def _probe(trials: Trials) -> Iterator[Work]:
     count, budget = trials.model.n_estimators, trials.budget
     trials.warm_up(n_estimators=1)  # with its other settings, in case they do not go together
     threads = min(claimed(workers(trials.model), trials.machine.cores), count)
-    in_turn = count / (1 + (threads - 1) * _THREAD_EFFICIENCY)  # trees' time that passes while all are built
+    in_turn = count / (
+        1 + (threads - 1) * priors.FOREST_EFFICIENCY
+    )  # trees' time that passes while all are built
     affordable = min(max(1.5 * budget.share * trials.prior, budget.floor), budget.time_left() / 2)
     if trials.prior / in_turn <= affordable and 4 * trials.shape.stored < trials.machine.free_bytes / 2:
         yield from _on_all_rows(trials, threads, in_turn)
@@ -131,7 +133,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     trials.last_scale = count
     for work in probe_tree(trials, in_turn, **_ONE_TREE):
         whole = work.times(count)
-        yield structs.replace(whole, evidence="ladder", rounds=count, efficiency=_THREAD_EFFICIENCY)
+        yield structs.replace(whole, evidence="ladder", rounds=count, efficiency=priors.FOREST_EFFICIENCY)
 
 
 class _Forest(Family):
@@ -149,7 +151,7 @@ FOREST = _Forest(
     GROWTH,
     "n_estimators",
     share=0.035,
-    efficiency=_THREAD_EFFICIENCY,
+    efficiency=priors.FOREST_EFFICIENCY,
 )
 # Random splits sort nothing, so their constants differ.
 EXTRA_TREES = replace(FOREST, name="extra trees", covers=named(*for_both_tasks("ExtraTrees")))

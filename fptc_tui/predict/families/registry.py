@@ -21,6 +21,7 @@ from fptc_tui.predict.families import (
 from fptc_tui.predict.families.boosters.family import BOOSTERS
 from fptc_tui.predict.families.catalogue.family import CATALOGUE
 from fptc_tui.predict.families.family import Family
+from fptc_tui.warning import CodedWarning
 
 ENTRY_POINTS = "fptc_tui.families"
 OURS = (
@@ -51,7 +52,9 @@ def added() -> tuple[tuple[Family, ...], tuple[str, ...]]:
                 raise TypeError(f"{point.value} is no fptc_tui.Family")
             families.append(family)
         except Exception as error:
-            warnings.append(f"The family {point.name!r} was left out ({cause_of(error)}).")
+            warnings.append(
+                CodedWarning("broken-family", f"The family {point.name!r} was left out ({cause_of(error)}).")
+            )
     return tuple(families), tuple(warnings)
 
 

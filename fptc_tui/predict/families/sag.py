@@ -15,6 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.extmath import row_norms
 from threadpoolctl import threadpool_limits
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import TYPICAL_EPOCHS, Rates, epoch_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape, evenly
@@ -26,6 +27,7 @@ from fptc_tui.predict.probing.pacing import max_iter_warnings
 from fptc_tui.predict.probing.rounds import Pace
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.warning import CodedWarning
 
 _FLOW_CELLS = 8_000_000
 _TIMED_BYTES = 64e6  # past the processor's caches, more rows cost the same each
@@ -36,10 +38,10 @@ _BEARABLE_STRESS = 0.94
 _DAMPING = 1.4, 1.15
 _RISKY_LOAD = 0.85
 _NARROWLY_DIVERGING_LOAD = 1.15  # up to here, some fits still converged
-_NARROW_SPREAD = 1.5
-_UNSTABLE = (
+_UNSTABLE = CodedWarning(
+    "max-iter",
     "sag's step is too long for this multi-class data, so it may stop at max_iter without converging. "
-    "Use solver=saga or solver=lbfgs."
+    "Use solver=saga or solver=lbfgs.",
 )
 
 
@@ -181,7 +183,7 @@ def _count_and_time(trials: Trials) -> Iterator[Work]:
         evidence, worst = "flow" if exact else "converging", pace.seconds(model.max_iter) * unstable
         work = Work(pace.seconds(epochs.count), 1.0, pace.setup, epochs.count, worst=worst, evidence=evidence)
         if capped and 1 <= epochs.load < _NARROWLY_DIVERGING_LOAD:
-            work = replace(work, ceiling=1.0).widened(_NARROW_SPREAD)
+            work = replace(work, ceiling=1.0).widened(priors.SAG_DIVERGING_SPREAD)
         if unstable:
             return work.warned(_UNSTABLE, *warnings)
         return work.warned(*max_iter_warnings(model.max_iter, capped), *warnings)

@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.late_rounds import QUICK_RATE, Curve
 from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.warning import CodedWarning
 
 _SPAN_GROWTH = 0.6  # on one table, from a sample to all of it
 _USUAL_GROWTH = 0.3  # from one table to a larger one
@@ -25,10 +27,14 @@ _PROBE_SHARE = 0.12
 _EAGER_SECONDS = 1.5
 _FEWEST_ROWS = 1000
 _COST_GROWTH = 1.2  # of a preview, with its rows
-_UNSEEN_SPREAD = 0.8
 TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
-MAY_STOP = "This fit may stop early, at a round that is only estimated, so the interval is wide."
-OVERLAPS = "Its validation rows are also training rows, so it may not stop early. Hold them out of X."
+MAY_STOP = CodedWarning(
+    "may-stop-early", "This fit may stop early, at a round that is only estimated, so the interval is wide."
+)
+OVERLAPS = CodedWarning(
+    "validation-overlaps",
+    "Its validation rows are also training rows, so it may not stop early. Hold them out of X.",
+)
 # Given rows, a rate, a patience and when to give up, it returns its best round and whether it ended.
 Preview = Callable[[int, float, int, Callable[[int], bool]], tuple[int, bool]]
 
@@ -66,7 +72,7 @@ class EarlyStop:
         ceiling = seconds(self.limit) / seconds(self.rounds)
         growth = work.growth + _SPAN_GROWTH * min(math.log(ceiling), 1)
         work = structs.replace(work, evidence="stopping", ceiling=ceiling, growth=growth)
-        return work.widened(0 if self.seen else _UNSEEN_SPREAD).warned(MAY_STOP)
+        return work.widened(0 if self.seen else priors.UNSEEN_STOP_SPREAD).warned(MAY_STOP)
 
     def put_off(self, work: Work, seconds: Curve) -> Work:
         """`work` is of the limit. A score on training rows keeps improving, unless it becomes perfect."""

@@ -13,6 +13,7 @@ from fptc_tui.predict.families.family import NANOSECOND, Family, named
 from fptc_tui.predict.probing.ladder import Ladder, power
 from fptc_tui.predict.probing.pacing import unbounded_warning
 from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.warning import CodedWarning
 
 _GROWTH = 2.0
 _CACHED_BYTES = 8e6
@@ -104,8 +105,11 @@ def _probe(trials: Trials) -> Iterator[Work]:
             work = replace(work.times(_refits(model)), evidence="kernel")
         if work.seconds > 60 and trials.rows > 20_000:
             warnings.append(
-                "A kernel machine's time grows with the square of the rows. "
-                "LinearSVC, or Nystroem before a linear model, would be far quicker."
+                CodedWarning(
+                    "quadratic",
+                    "A kernel machine's time grows with the square of the rows. "
+                    "LinearSVC, or Nystroem before a linear model, would be far quicker.",
+                )
             )
         memory = _memory(trials.model, trials.shape, vectors)
         trials.last_scale = scale

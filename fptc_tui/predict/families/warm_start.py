@@ -6,13 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 from sklearn.pipeline import Pipeline
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.core.estimators import fresh, scikit_learn_class
 from fptc_tui.predict.core.work import Tree, Work
+from fptc_tui.warning import CodedWarning
 
 _LEFT_OF_A_SOLVER = 0.3  # of a cold fit; on the same data it is next to nothing, and on other data nearly all
-_LEFT_SPREAD = 1.5
-_RESUMES = (
-    "This fit starts from its last solution, which trials cannot do, so it may take far less than a new one."
+_RESUMES = CodedWarning(
+    "warm-start",
+    "This fit starts from its last solution, which trials cannot do, so it may take far less than a new one.",
 )
 
 
@@ -62,6 +64,6 @@ def resumes(model: Any) -> bool:
 def from_solution(cold: Tree) -> Tree:
     """The upper bound covers the cold fit."""
     if not isinstance(cold, Work):
-        return cold.widened(_LEFT_SPREAD).warned(_RESUMES)
-    warm = cold.times(_LEFT_OF_A_SOLVER).widened(_LEFT_SPREAD)
+        return cold.widened(priors.WARM_START_SPREAD).warned(_RESUMES)
+    warm = cold.times(_LEFT_OF_A_SOLVER).widened(priors.WARM_START_SPREAD)
     return replace(warm, evidence="converging", worst=cold.seconds, ceiling=0.0).warned(_RESUMES)

@@ -25,6 +25,7 @@ from fptc_tui.predict.methods.history import by_history
 from fptc_tui.predict.methods.probe import by_probe
 from fptc_tui.predict.methods.shape import by_shape
 from fptc_tui.predict.options import METHODS, MOST_CORES
+from fptc_tui.warning import CodedWarning
 
 _WINDING_UP_SECONDS = 0.03
 _WINDING_UP_SHARE = 0.03  # of a long budget, whose answer may be a large tree
@@ -85,7 +86,7 @@ def _from_history(question: Question, machine: Machine) -> tuple[Tree | None, li
     try:
         work = by_history(spec, question.name, question.store)
     except StoreError as error:
-        return None, [str(error)]
+        return None, [CodedWarning("store-fault", str(error))]
     if not work:
         return None, []
     return _shared_like(work, outline(spec, machine, until=0), machine), []

@@ -11,6 +11,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.predict.core.estimators import scikit_learn_class
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.registry import family_of
+from fptc_tui.warning import CodedWarning
 
 
 def by_fptc(model: Any, shape: Shape, store: Store, host: Host) -> Work:
@@ -26,8 +27,9 @@ def by_fptc(model: Any, shape: Shape, store: Store, host: Host) -> Work:
     group = min(groups, key=lambda group: abs(math.log(group.features / shape.features)))
     count = model.n_estimators if name == "forest" else min(FPTC_EPOCHS, max(model.max_iter, 1))
     seconds = group.median * fptc(name, max(shape.rows, 2), shape.features, max(shape.classes, 2), count)
-    guessed = (
-        f"FPTC needs the iterations Q, which only the fit can tell; {count} was assumed. Use --method probe."
+    guessed = CodedWarning(
+        "iterations-assumed",
+        f"FPTC needs the iterations Q, which only the fit can tell; {count} was assumed. Use --method probe.",
     )
     work = Work(seconds, rounds=count, evidence="fptc", warnings=(guessed,) if name == "logreg" else ())
     return family_of(model).completed(work, model, shape)

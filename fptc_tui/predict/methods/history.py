@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fptc_store import Host, Store, TrackedFit, digest
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.trend import ENOUGH_FITS, drift_warning, since_accepted, trend
 from fptc_tui.data.shape import Shape
 from fptc_tui.data.signature import signature
@@ -19,15 +20,16 @@ from fptc_tui.predict.core.estimators import scikit_learn_class
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
+from fptc_tui.warning import CodedWarning
 
 _NO_EFFECT_ON_COST = ("random_state", "verbose", "verbosity", "memory")
 _FURTHEST_GROWTH = 3
-_CARRIED_SPREAD = 0.3
 _THREADS_POWER = 0.5  # midway between threads that bought nothing and threads that bought their number
 _SERIAL = "RandomForest", "ExtraTree", "DecisionTree", "GradientBoosting", "AdaBoost", "SV", "LinearSV"
-_CARRIED = (
+_CARRIED = CodedWarning(
+    "other-conditions",
     "This is from fits made under other conditions ({}), so the interval is wider until three more are "
-    "tracked. The method `probe` measures afresh."
+    "tracked. The method `probe` measures afresh.",
 )
 
 
@@ -124,7 +126,7 @@ def by_history(spec: FitSpec, name: str | None, store: Store, data: str | None =
     libraries = libraries_of(model) if found else {}
     own = [each.fit for each in found if not each.changes(here, libraries)]
     if work := _work(own, rows):
-        return work.warned(*filter(None, [drift_warning(own)]))
+        return work.warned(CodedWarning("drift", drift)) if (drift := drift_warning(own)) else work
     found = found[-10:]
     shifts = [_THREADS_POWER * _lost_threads(model, each.host, here) for each in found]
     shifted = [
@@ -134,4 +136,6 @@ def by_history(spec: FitSpec, name: str | None, store: Store, data: str | None =
     if not (work := _work(shifted, rows)):
         return None
     changes = dict.fromkeys(change for each in found for change in each.changes(here, libraries))
-    return work.widened(_CARRIED_SPREAD + max(map(abs, shifts))).warned(_CARRIED.format("; ".join(changes)))
+    return work.widened(priors.OTHER_CONDITIONS_SPREAD + max(map(abs, shifts))).warned(
+        _CARRIED.format("; ".join(changes))
+    )

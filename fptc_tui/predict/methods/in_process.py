@@ -1,4 +1,4 @@
-"""Short trials in the caller's own process, for a budget that would end before the helper has started.
+"""Short trials in the caller's own process, for a budget that would end before the worker has started.
 
 Nothing here can be killed. So only scikit-learn's own code runs, of our families, on bounded samples.
 """
@@ -26,12 +26,12 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.families import linear, svm
 from fptc_tui.predict.families.registry import OURS, family_of
-from fptc_tui.predict.helper.conversation import Outcome
 from fptc_tui.predict.probing.budget import Budget
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
-from fptc_tui.predict.rehearsal.fitting import probe_or_run
-from fptc_tui.predict.rehearsal.stage import Stage
+from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.predict.rehearsal.model_probe import probe_or_run
+from fptc_tui.predict.worker.client import ProbeOutcome
 
 _MARGIN = 0.45  # of the time left, that a trial may be planned to take
 _CELLS_PER_SECOND = 10e6  # of budget; larger data is sampled first
@@ -105,7 +105,7 @@ def suits(spec: FitSpec) -> bool:
     model = spec.model.estimator if is_search(spec.model) else spec.model
     keywords = {key.rpartition("__")[2] for key in spec.fit_params}
     return (
-        not Stage.running  # a rehearsed script may ask, and its trials would be stand-ins
+        not TraceContext.running  # a rehearsed script may ask, and its trials would be stand-ins
         and keywords <= {"sample_weight", "groups"}
         and _is_harmless(model)
         and family_of(innermost(model)) in OURS
@@ -155,8 +155,8 @@ class _Guard:
             raise _Unending(time.monotonic() - start)
 
 
-def _probe(sampler: Sampler, machine: Machine, deadline: float) -> Outcome:
-    whole, outcome = sampler.spec.shape, Outcome(began=True)
+def _probe(sampler: Sampler, machine: Machine, deadline: float) -> ProbeOutcome:
+    whole, outcome = sampler.spec.shape, ProbeOutcome(began=True)
     affordable = max(_CELLS_PER_SECOND * (deadline - time.monotonic()) / whole.stored_per_row, FEWEST_ROWS)
     if affordable < whole.rows:
         sampler = Sampler(sampler.smaller(affordable))
@@ -180,9 +180,9 @@ def _probe(sampler: Sampler, machine: Machine, deadline: float) -> Outcome:
     return outcome
 
 
-def probe_in_process(sampler: Sampler, machine: Machine, deadline: float) -> Outcome:
+def probe_in_process(sampler: Sampler, machine: Machine, deadline: float) -> ProbeOutcome:
     if not _turn.acquire(timeout=max(deadline - time.monotonic(), 0)):
-        return Outcome(cut_short=True)
+        return ProbeOutcome(cut_short=True)
     try:
         with _quiet():
             return _probe(sampler, machine, deadline)

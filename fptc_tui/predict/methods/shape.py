@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from fptc_store import Host, Store, StoreError
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates, fit_rates, tree_seconds
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import this_host
@@ -12,9 +13,11 @@ from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree
 from fptc_tui.predict.probing.reference import SHAPE, reference_seconds
+from fptc_tui.warning import CodedWarning
 
-_SPOT_CHECK_SPREAD = 0.3
-_UNCALIBRATED = "This host has no calibration, so its speed is a spot check. Run `fptc-tui calibrate`."
+_UNCALIBRATED = CodedWarning(
+    "uncalibrated", "This host has no calibration, so its speed is a spot check. Run `fptc-tui calibrate`."
+)
 
 
 def calibrated_rates(store: Store, host: Host) -> Rates | None:
@@ -44,7 +47,7 @@ def by_shape(
     except StoreError as error:
         if strict:
             raise
-        rates, warnings = None, [str(error)]
+        rates, warnings = None, [CodedWarning("store-fault", str(error))]
     if rates:
         return outline(spec, replace(machine, rates=rates), until)
     if host:
@@ -52,4 +55,4 @@ def by_shape(
             f"Host {host.label!r} has no calibration. Calibrate there, export, and import it here."
         )
     work = outline(spec, replace(machine, rates=spot_rates()), until)
-    return work.widened(_SPOT_CHECK_SPREAD).warned(*warnings, _UNCALIBRATED)
+    return work.widened(priors.SPOT_CHECK_SPREAD).warned(*warnings, _UNCALIBRATED)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.ladder import Ladder, power
 from fptc_tui.predict.probing.pacing import max_iter_warnings
@@ -21,7 +22,6 @@ _SURGE = 2.5  # times the iterations expected, at which a dear rung is cut off
 _DEAR_SECONDS = 0.25
 _WORTHWHILE = 0.6  # of a whole fit's time, that a short rung may take
 _COUNTING_PORTION = 0.55
-_DRIFT_TRUST = 0.3
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class _CountingLadder(Ladder):
     @property
     def drift(self) -> float:
         counts = [(rung.rows, max(rung.iterations - self._law.least, 1)) for rung in self.counted[1:]]
-        return power(counts, self._law.drift, _DRIFT_TRUST)
+        return power(counts, self._law.drift, priors.ITERATION_DRIFT_TRUST)
 
     def count(self, rows: float) -> float:
         law, top, shape = self._law, self.counted[-1], self._trials.shape

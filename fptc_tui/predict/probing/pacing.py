@@ -4,15 +4,17 @@ from typing import Any
 
 from fptc_tui.predict.probing.trials import Trials
 from fptc_tui.text import duration
+from fptc_tui.warning import CodedWarning
 
 _FEWEST_TIMED_ROWS = 200
 _NEARLY_ALL = 0.6  # of the rows; a sample that large saves little, and has to be grown
 
 
 def max_iter_warnings(max_iter: int, capped: bool) -> list[str]:
-    text = (
+    text = CodedWarning(
+        "max-iter",
         f"This fit will probably stop at max_iter={max_iter} without converging. "
-        "Raise max_iter or tol, standardise the features, or regularise more."
+        "Raise max_iter or tol, standardise the features, or regularise more.",
     )
     return [text] if capped else []
 
@@ -24,7 +26,9 @@ def unbounded_warning(model: Any, seconds: float) -> str:
         else "Set a limit on its iterations, or ask again with a larger budget."
     )
     length = f"at least {duration(seconds)} long, and maybe unbounded"
-    return f"The probe ran out of time in a trial, so this fit is {length}. {remedy}"
+    return CodedWarning(
+        "unbounded", f"The probe ran out of time in a trial, so this fit is {length}. {remedy}"
+    )
 
 
 def affordable_rows(trials: Trials, rounds: float, wanted: int, setup: float = 0.0) -> int:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fptc_tui import log
 from fptc_tui.data.shape import Shape
 from fptc_tui.measure.memory import PeakMeter, release_free_memory
 from fptc_tui.predict.core.estimators import variant
@@ -129,9 +130,10 @@ class Trials:
                 return attempt(sample)
             except (MemoryError, OSError):
                 raise
-            except Exception:
+            except Exception as error:
                 if sample.rows >= self.rows:
                     raise
+                log.fault("a trial on few rows", error)
                 self._fewest = 4 * sample.rows
 
     def warm_up(self, rows: int = FEWEST_ROWS, **params: Any) -> Trial:

@@ -1,4 +1,4 @@
-"""A leaf's fit goes on the bill, and a fit on a few rows takes its place, so that the code can go on."""
+"""A leaf's fit goes on the trace, and a fit on a few rows takes its place, so that the code can go on."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fptc_tui.analysis import priors
 from fptc_tui.data.rows import row_count, take
+from fptc_tui.instrument.registry import adapter_of
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.core.estimators import fresh, scikit_learn_class, variant
 from fptc_tui.predict.core.spec import FitSpec
@@ -18,18 +20,19 @@ from fptc_tui.predict.families.warm_start import rounds_done
 from fptc_tui.predict.probing.denials import was_denied
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.threads import in_threads
-from fptc_tui.predict.rehearsal.bill import Fit, Prediction, Setting
-from fptc_tui.predict.rehearsal.call import Call
+from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
+from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.loading import training_begins
-from fptc_tui.predict.rehearsal.stage import Stage
+from fptc_tui.predict.rehearsal.trace import Fit, Prediction, Setting
+from fptc_tui.tree import Kind
+from fptc_tui.warning import CodedWarning
 
 ROWS = 251
 ROUNDS = 2
 _ITERATIONS = 5
 _MARK = "_fptc_stands_for"
 _BY_ROW = "labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"
-BORROWED_SPREAD = 1.0
-_FAILED = "A fit of {} failed ({}), and is priced as failing at once."
+_FAILED = CodedWarning("fit-failed", "A fit of {} failed ({}), and is priced as failing at once.")
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,13 @@ class _Mark:
 def cheapened(model: Any, rounds: int = ROUNDS) -> dict[str, Any]:
     """The changes that make a fit short."""
     params = model.get_params(deep=False)
-    if library := boosters.library_of(model):
-        quiet = {"allow_writing_files": False} if library == "catboost" else {"n_jobs": 1}
-        return {boosters.Settings.of(model).name("rounds"): rounds} | quiet | boosters.on_processor(params)
+    if boosters.library_of(model):
+        quiet = dict(adapter_of(type(model)).quiet_params) | ({"n_jobs": 1} if "n_jobs" in params else {})
+        return (
+            {boosters.BoosterSettings.of(model).name("rounds"): rounds}
+            | quiet
+            | boosters.on_processor(params)
+        )
     iterations = rounds if hasattr(model, "max_bins") else _ITERATIONS  # histogram boosting's are trees
     most = {"n_estimators": rounds, "max_iter": iterations, "n_init": 1, "n_jobs": 1}
     changes = {key: limit for key, limit in most.items() if isinstance(params.get(key), int)}
@@ -54,25 +61,14 @@ def cheapened(model: Any, rounds: int = ROUNDS) -> dict[str, Any]:
     return changes | {"warm_start": False} if params.get("warm_start") else changes
 
 
-def _store(model: Any, params: dict[str, Any], absent: Any = ()) -> None:
-    """Not by `set_params`, which CatBoost refuses once fitted, and which LightGBM would remember."""
-    if boosters.library_of(model) == "catboost":
-        kept = {key: value for key, value in model._init_params.items() if key not in absent}
-        model._init_params, model._canonized_params = kept | params, None
-        return
-    vars(model).update(params)
-    others = getattr(model, "_other_params", {})  # LightGBM's
-    others.update({key: params[key] for key in params.keys() & others.keys()})
-
-
 @contextmanager
 def _changed(model: Any, changes: dict[str, Any]) -> Iterator[None]:
-    given = model.get_params(deep=False)
-    _store(model, changes)
+    given, set_params = model.get_params(deep=False), adapter_of(type(model)).set_params
+    set_params(model, changes, ())
     try:
         yield
     finally:
-        _store(model, {key: given[key] for key in changes if key in given}, absent=changes)
+        set_params(model, {key: given[key] for key in changes if key in given}, changes)
 
 
 def stretched(result: Any, rows: int) -> Any:
@@ -88,7 +84,7 @@ def _with_weight(spec: FitSpec) -> FitSpec:
     return replace(spec, fit_params=spec.fit_params | {"sample_weight": np.ones(len(weights))})
 
 
-def _fit_small(call: Call, spec: FitSpec) -> tuple[Any, Sample]:
+def _fit_small(call: TracedCall, spec: FitSpec) -> tuple[Any, Sample]:
     """The error of the fit on all rows is the one that the real code would meet."""
     sampler, rows, changes = Sampler(_with_weight(spec)), ROWS, cheapened(call.model)
     while True:
@@ -105,23 +101,23 @@ def _fit_small(call: Call, spec: FitSpec) -> tuple[Any, Sample]:
                 rows = 8 * sample.rows
 
 
-def rounds_meant(stage: Stage, count: int) -> int | None:
+def rounds_meant(context: TraceContext, count: int) -> int | None:
     """A count that the code took from a booster that we cut short stands for where it would have ended."""
-    if stage.shortened and count <= 1.3 * stage.shortened[0] + 1 < stage.shortened[1]:
-        return round(stage.shortened[1])
+    if context.shortened and count <= 1.3 * context.shortened[0] + 1 < context.shortened[1]:
+        return round(context.shortened[1])
     return None
 
 
-def _as_meant(stage: Stage, spec: FitSpec) -> tuple[FitSpec, float]:
+def _as_meant(context: TraceContext, spec: FitSpec) -> tuple[FitSpec, float]:
     """The fit that the real code would ask for, and the spread of not knowing that."""
     if not boosters.library_of(spec.model):
         return spec, 0.0
-    settings = boosters.Settings.of(spec.model, spec.fit_params)
-    if meant := rounds_meant(stage, settings.rounds):
+    settings = boosters.BoosterSettings.of(spec.model, spec.fit_params)
+    if meant := rounds_meant(context, settings.rounds):
         model = variant(fresh(spec.model), **{settings.name("rounds"): meant})
-        return replace(spec, model=model), BORROWED_SPREAD
+        return replace(spec, model=model), priors.BORROWED_ROUNDS_SPREAD
     if stop := settings.early_stop(spec.shape.rows):
-        stage.shortened = ROUNDS, stop.rounds
+        context.shortened = ROUNDS, stop.rounds
     return spec, 0.0
 
 
@@ -141,16 +137,20 @@ def _share_left(model: Any) -> float:
     return 1.0
 
 
-def _bill(stage: Stage, spec: FitSpec, name: str, share: float) -> Setting:
-    spec, spread = _as_meant(stage, spec)
-    setting, places, scopes = stage.settings.of(spec, stage.scope.threads), stage.places(), stage.scopes
+def _record(context: TraceContext, spec: FitSpec, name: str, kind: Kind, share: float) -> Setting:
+    spec, spread = _as_meant(context, spec)
+    setting, places, scopes = (
+        context.settings.of(spec, context.scope.threads),
+        context.places(),
+        context.scopes,
+    )
     site = places, tuple(scope.site for scope in scopes)
     competes = any(scope.rival for scope in scopes) or not any(scope.ensemble for scope in scopes)
-    stage.add(Fit(name, next(iter(places), None), setting, site, competes, share, spread))
+    context.add(Fit(name, next(iter(places), None), setting, site, competes, share, spread, kind))
     return setting
 
 
-def fit(stage: Stage, call: Call, name: str) -> Any:
+def fit(context: TraceContext, call: TracedCall, name: str) -> Any:
     training_begins()
     model, spec, share = call.model, call.spec(), _share_left(call.model)
     try:
@@ -158,18 +158,18 @@ def fit(stage: Stage, call: Call, name: str) -> Any:
             model._validate_params()  # as it was given, and not as we shorten it
         result, sample = _fit_small(call, spec)
     except Exception as error:
-        stage.failures += 1
-        stage.complete &= not was_denied(error)
-        if stage.failures == 1 or was_denied(error):
-            stage.warn(_FAILED.format(type(model).__name__, cause_of(error)[:200]))
+        context.failures += 1
+        context.complete &= not was_denied(error)
+        if context.failures == 1 or was_denied(error):
+            context.warn(_FAILED.format(type(model).__name__, cause_of(error)[:200]))
         raise
     if boosters.asks_for_gpu(model):
-        stage.complete = False
-        stage.warn(boosters.NOT_PRICED)
+        context.complete = False
+        context.warn(boosters.NOT_PRICED)
         return result
-    setting = _bill(stage, spec, name, share)
+    setting = _record(context, spec, name, call.kind, share)
     vars(model)[_MARK] = _Mark(id(setting), _trees(model))
-    stage.kept.add(model, setting)
+    context.held_models.add(model, setting)
     rows = spec.shape.rows
     for attribute in _BY_ROW:
         if row_count(vars(model).get(attribute)) == sample.rows < rows:
@@ -177,13 +177,13 @@ def fit(stage: Stage, call: Call, name: str) -> Any:
     return stretched(result, rows) if call.method != "fit" and sample.rows < rows else result
 
 
-def stands_in(stage: Stage, model: Any) -> bool:
-    return _MARK in vars(model) and vars(model)[_MARK].setting in stage.settings.by_id
+def stands_in(context: TraceContext, model: Any) -> bool:
+    return _MARK in vars(model) and vars(model)[_MARK].setting in context.settings.by_id
 
 
-def predict(stage: Stage, call: Call, name: str) -> Any:
+def predict(context: TraceContext, call: TracedCall, name: str) -> Any:
     with in_threads():
         result = call.run()
-    setting = stage.settings.by_id[vars(call.model)[_MARK].setting]
-    stage.add(Prediction(name, stage.place(), setting, call.given.rows))
+    setting = context.settings.by_id[vars(call.model)[_MARK].setting]
+    context.add(Prediction(name, context.place(), setting, call.given.rows))
     return result

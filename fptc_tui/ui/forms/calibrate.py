@@ -20,7 +20,7 @@ def chosen_models(form: Form[str]) -> list[str]:
 def cautions(form: Form[str]) -> list[str]:
     if form.partition_words():
         return ["It takes a whole node, and shows in the Jobs tab."]
-    if form.core.desk.is_running():
+    if form.core.run_state.is_running():
         return ["Another run is going on, so this one will be queued."]
     return list(filter(None, [busy_warning()]))
 
@@ -63,7 +63,7 @@ class CalibrateForm(Form[str]):
     async def submit(self) -> str:
         request = self._request()
         if not self.partition_words():
-            await asyncio.to_thread(control.submit, self.core.desk, request)
+            await asyncio.to_thread(control.submit, self.core.run_state, request)
             return "run"
         keys = "preset", "rounds", "features", "rows", "trees", "max_iter"
         options = [f"--{key.replace('_', '-')}={self.text(key)}" for key in keys if self.text(key)]

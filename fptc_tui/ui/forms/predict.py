@@ -4,8 +4,8 @@ import re
 
 from fptc_tui.data.options import CODE_SUFFIXES
 from fptc_tui.errors import InputError
+from fptc_tui.instrument.script import Script
 from fptc_tui.predict.options import COMMON_MODELS, METHODS, is_own_model
-from fptc_tui.predict.script import Script
 from fptc_tui.text import duration, parse_duration
 from fptc_tui.ui.core import Core
 from fptc_tui.ui.forms.base import Field, Form, count

@@ -1,7 +1,7 @@
 """Ask how long a script will take. The form gives the words of a `predict` command."""
 
 from fptc_tui.errors import InputError
-from fptc_tui.predict.script import Script
+from fptc_tui.instrument.script import Script
 from fptc_tui.text import parse_duration
 from fptc_tui.ui.forms.base import Field, Form, words
 from fptc_tui.ui.forms.predict import CORES, cores_words

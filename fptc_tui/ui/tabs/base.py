@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from fptc_tui.study.desk import Status
+from fptc_tui.study.run_state import Status
 from fptc_tui.ui.core import EXPECTED, Core
 from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import literal

@@ -14,7 +14,7 @@ from fptc_tui.measure.host import differences, previous_host, this_host
 from fptc_tui.report import exchange
 from fptc_tui.report.hosts import comparison, hosts_table
 from fptc_tui.report.table import Table
-from fptc_tui.study.desk import Status
+from fptc_tui.study.run_state import Status
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.export import HostFileForm, ImportForm, may_write
 from fptc_tui.ui.tabs.base import TabBody

@@ -27,7 +27,7 @@ class JobsTab(TabBody):
     def version(self) -> object:
         # A death changes no file.
         store = self.core.store
-        posted = store.board.revision(), store.slurm_board.revision(), store.submissions.revision()
+        posted = store.registry.revision(), store.slurm_registry.revision(), store.submissions.revision()
         return posted, self._entered, self._running_now and time.monotonic()
 
     def enter(self) -> None:

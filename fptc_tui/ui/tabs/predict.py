@@ -66,7 +66,7 @@ class PredictTab(TabBody):
 
     def version(self) -> object:
         store = self.core.store
-        return store.answers.revision(), store.journal.revision(), store.board.revision()[1:]
+        return store.answers.revision(), store.journal.revision(), store.registry.revision()[1:]
 
     def load(self) -> tuple[list[KeptAnswer], dict[str, float]]:
         answers = kept_answers(self.core.store)

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from fptc_tui.report.table import Table
-from fptc_tui.study.desk import KINDS, Progress, Status
+from fptc_tui.study.run_state import KINDS, RunProgress, Status
 from fptc_tui.text import duration
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import literal
@@ -31,7 +31,7 @@ _INVITATIONS = {
 }
 
 
-class Line(Widget):
+class QuietLine(Widget):
     """One line, repainted only when it changes, and without a new layout."""
 
     text = Content()
@@ -49,7 +49,12 @@ class Pane(Vertical):
     def __init__(self, kind: str) -> None:
         super().__init__(id=kind)
         self.kind, self.border_title = kind, _TITLES[kind]
-        self._heading, self._bar, self._counts, self._current = Line(), Line(), Line(), Line()
+        self._heading, self._bar, self._counts, self._current = (
+            QuietLine(),
+            QuietLine(),
+            QuietLine(),
+            QuietLine(),
+        )
         self._log = Static()
         self._lines: list[str] = []
 
@@ -57,7 +62,7 @@ class Pane(Vertical):
         yield from (self._heading, self._bar, self._counts, self._current)
         yield VerticalScroll(self._log)
 
-    def _show_bar(self, progress: Progress) -> None:
+    def _show_bar(self, progress: RunProgress) -> None:
         width = self.content_size.width * bool(progress.total)
         done = width * progress.done // max(progress.total, 1)
         self._bar.show(Content.assemble(("━" * done, "$success"), ("─" * (width - done), "$text-disabled")))

@@ -7,7 +7,7 @@ from textual.binding import Binding
 from fptc_tui.report.hosts import runs_table
 from fptc_tui.report.table import Table
 from fptc_tui.study import control
-from fptc_tui.ui.core import Opened
+from fptc_tui.ui.core import OpenedRun
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask
 from fptc_tui.ui.widgets.table_view import TableView
@@ -33,7 +33,7 @@ class RunsTab(TabBody):
 
     def on_table_view_opened(self, event: TableView.Opened) -> None:
         host, run = event.source
-        self.core.opened = Opened(host, run.id)
+        self.core.opened = OpenedRun(host, run.id)
         self.app.action_open("results")
 
     @work
@@ -49,7 +49,7 @@ class RunsTab(TabBody):
             if self.core.opened and self.core.opened.run_id == run.id:
                 self.core.opened = None
             self.enter()
-            await self.app.attempt(control.delete_run, self.core.desk, host, run)
+            await self.app.attempt(control.delete_run, self.core.run_state, host, run)
 
 
 TAB = RunsTab

@@ -4,30 +4,30 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters import formulas
 from fptc_tui.predict.families.boosters.probe import probe
-from fptc_tui.predict.families.boosters.settings import Settings, library_of
+from fptc_tui.predict.families.boosters.settings import BoosterSettings, library_of
 from fptc_tui.predict.families.family import Family
 from fptc_tui.predict.families.stopping import MAY_STOP
 
 _SHARE = 0.06
-EFFICIENCY = {"lightgbm": 0.6, "xgboost": 0.6, "catboost": 0.6}
 
 
 class _Booster(Family):
     """Its rounds and its threads each have several names."""
 
     def rounds_parameter(self, model: Any) -> str:
-        return Settings.of(model).name("rounds")
+        return BoosterSettings.of(model).name("rounds")
 
     def workers(self, model: Any) -> int | None:
-        return Settings.of(model).threads
+        return BoosterSettings.of(model).threads
 
     def by_shape(self, model: Any, shape: Shape, rates: Rates) -> Work:
-        work, settings = super().by_shape(model, shape, rates), Settings.of(model)
+        work, settings = super().by_shape(model, shape, rates), BoosterSettings.of(model)
         setup = work.seconds * formulas.seconds(settings, shape, 0) / formulas.seconds(settings, shape)
         work = replace(work, setup=setup, rounds=settings.rounds, growth=formulas.growth(settings, shape))
         if not (stop := settings.early_stop(shape.rows)):
@@ -37,11 +37,11 @@ class _Booster(Family):
 
 
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
-    return formulas.seconds(Settings.of(model), shape) * rates.slowness
+    return formulas.seconds(BoosterSettings.of(model), shape) * rates.slowness
 
 
 def _memory(model: Any, shape: Shape) -> float:
-    return formulas.memory(Settings.of(model), shape)
+    return formulas.memory(BoosterSettings.of(model), shape)
 
 
 def _family(library: str) -> Family:
@@ -49,8 +49,15 @@ def _family(library: str) -> Family:
         return library_of(model) == library
 
     return _Booster(
-        library, covers, _cost, _memory, probe, share=_SHARE, threaded=True, efficiency=EFFICIENCY[library]
+        library,
+        covers,
+        _cost,
+        _memory,
+        probe,
+        share=_SHARE,
+        threaded=True,
+        efficiency=priors.BOOSTER_EFFICIENCY,
     )
 
 
-BOOSTERS = tuple(map(_family, EFFICIENCY))
+BOOSTERS = tuple(map(_family, ("lightgbm", "xgboost", "catboost")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
-from fptc_tui.predict.families.boosters.settings import Settings
+from fptc_tui.predict.families.boosters.settings import BoosterSettings
 from fptc_tui.predict.families.family import NANOSECOND
 from fptc_tui.predict.families.late_rounds import cheapening
 
@@ -39,18 +39,18 @@ def _telling_cells(shape: Shape) -> float:
     return shape.rows * shape.features * shape.density
 
 
-def _leaves(settings: Settings, shape: Shape) -> float:
+def _leaves(settings: BoosterSettings, shape: Shape) -> float:
     most = settings.leaves if settings.library == "catboost" else shape.rows / _ROWS_PER_LEAF
     return max(min(settings.leaves, most), 2)
 
 
-def _bins(settings: Settings, shape: Shape) -> float:
+def _bins(settings: BoosterSettings, shape: Shape) -> float:
     """Of all columns. One with few values fills few."""
     most = int(settings["bins"]) * (1 if shape.variety is None else shape.variety**2)
     return shape.features * max(min(most, shape.rows * shape.density), 2)
 
 
-def round_seconds(settings: Settings, shape: Shape) -> float:
+def round_seconds(settings: BoosterSettings, shape: Shape) -> float:
     """Of an early round."""
     leaves, columns = _leaves(settings, shape), min(float(settings["columns"]), 1)
     levels = math.log2(leaves) * columns
@@ -59,7 +59,7 @@ def round_seconds(settings: Settings, shape: Shape) -> float:
     return weight_vectors(shape.classes) * tree * NANOSECOND
 
 
-def seconds(settings: Settings, shape: Shape, rounds: float | None = None) -> float:
+def seconds(settings: BoosterSettings, shape: Shape, rounds: float | None = None) -> float:
     """With no `rounds`, of all that it may run."""
     setup = _weighed(_PRICES[settings.library].setup, shape.stored, _telling_cells(shape), shape.features)
     rounds = settings.rounds if rounds is None else rounds
@@ -70,18 +70,18 @@ def seconds(settings: Settings, shape: Shape, rounds: float | None = None) -> fl
     return setup * NANOSECOND + rounds * round_seconds(settings, shape)
 
 
-def growth(settings: Settings, shape: Shape) -> float:
+def growth(settings: BoosterSettings, shape: Shape) -> float:
     """More rows add nothing to the cost of the bins."""
     more = replace(shape, rows=4 * shape.rows)
     return max(math.log(seconds(settings, more) / seconds(settings, shape), 4), 0.1)
 
 
-def model_bytes(settings: Settings, shape: Shape, rounds: float) -> float:
+def model_bytes(settings: BoosterSettings, shape: Shape, rounds: float) -> float:
     leaves = max(rounds, 0) * weight_vectors(shape.classes) * _leaves(settings, shape)
     return leaves * _PRICES[settings.library].leaf_bytes
 
 
-def memory(settings: Settings, shape: Shape, rounds: float | None = None) -> float:
+def memory(settings: BoosterSettings, shape: Shape, rounds: float | None = None) -> float:
     vectors = weight_vectors(shape.classes)
     # CatBoost grows one tree for all classes, and the others one for each in turn.
     bins = (

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters import formulas
-from fptc_tui.predict.families.boosters.settings import Settings
-from fptc_tui.predict.families.boosters.watching import Watch
+from fptc_tui.predict.families.boosters.clock import BoosterClock
+from fptc_tui.predict.families.boosters.settings import BoosterSettings
 from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
 from fptc_tui.predict.families.stopping import TIMING_PORTION, foresee
 from fptc_tui.predict.probing.rounds import RoundClock
@@ -22,12 +23,11 @@ _SLOPE_POINTS = 30
 _DEAREST_SETUP = 0.15  # of the fit, that a trial on all rows may take
 _SENT_BYTES_PER_SECOND = 4e8
 _FEWEST_TIMED_ROWS = 2000
-_SAMPLED_SPREAD = 0.3
 _WARMING_BYTES = 8e6  # the threads' own heaps, which the warm-up has already paid for
 _VALIDATED_ROWS = 4000  # of a sample whose validation set is large enough to show a best round
 
 
-def _dart_curve(settings: Settings, clock: RoundClock) -> Curve:
+def _dart_curve(settings: BoosterSettings, clock: RoundClock) -> Curve:
     """Each round applies earlier trees again: XGBoost all of them, and LightGBM those that it drops."""
     pace, gaps = clock.pace(), list(enumerate(clock.gaps()[:_SLOPE_POINTS], 1))
     slopes = [(b - a) / (j - i) for (i, a), (j, b) in combinations(gaps, 2)]
@@ -44,22 +44,22 @@ def _dart_curve(settings: Settings, clock: RoundClock) -> Curve:
     return lambda rounds: pace.setup + base * rounds + slope * applied(rounds)
 
 
-def curve_of(settings: Settings, clock: RoundClock, trial_rate: float) -> Curve:
-    if settings.is_dart and (settings.library != "lightgbm" or isinstance(clock, Watch)):
+def curve_of(settings: BoosterSettings, clock: RoundClock, trial_rate: float) -> Curve:
+    if settings.is_dart and (settings.library != "lightgbm" or isinstance(clock, BoosterClock)):
         return _dart_curve(settings, clock)
     if settings.grows_lopsided:
         return cheapening_curve(clock, trial_rate, settings.rate)
     return clock.pace().seconds
 
 
-def _to_see_the_end(settings: Settings) -> dict[str, float]:
+def _to_see_the_end(settings: BoosterSettings) -> dict[str, float]:
     """The changes that make a trial's few rounds like the fit's later ones."""
     if settings.is_dart and settings.library == "lightgbm":
         return {"drop_rate": 1.0, "skip_drop": 0.0, "max_drop": _SLOPE_POINTS}
     return {settings.name("rate"): hastened(settings.rate)} if settings.grows_lopsided else {}
 
 
-def _timed_rows(trials: Trials, settings: Settings, rounds: float) -> float:
+def _timed_rows(trials: Trials, settings: BoosterSettings, rounds: float) -> float:
     """Much of a round's cost is its leaves' and not its rows', so all rows are worth a high price."""
     slowness, budget = trials.machine.rates.slowness, trials.budget
     least, whole = (slowness * formulas.seconds(settings, trials.shape, n) for n in (FEWEST_ROUNDS, rounds))
@@ -73,21 +73,26 @@ def _timed_rows(trials: Trials, settings: Settings, rounds: float) -> float:
 
 
 def _preview(
-    trials: Trials, settings: Settings, rows: int, rate: float, patience: int, give_up: Callable[[int], bool]
+    trials: Trials,
+    settings: BoosterSettings,
+    rows: int,
+    rate: float,
+    patience: int,
+    give_up: Callable[[int], bool],
 ) -> tuple[int, bool]:
-    def waited(watch: Watch) -> bool:
+    def waited(watch: BoosterClock) -> bool:
         return watch.rounds - watch.best_round >= patience
 
     larger = trials.sample(max(rows, _VALIDATED_ROWS)).fit_params
     validation = {key: value for key, value in larger.items() if "eval_" in key}
     sample = trials.sample(rows)
     sample = Sample(sample.X, sample.y, sample.fit_params | validation)
-    watch = Watch(lambda watch: waited(watch) or give_up(watch.best_round))
+    watch = BoosterClock(lambda watch: waited(watch) or give_up(watch.best_round))
     watch.fit(trials, sample, **{settings.name("rate"): rate})
     return watch.best_round, waited(watch) or (not watch.stopped and watch.rounds < settings.rounds)
 
 
-def _with_its_own_rate(trials: Trials, settings: Settings) -> Settings:
+def _with_its_own_rate(trials: Trials, settings: BoosterSettings) -> BoosterSettings:
     """CatBoost chooses one from the rows and the rounds, and says which once it is fitted."""
     if settings.library != "catboost" or not trials.last:
         return settings
@@ -95,7 +100,7 @@ def _with_its_own_rate(trials: Trials, settings: Settings) -> Settings:
     return replace(settings, given={**settings.given, **chosen})
 
 
-def _stops_by_training_rows(trials: Trials, settings: Settings) -> bool:
+def _stops_by_training_rows(trials: Trials, settings: BoosterSettings) -> bool:
     """Any of its validation sets stops LightGBM, and only the last one stops the others."""
     overlaps = trials.sampler.validation_overlaps()
     return bool(overlaps) and (all(overlaps) if settings.library == "lightgbm" else overlaps[-1])
@@ -104,7 +109,7 @@ def _stops_by_training_rows(trials: Trials, settings: Settings) -> bool:
 def probe(trials: Trials) -> Iterator[Work]:
     shape, budget = trials.shape, trials.budget
     smallest = trials.smallest_that_works(FEWEST_ROWS, partial(_warmed, trials))
-    settings = Settings.of(trials.model, smallest.fit_params)
+    settings = BoosterSettings.of(trials.model, smallest.fit_params)
     validated = any(key.startswith("eval_") and "metric" not in key for key in smallest.fit_params)
     stop = settings.early_stop(shape.rows) if validated else None
     put_off = stop is not None and _stops_by_training_rows(trials, settings)
@@ -115,13 +120,13 @@ def probe(trials: Trials) -> Iterator[Work]:
     paces = formulas.round_seconds(settings, shape) / formulas.round_seconds(settings, part)
     portion = TIMING_PORTION if stop and not (stop.is_capped or put_off) else 1
 
-    def enough(watch: Watch) -> bool:
+    def enough(watch: BoosterClock) -> bool:
         if watch.rounds < (_DART_ROUNDS if settings.is_dart else FEWEST_ROUNDS):
             return budget.time_left() <= 0
         return budget.spare(portion * paces * curve_of(settings, watch, trial_rate)(rounds)) <= 0
 
     with trials.metered() as peak:
-        watch = Watch(enough).fit(trials, sample, **changes)
+        watch = BoosterClock(enough).fit(trials, sample, **changes)
     assert trials.last
     timed, setup = curve_of(settings, watch, trial_rate), watch.pace().setup
     ending = max(trials.last.seconds - watch.elapsed, 0)  # CatBoost counts its categories again
@@ -139,7 +144,7 @@ def probe(trials: Trials) -> Iterator[Work]:
             memory = max(seen, memory) if settings.library == "catboost" else seen + _WARMING_BYTES
         growth = formulas.growth(settings, shape)
         work = Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=memory, evidence="boosted")
-        return work.widened(_SAMPLED_SPREAD * (sample.rows < shape.rows))
+        return work.widened(priors.SAMPLED_BOOSTER_SPREAD * (sample.rows < shape.rows))
 
     if not (stop and (stop := settings.early_stop(shape.rows))):
         yield found(rounds)
@@ -155,6 +160,6 @@ def probe(trials: Trials) -> Iterator[Work]:
 
 
 def _warmed(trials: Trials, sample: Sample) -> Sample:
-    Watch(lambda _: True).fit(trials, sample)
+    BoosterClock(lambda _: True).fit(trials, sample)
     trials.budget.warming = trials.budget.spent()
     return sample

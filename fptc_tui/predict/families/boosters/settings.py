@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fptc_tui.predict.families.stopping import EarlyStop
+from fptc_tui.warning import CodedWarning
 
 # The names of each setting, in the order in which the library heeds them, and its default.
 _SPELLINGS: dict[str, dict[str, tuple[str, Any]]] = {
@@ -62,7 +63,9 @@ _XGBOOST_OWN = """
 _CATBOOST_PATIENCE = 20  # once its detector of overfitting is on
 _SPAN_AT_20000_ROWS = 28
 _DEVICES = "device", "device_type", "task_type", "tree_method"
-NOT_PRICED = "A fit on a GPU is not priced: fptc-tui times only the processor."
+NOT_PRICED = CodedWarning(
+    "gpu-not-priced", "A fit on a GPU is not priced: fptc-tui times only the processor."
+)
 
 
 def library_of(model: Any) -> str:
@@ -113,12 +116,12 @@ def patience_of(callback: Any) -> int:
 
 
 @dataclass(frozen=True)
-class Settings:
+class BoosterSettings:
     library: str
     given: Mapping[str, Any]  # of the model and of its fit
 
     @classmethod
-    def of(cls, model: Any, fit_params: Mapping[str, Any] | None = None) -> "Settings":
+    def of(cls, model: Any, fit_params: Mapping[str, Any] | None = None) -> "BoosterSettings":
         given = {key: value for key, value in (fit_params or {}).items() if value is not None}
         return cls(library_of(model), model.get_params(deep=False) | given)
 

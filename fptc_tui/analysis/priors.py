@@ -1,0 +1,72 @@
+"""The statistical priors that were set by hand, under their sources. `constants` has the fitted ones.
+
+A *deviation* is the standard deviation of the logarithm of a time. A *spread* is half of a 90% interval, as a
+logarithm. "Judged from" means that a value was chosen while looking at that benchmark's cases.
+"""
+
+# By definition.
+Z90 = 1.645  # deviations to either end of a 90% interval
+
+# Optuna's default for `TPESampler(n_startup_trials=)`.
+RANDOM_TRIALS = 10  # that a sampler draws before it heeds any score
+
+# Judged from the single fits of `benchmarks.predict`.
+UNFITTED_WIDTH = 0.7  # the spread of a kind of evidence that has no fitted width
+MOST_PACE_SPREAD = 0.5  # more than this is doubt about the number of rounds
+TRIAL_DEVIATION = 0.07  # of a long trial's time
+ITERATION_DRIFT_TRUST = 0.3  # how far a trend of the iterations with the rows is believed
+ADABOOST_END_SPREAD = 1.2  # the regressor ends at the first member whose loss is over a half
+SAG_DIVERGING_SPREAD = 1.5  # when its step is only just too long
+UNSEEN_STOP_SPREAD = 0.8  # an early stop that no trial has reached
+WARM_START_SPREAD = 1.5  # of the work that is left after an earlier solution
+SAMPLED_BOOSTER_SPREAD = 0.3  # a booster's rounds were timed on part of the rows
+SPOT_CHECK_SPREAD = 0.3  # the host's speed is from a spot check
+CUT_SHORT_SPREAD = 0.4  # a probe did not get to its end
+UNPROBED_SPREAD = 0.5  # a formula stands in for a probe that gave nothing
+CANDIDATES_DEVIATION = 1.0  # how far a search's candidates differ, until a few have been seen
+
+# Judged from `benchmarks.planning`.
+SPREAD_PER_GROWTH = 0.3  # for each factor of e between the rows that were probed and those asked about
+OTHER_CONDITIONS_SPREAD = 0.3  # tracked fits are from another host or other libraries
+
+# Judged from `benchmarks.cores`, on two cores. An efficiency is what a second worker adds to the speed.
+SPREAD_PER_CORES = 0.25  # for each factor of e between the cores that were timed and those asked about
+PARALLEL_LOSS = 1.08  # how much slower tasks are side by side
+BEST_EFFICIENCY = 0.97  # two cores cannot show a serial part that is smaller than their noise
+BLAS_EFFICIENCY = 0.25
+FOREST_EFFICIENCY = 0.92
+VOTING_EFFICIENCY = 0.6  # a forest's threads add up their votes in turn
+BOOSTER_EFFICIENCY = 0.6
+
+# Judged from `benchmarks.rehearsal`.
+LEAF_WIDTH_SHARE = 0.4  # of its own, that a leaf keeps: its probe is longer, and the whole has a width too
+UNPRUNED_SHARE = 0.55  # of a study's work, that a pruner leaves
+PRUNING_SPREAD = 0.6
+INFERRED_SHARE = 0.5  # of the surrogate model's own deviation, whose prior is wide
+PROBE_VARIANCE = 0.03  # of the logarithm of a probe's answer
+OWN_RULE_SPREAD = 0.8  # a study's own code may end it or its trials
+COMPOSITE_STOP_SPREAD = 0.7  # a composite stops at a tolerance
+UNLIKE_TASK_SPREAD = 0.3  # at the least, for a task that was counted as one that it differs from
+TRANSFORMER_SPREAD_PER_GROWTH = 0.25  # for each factor of e in the rows
+LAW_TRUST = 0.6  # the weight of a transformer's known growth, against the measured one
+BORROWED_ROUNDS_SPREAD = 1.0  # the code took its count of rounds from a stand-in
+SCORED_LOOP_SPREAD = 1.5  # a loop ends by a comparison that may be of a score
+WINNER_COST_EXPONENT = 0.5  # a candidate's chance of winning goes with its cost to this power
+
+# Judged from `benchmarks.live`.
+MACHINE_DEVIATION = 0.1  # of a shared machine's speed, which no amount of evidence averages out
+EARLIER_RUN_DEVIATION = 0.12  # from a run under the same conditions
+OTHER_RUN_DEVIATION = 0.6  # from a run with other arguments, code or cores
+OWN_CODE_DEVIATION = 0.3  # of the time between a step's parts
+UNKNOWN_DEVIATION = 4.0  # so wide that it leaves everything to the first part that ends
+UNPRICED_PART_DEVIATION = 0.7  # of a part that only its siblings or the remainder speak for
+RUN_DEVIATION = 0.1  # of one run of a part from the others
+SCRIPT_STEP_DEVIATION = 0.2  # the same, for a step of a script
+STUDY_TRIAL_DEVIATION = 0.5  # the same, for a study's trial
+UNEXPECTED_PART_DEVIATION = 0.6  # of a run from the earlier ones, where nothing predicted the part
+PACE_DRIFT = 0.07  # the deviation of a pace, for each factor of e by which the future outlasts the window
+ROUND_DEVIATION = 0.25  # of the time between two readings of a counter
+PRICED_FEATURE_DEVIATION = 0.15  # of one parameter's effect on a candidate that has a price
+UNPRICED_FEATURE_DEVIATION = 0.35  # and on one that has none
+REFIT_GROWTH = 1.2  # a refit's time goes with its rows to this power
+REFIT_DEVIATION = 0.2

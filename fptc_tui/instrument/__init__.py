@@ -1,0 +1,1 @@
+"""Hooks into the training libraries, and tells a listener of their calls."""

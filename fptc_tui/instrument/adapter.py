@@ -1,0 +1,50 @@
+"""The contract of an adapter: all that rehearsal and watching know of one library."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fptc_tui.instrument.counting import CounterReader
+from fptc_tui.instrument.events import Call
+from fptc_tui.instrument.names import Names, missing
+
+
+def _set_attributes(model: Any, params: Mapping[str, Any], absent: Collection[str]) -> None:
+    vars(model).update(params)
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """Its module imports nothing of the library at the top, since the user's code may never use it."""
+
+    library: str  # as pip names it
+    oldest: str  # the first version that is supported, and that CI tests
+    module: str  # whose import installs the adapter, and in which the next two are found
+    functions: Mapping[str, type[Call]] = field(default_factory=dict)  # to hook, by their dotted paths
+    models: Mapping[str, type[Call]] = field(default_factory=dict)  # base classes, whose methods to hook
+    optional: tuple[str, ...] = ()  # those of the functions that some versions lack
+    needs: tuple[Names, ...] = ()  # without one of these, nothing of the library is hooked
+
+    counters: Mapping[str, CounterReader | None] = field(
+        default_factory=dict
+    )  # by a base class's name, or a task's
+    reads: tuple[Names, ...] = ()  # from running frames; without one, the time left is only rougher
+
+    # How to make a stand-in.
+    quiet_params: Mapping[str, Any] = field(default_factory=dict)  # that keep a trial from writing files
+    # Changes parameters in place, even of a fitted model, and removes the `absent` ones.
+    set_params: Callable[[Any, Mapping[str, Any], Collection[str]], None] = _set_attributes
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    def required(self) -> list[Names]:
+        paths = (path for path in (*self.functions, *self.models) if path not in self.optional)
+        return [*(Names(self.module, path) for path in paths), *self.needs]
+
+    def lacks(self, names: Iterable[Names]) -> str | None:
+        """Say which of these names the library no longer has, if any."""
+        if not (gone := [name for each in names for name in missing(each)]):
+            return None
+        return f"fptc-tui relies on {', '.join(gone)}, which this version of {self.library} lacks"

@@ -1,0 +1,1 @@
+"""One adapter for each library. docs/development.md shows how to add one."""

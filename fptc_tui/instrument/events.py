@@ -1,0 +1,215 @@
+"""The calls that adapters intercept, told in terms that belong to no library.
+
+An adapter subclasses these. A listener gets one, and runs it, changes it or gives a result in its place.
+"""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, ClassVar, Literal
+
+from fptc_tui.instrument.counting import CounterReader
+from fptc_tui.instrument.hiding import hidden
+from fptc_tui.masking import mask_value
+
+FIT_METHODS = frozenset({"fit", "fit_transform", "fit_predict", "fit_resample"})
+Task = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def label_of(params: Mapping[str, Any]) -> str:
+    """Name a search's candidate."""
+    shown = (
+        f"{key}={f'{value:.4g}' if isinstance(value, float) else mask_value(key, str(value))[:40]}"
+        for key, value in sorted(params.items())
+    )
+    return ", ".join(shown) or "defaults"
+
+
+class Call:
+    """If its constructor raises, as it may for arguments that the library would refuse, nobody is told."""
+
+    methods: ClassVar[frozenset[str]] = frozenset()  # to hook on a model's class, if not the listener's own
+
+    def __init__(
+        self, name: str, original: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        """`name` is the function's. A method's `arguments` start with its object."""
+        self.name, self.original, self.arguments, self.keywords = name, original, arguments, keywords
+        self.read()
+
+    def read(self) -> None:
+        """Set the attributes that the kind of call promises."""
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """Its arguments by name, with the defaults of the rest."""
+        known = _parameters(self.original)
+        defaults = {name: each.default for name, each in known.items() if each.default is not each.empty}
+        return defaults | dict(zip(known, self.arguments, strict=False)) | self.keywords
+
+    @hidden
+    def run(self, **changes: Any) -> Any:
+        """Carry it out, with some arguments changed."""
+        arguments = list(self.arguments)
+        for position, name in zip(
+            range(len(arguments)), _parameters(self.original) if changes else (), strict=False
+        ):
+            arguments[position] = changes.pop(name, arguments[position])
+        return self.original(*arguments, **self.keywords | changes)
+
+
+class EstimatorCall(Call):
+    """A method of an estimator that follows scikit-learn's conventions, and so can have a stand-in."""
+
+    def read(self) -> None:
+        self.model = self.arguments[0]
+
+
+class TrainingCall(Call):
+    """Any other fit. It is named in the tree, and a rehearsal really runs it."""
+
+    title: str
+    counter: CounterReader | None = None
+
+
+class BoostingCall(TrainingCall):
+    """A booster's own `train` or `cv`, of which a rehearsal runs the first rounds."""
+
+    library: ClassVar[str]
+    rows: int
+    rounds: dict[str, Any]  # the arguments and parameters that may give their number
+    is_validated: bool  # on rows that it is not trained on, so that it may stop early
+
+
+class BoosterPrediction(Call):
+    first_round_only: ClassVar[dict[str, Any]]  # the keywords that ask for that
+
+
+class TrainingStep(Call):
+    """A part of a training, such as a backward pass. It only shows that training has begun."""
+
+
+class GpuQuery(Call, ABC):
+    """The question whether there is a GPU."""
+
+    library: ClassVar[str]
+
+    @abstractmethod
+    def can_use_gpus(self) -> bool:
+        """Say whether this build of the library supports any."""
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    candidates: Sequence[Mapping[str, Any]]
+    folds: int
+    is_whole: bool  # no more candidates follow these
+    refits: bool
+
+
+@dataclass(frozen=True)
+class LoopPlan:
+    """What a parallel loop is going to run."""
+
+    count: int | None = None
+    unit: str = "task"
+    # In a composite's fit: its tasks are alike and are all of that fit, or each fits a named member.
+    tasks: Literal["alike", "members", "unknown"] = "unknown"
+    search: SearchPlan | None = None
+
+
+class LoopCall(Call, ABC):
+    """Tasks that workers share."""
+
+    tasks: Iterable[Task]
+    is_users: bool  # the user's own code made it
+    trains: bool  # or a library's function that fits or scores, such as cross_val_score
+    caller: str  # the name of the function that made it
+    is_lazy: bool  # it returns an iterator
+    requested_workers: int  # as n_jobs counts them
+
+    @abstractmethod
+    def run_tasks(self, tasks: Iterable[Task]) -> Any:
+        """Carry it out on other tasks."""
+
+    @abstractmethod
+    def plan(self, model: Any) -> LoopPlan:
+        """Find what it holds, without drawing on its tasks. `model` is the composite that runs it."""
+
+    @abstractmethod
+    def candidate_of(self, task: Task) -> tuple[Mapping[str, Any], int, int] | None:
+        """Return the parameters, the number and the fold of the search's candidate that a task fits."""
+
+    @abstractmethod
+    def count_workers(self) -> int:
+        """Ask the library how many it would use, which may make it warn."""
+
+    @abstractmethod
+    def running_workers(self) -> int: ...
+
+    @abstractmethod
+    def completed(self) -> int: ...
+
+    @abstractmethod
+    def uses_threads(self) -> bool: ...
+
+    @abstractmethod
+    def needs_shared_memory(self) -> bool:
+        """Say whether its tasks work by their effects, so that each has to run."""
+
+    @abstractmethod
+    def is_local(self) -> bool:
+        """Say whether its workers are on this machine."""
+
+    @abstractmethod
+    def as_in_a_worker(self) -> AbstractContextManager[Any]:
+        """Give the loops inside a task the workers that they would have there."""
+
+
+class PoolCall(Call):
+    """The start or the end of workers that several loops will share."""
+
+    if_skipped: Any = None  # the result that lets the code go on with no workers
+
+
+class StudyCall(Call, ABC):
+    """A tuning study's loop of trials."""
+
+    objective: Callable[[Any], Any]
+    trials: int | None
+    time_limit: float | None
+    workers: int | None  # None is one for each core
+    sampling: Literal["adaptive", "random", "exhaustive"]
+    has_callbacks: bool
+
+    @abstractmethod
+    def run_objective(self, objective: Callable[[Any], Any]) -> None:
+        """Carry it out with another objective."""
+
+    @abstractmethod
+    def run_serially(self, objective: Callable[[Any], Any], after_trial: Callable[[], None]) -> None:
+        """Carry it out in this thread and with no time limit, and leave the study its own sampler."""
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def sample_randomly(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def is_pruning(self, error: BaseException) -> bool:
+        """Say whether an objective raises this to end its trial early."""
+
+
+class PruningQuery(Call):
+    """A trial's question whether it should end early."""
+
+    has_pruner: bool

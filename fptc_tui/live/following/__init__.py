@@ -1,0 +1,1 @@
+"""Turns the libraries' calls into the steps of a running job."""

@@ -1,0 +1,35 @@
+"""What `watch` asks of the process that runs the script."""
+
+import json
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fptc_tui.sandbox.protection import Network
+
+SUBMISSION = "FPTC_SUBMISSION"  # the variable in which a batch script names its job
+
+
+@dataclass(frozen=True)
+class WatchSettings:
+    script: str
+    arguments: tuple[str, ...]
+    name: str
+    store: str
+    job_id: str
+    deadline: float | None
+    budget: float | None  # of a rehearsal; None for none
+    trust: bool
+    network: Network
+
+    def words(self) -> list[str]:
+        """Return it as arguments. The script's words stay words, so that `ps` and `pkill -f` find them."""
+        settings = {key: value for key, value in asdict(self).items() if key not in ("script", "arguments")}
+        return [json.dumps(settings), self.script, *self.arguments]
+
+    def command(self) -> list[str]:
+        return [sys.executable, str(Path(__file__).with_name("launch.py")), *self.words()]
+
+    @classmethod
+    def read(cls, words: list[str]) -> "WatchSettings":
+        return cls(words[1], tuple(words[2:]), **json.loads(words[0]))

@@ -1,0 +1,1 @@
+"""What a rehearsal does with each kind of call that it intercepts."""

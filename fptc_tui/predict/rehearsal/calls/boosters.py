@@ -1,0 +1,87 @@
+"""LightGBM's and XGBoost's own `train` and `cv`: the first rounds really run, and the rest are counted."""
+
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from fptc_tui.analysis import priors
+from fptc_tui.instrument.events import BoosterPrediction, BoostingCall
+from fptc_tui.predict.core.sharing import shared_by
+from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters.clock import stopper
+from fptc_tui.predict.families.boosters.probe import FEWEST_ROUNDS, curve_of
+from fptc_tui.predict.families.boosters.settings import NOT_PRICED, BoosterSettings, on_processor
+from fptc_tui.predict.probing.rounds import RoundClock
+from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.predict.rehearsal.stand_ins import rounds_meant
+from fptc_tui.predict.rehearsal.trace import Timed
+
+_SHARE = 0.03  # of the rounds
+_LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
+_MARK = "_fptc_rounds"
+_THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
+
+
+def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
+    """Both libraries know the name `nthread`."""
+    return {key: value for key, value in params.items() if key not in _THREADS} | {"nthread": threads}
+
+
+def train(context: TraceContext, call: BoostingCall) -> Any:
+    with context.paused():
+        params, counts = dict(call.given["params"]), BoosterSettings(call.library, call.rounds)
+        meant, is_cv = rounds_meant(context, counts.rounds), call.name == "cv"
+        limit = meant or counts.rounds
+        settings = BoosterSettings(call.library, call.given | params | {counts.name("rounds"): limit})
+        stop = settings.early_stop(call.rows) if call.is_validated else None
+        rounds = stop.rounds if stop else limit
+        wanted = max(_SHARE * rounds, FEWEST_ROUNDS)
+        if off_the_gpu := on_processor(params):
+            params |= off_the_gpu
+            context.complete = False
+            context.warn(NOT_PRICED)
+
+        def enough(clock: RoundClock) -> bool:
+            long = clock.rounds >= FEWEST_ROUNDS and sum(clock.gaps()) > _LONGEST_SECONDS
+            return clock.rounds >= wanted or long or time.monotonic() > context.until
+
+        clock = RoundClock(enough)
+        callbacks = [*(call.given["callbacks"] or ()), stopper(call.library, clock.should_stop, {})]
+        stated = settings.threads
+        if (threads := min(stated or context.scope.threads, context.scope.threads)) < context.machine.cores:
+            params = _limited(params, threads)
+        start = clock.start()
+        result = call.run(params=params, callbacks=callbacks)
+        seconds = time.perf_counter() - start
+        work = Work(seconds, evidence="measured")
+        if clock.rounds and (clock.stopped or meant):
+            curve = curve_of(settings, clock, settings.rate)
+            work = Work(curve(rounds), 1.0, curve(0), rounds, evidence="boosted")
+            work = replace(stop.applied(work, curve), worst=curve(limit)) if stop else work
+            work = work.widened(priors.BORROWED_ROUNDS_SPREAD if meant else 0)
+            if stop or is_cv:
+                context.shortened = clock.rounds, rounds
+            if not is_cv:
+                vars(result)[_MARK] = clock.rounds, rounds
+        work = replace(shared_by(work, threads, priors.BOOSTER_EFFICIENCY), workers=stated)
+        if not off_the_gpu:
+            context.add(Timed(call.title, context.place(), work, "fit", trains=True))
+        return result
+
+
+def predict(context: TraceContext, call: BoosterPrediction) -> Any:
+    def timed(**changes: Any) -> tuple[Any, float]:
+        start = time.perf_counter()
+        return call.run(**changes), time.perf_counter() - start
+
+    with context.paused():
+        (result, seconds), evidence = timed(), "measured"
+        run, meant = vars(call.arguments[0]).get(_MARK, (0, 0))
+        if run > 1:
+            # XGBoost keeps its latest predictions, so the call with one tree comes second.
+            base = min(timed(**call.first_round_only)[1], seconds)
+            seconds, evidence = base + (seconds - base) * (meant - 1) / (run - 1), "boosted"
+        work = Work(seconds, evidence=evidence)
+        context.add(Timed("Booster.predict", context.place(), work, "prediction", trains=True))
+        return result

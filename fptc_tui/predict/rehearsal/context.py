@@ -1,0 +1,165 @@
+"""A rehearsal under way: its clock, its trace, and where in the user's code it is."""
+
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+from fptc_tui.instrument.events import GpuQuery
+from fptc_tui.instrument.stack import places_of
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.rehearsal.held_models import HeldModels
+from fptc_tui.predict.rehearsal.leaf_settings import LeafSettings
+from fptc_tui.predict.rehearsal.trace import Block, Fit, Item, Timed, rough_seconds
+from fptc_tui.tree import Place
+from fptc_tui.warning import CodedWarning
+
+_RUNNING_SHARE = 0.015  # of the work, that optional repeats may take
+_RUNNING_FLOOR = 0.4
+_IN_A_THREAD = CodedWarning(
+    "fit-in-thread", "Fits in the code's own threads ran for real. Use joblib to have them rehearsed."
+)
+
+
+class OutOfTime(BaseException):
+    """No `except Exception` of the user's may swallow it."""
+
+
+@dataclass
+class Scope:
+    """An open block."""
+
+    block: Block
+    site: Hashable = None
+    model: Any = None  # the composite whose method it is
+    threads: int = 1  # that are left to each leaf in it
+    rival: bool = False  # it is one candidate or trial among others
+    ensemble: bool = False  # it fits a composite's members, which are no rivals
+    is_real_fit: bool = False
+    loops: int = 0  # parallel ones, so far
+    step_names: dict[Any, list[tuple[str, Any]]] | None = None
+
+
+@dataclass
+class TraceContext:
+    machine: Machine
+    until: float = math.inf  # on `time.monotonic`
+    asked: Any = None  # the one composite that is being estimated, which can start again on fewer rows
+    on_progress: Callable[[], object] = lambda: None
+    on_no_gpu: Callable[[GpuQuery], object] = lambda _: None
+    root: Block = field(default_factory=Block)
+    warnings: dict[str, None] = field(default_factory=dict)
+    complete: bool = True
+    failures: int = 0  # of leaves' fits
+    workers_started: bool = False
+    shortened: tuple[int, float] | None = None  # the latest early-stopping booster's rounds: run, and meant
+    lines_run: set[Place] = field(default_factory=set)
+    composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
+    conventional_classes: set[type] = field(default_factory=set)
+    transformer_plans: dict[object, Any] = field(default_factory=dict)
+    traced_seconds: float = 0.0  # roughly
+    running: ClassVar["TraceContext | None"] = None
+    adapter_faults: ClassVar[list[str]] = []  # of the libraries that this process has imported
+
+    def __post_init__(self) -> None:
+        self.settings, self.held_models = LeafSettings(self.machine), HeldModels()
+        self.scopes = [Scope(self.root, threads=self.machine.cores)]
+        self.thread, self.is_paused = threading.get_ident(), False
+        self._start = self._mark = time.perf_counter()
+
+    @classmethod
+    def here(cls) -> "TraceContext | None":
+        """None for the code that runs for real: ours, a leaf's own, and that of other threads."""
+        context = cls.running
+        return (
+            context if context and not context.is_paused and context.thread == threading.get_ident() else None
+        )
+
+    @classmethod
+    def note_real_fit(cls) -> None:
+        if (context := cls.running) and not context.is_paused:
+            context.warn(_IN_A_THREAD)
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        self._start = self._mark = time.perf_counter()
+        TraceContext.running = self
+        try:
+            yield
+        finally:
+            TraceContext.running = None
+            self.lap()
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[-1]
+
+    def warn(self, warning: str) -> None:
+        self.warnings[warning] = None
+
+    def lap(self) -> None:
+        """Bill the time since the last lap to the open block's own code."""
+        now = time.perf_counter()
+        self.scope.block.own += now - self._mark
+        self.traced_seconds += now - self._mark
+        self._mark = now
+
+    def spent(self) -> float:
+        """On rehearsing, beyond what the code does before and between its fits."""
+        return self._mark - self._start - self.root.own
+
+    def can_afford_more(self) -> bool:
+        return self.spent() < max(_RUNNING_FLOOR, _RUNNING_SHARE * self.traced_seconds)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Nothing in here is intercepted, or traced_seconds by the clock."""
+        if time.monotonic() > self.until:
+            raise OutOfTime
+        self.lap()
+        self.is_paused = True
+        try:
+            yield
+            self.on_progress()
+        finally:
+            self.is_paused, self._mark = False, time.perf_counter()
+
+    @contextmanager
+    def inside(self, block: Block, **facts: Any) -> Iterator[Block]:
+        self.lap()
+        self.scope.block.items[block] += 1
+        self.scopes.append(replace(Scope(block, threads=self.scope.threads), **facts))
+        try:
+            yield block
+        finally:
+            self.lap()
+            self.scopes.pop()
+
+    def places(self) -> tuple[Place, ...]:
+        self.lines_run.update(found := places_of(sys._getframe()))
+        return found
+
+    def place(self) -> Place | None:
+        return next(iter(self.places()), None)
+
+    def add(self, item: Item, rough: float | None = None) -> None:
+        self.scope.block.items[item] += 1
+        if rough is not None:
+            self.traced_seconds += rough
+        elif isinstance(item, Block):
+            self.traced_seconds += rough_seconds(item)
+        elif isinstance(item, Fit | Timed):
+            self.traced_seconds += item.work.seconds if isinstance(item, Timed) else item.setting.rough
+
+
+def _leave_in_child() -> None:
+    """A forked worker's trace would be lost, so its fits run for real while the clock here goes on."""
+    TraceContext.running = None
+
+
+os.register_at_fork(after_in_child=_leave_in_child)

@@ -1,0 +1,1 @@
+"""From a trace to Work: probing its leaves, and adding them up."""

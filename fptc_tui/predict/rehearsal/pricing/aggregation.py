@@ -1,0 +1,194 @@
+"""From a trace and the prices of its settings to a tree of Work."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from fptc_tui.analysis import priors
+from fptc_tui.analysis.constants import FITTED
+from fptc_tui.analysis.tuning import chosen_share, trial_weights
+from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.sharing import claimed
+from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds, scaled_to
+from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.predict.rehearsal.pricing.chosen_fits import choices
+from fptc_tui.predict.rehearsal.pricing.probe_schedule import prices
+from fptc_tui.predict.rehearsal.trace import (
+    Block,
+    Fit,
+    Item,
+    Prediction,
+    Setting,
+    StudyTrials,
+    Timed,
+    leaves,
+    timed_seconds,
+)
+from fptc_tui.warning import CodedWarning
+
+_INSTANT = 1e-6
+_MOST_PARTS = 300
+_MOST_ALIKE = 30
+_NAMED_OWN_SHARE = 0.2  # a block's own code is shown as a part from here on
+_NAMED_OWN_SECONDS = 0.1
+_ADAPTER_FAULT = CodedWarning(
+    "adapter-fault",
+    "{}, so that library's calls were not rehearsed. The fault is ours, not your code's. Please report it.",
+)
+_WIDE = 1.5  # evidence this poor may decide the total even from a small part
+_CHOSEN = CodedWarning(
+    "chosen-by-score",
+    "The code picks by scores, which stand-ins cannot give, so the interval covers its other picks.",
+)
+
+
+def _with_its_width(work: Work) -> Work:
+    """The whole has one kind of evidence, so each part carries that of its own as a spread."""
+    width = 0 if work.evidence == "measured" else FITTED.width.get(work.evidence, 1)
+    if width < _WIDE:
+        return work.widened(priors.LEAF_WIDTH_SHARE * width)
+    return structs.replace(work, worst=max(work.worst, work.seconds * math.exp(width))).widened(width)
+
+
+def _prediction(fitted: Work, rows: int) -> Work:
+    seconds = max(predict_seconds(fitted, rows), _INSTANT)
+    efficiency = priors.VOTING_EFFICIENCY if fitted.in_waves else fitted.efficiency
+    return Work(
+        seconds, setup=fitted.predicting[0], workers=fitted.workers, efficiency=efficiency, evidence="ladder"
+    )
+
+
+@dataclass
+class Aggregator:
+    root: Block
+    works: dict[Setting, Work]
+    machine: Machine
+
+    def __post_init__(self) -> None:
+        self._choices = choices(self.root, lambda setting: self._seconds(self.works[setting]))
+
+    def _seconds(self, tree: Tree) -> float:
+        return seconds_of(tree, self.machine)
+
+    def _fit(self, fit: Fit) -> Work:
+        work = self.works[fit.setting].times(fit.share).widened(fit.spread)
+        if choice := self._choices.get((fit.site, fit.setting)):
+            worst = max(work.worst, work.seconds) * choice.most
+            work = structs.replace(work.times(choice.likely), worst=worst).widened(choice.spread)
+        return _with_its_width(work)
+
+    def _tree(self, item: Item) -> Tree:
+        if isinstance(item, Block):
+            return self.of(item)
+        if isinstance(item, Prediction):
+            return _with_its_width(_prediction(self.works[item.setting], item.rows))
+        return self._fit(item) if isinstance(item, Fit) else _with_its_width(item.work)
+
+    def _as_one(self, parts: list[Part], name: str) -> Part:
+        """The part nearest to their mean, scaled to it."""
+        each, count = [self._seconds(part.work) for part in parts], sum(part.repeats for part in parts)
+        mean = sum(seconds * part.repeats for seconds, part in zip(each, parts, strict=True)) / count
+        work = scaled_to([part.work for part in parts], each, mean)
+        return structs.replace(parts[0], name=name, work=work, repeats=count)
+
+    def _fewer(self, parts: list[Part]) -> list[Part]:
+        alike = defaultdict(list)
+        for part in parts:
+            alike[part.name, part.place].append(part)
+        many = len(parts) > 10 * _MOST_PARTS
+        merged = [
+            [self._as_one(same, name)] if len(same) > (1 if many else _MOST_ALIKE) else same
+            for (name, _), same in alike.items()
+        ]
+        if len(merged) > _MOST_PARTS:
+            merged.sort(key=lambda same: -sum(part.repeats * self._seconds(part.work) for part in same))
+            rest = [part for same in merged[_MOST_PARTS:] for part in same]
+            merged[_MOST_PARTS:] = [[self._as_one(rest, f"{len(merged) - _MOST_PARTS:,} more candidates")]]
+        return [part for same in merged for part in same]
+
+    def _all_trials(self, run: list[Part], trials: StudyTrials, workers: int) -> tuple[list[Part], float]:
+        """The trials that ran, repeated to stand for them all; and the spread of doing so."""
+        each = [self._seconds(part.work) for part in run]
+        mean = statistics.fmean(each)
+        in_time = workers * (trials.seconds / mean + 0.5)
+        if in_time < trials.count:
+            return [
+                structs.replace(run[0], work=Work(mean, growth=0, evidence="measured"), repeats=in_time)
+            ], 0.0
+        count = len(run) if trials.count == math.inf else trials.count
+        shares = trial_weights(each, chosen := chosen_share(count) if trials.adaptive else 0)
+        drawn = priors.Z90 * statistics.pstdev(each) / mean * math.sqrt(max(1 / len(run) - 1 / count, 0))
+        spread = math.hypot(drawn, chosen * math.log(max(each) / mean), priors.PRUNING_SPREAD * trials.pruned)
+        count *= priors.UNPRUNED_SHARE if trials.pruned else 1
+        return [
+            structs.replace(part, repeats=count * share) for part, share in zip(run, shares, strict=True)
+        ], spread
+
+    def _side_by_side(self, block: Block, parts: list[Part]) -> Part:
+        assert block.workers
+        workers, spread = block.workers, 0.0
+        if block.trials:
+            count = claimed(workers.count, self.machine.cores)
+            parts, spread = self._all_trials(parts, block.trials, count)
+        held = (item.setting.shape.bytes for item, _ in leaves(block) if isinstance(item, Fit))
+        own_copy = max(held, default=0) if workers.count != 1 else 0
+        tasks = Tasks(
+            tuple(parts), own_copy, workers.count, workers.processes, workers.started, spread=spread
+        )
+        return Part("", tasks.warned(_CHOSEN) if spread and block.trials and block.trials.adaptive else tasks)
+
+    def parts(self, block: Block) -> list[Part]:
+        """Without its own code."""
+        parts = [
+            Part(item.name, self._tree(item), count, item.place, item.kind)
+            for item, count in block.items.items()
+        ]
+        parts = self._fewer(parts) if len(parts) > _MOST_ALIKE and not block.trials else parts
+        return [self._side_by_side(block, parts)] if block.workers and parts else parts
+
+    def of(self, block: Block) -> Steps:
+        parts, own = self.parts(block), max(block.own, _INSTANT)
+        if block.trials and block.items and block.trials.count < math.inf:
+            own *= block.trials.count / len(block.items)  # the sampler's and the storage's
+        rest = (
+            sum(part.repeats * self._seconds(part.work) for part in parts)
+            if own > _NAMED_OWN_SECONDS
+            else math.inf
+        )
+        name = "its own code" if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
+        mine = Part(name, Work(own, evidence="measured"), place=block.place, kind="code")
+        return Steps((*parts, mine), spread=block.spread, warnings=block.warnings)
+
+
+def _unnamed(seconds: float) -> list[Part]:
+    return [Part("", Work(max(seconds, 1e-6), evidence="measured"))]
+
+
+def aggregate(
+    context: TraceContext,
+    held_bytes: float,
+    deadline: float = math.inf,
+    own: Callable[[float], list[Part]] = _unnamed,
+) -> Iterator[Steps]:
+    """Ever better Work, the first with no probe. `own` shares out the seconds of the outermost code."""
+    root = context.root
+    timed = max(
+        timed_seconds(root), sum(n * item.work.seconds for item, n in leaves(root) if isinstance(item, Timed))
+    )
+    for works in prices(context, timed, deadline):
+        parts = *Aggregator(root, works, context.machine).parts(root), *own(root.own)
+        faults = list(map(_ADAPTER_FAULT.format, context.adapter_faults))
+        complete = context.complete and not faults and all(work.complete for work in works.values())
+        whole = Steps(
+            parts,
+            held_bytes + context.held_models.bytes_beside(works),
+            evidence="workflow",
+            complete=complete,
+            warnings=(*faults, *context.warnings),
+        )
+        yield structs.replace(whole, spread=root.spread)

@@ -1,0 +1,1 @@
+"""Runs a script or a call, and finds out what went wrong on the way."""

@@ -1,0 +1,88 @@
+"""What the caller and the worker say to each other.
+
+The worker starts with `Idle`, and answers a `Load` with `Idle`. It answers a `Probe` with any number of
+`SampleWanted`, `WorkFound` and `TrialsFailed`, and a `Rehearse` with any number of `LineReached`,
+`BlockedSoFar` and `Rehearsed`. Then it says `Idle`.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fptc_tui.data.shape import Shape
+    from fptc_tui.predict.core.estimate import Blocked, Stop
+    from fptc_tui.predict.core.machine import Machine
+    from fptc_tui.predict.core.work import Tree
+    from fptc_tui.predict.worker.environment import Environment
+    from fptc_tui.sandbox.protection import Protection
+    from fptc_tui.tree import Place
+
+
+@dataclass(frozen=True)
+class Load:
+    surroundings: "Environment"
+    model: bytes  # pickled apart, as its imports need the surroundings first
+    paths: tuple[str, ...] = ()  # that the code may use
+
+
+@dataclass(frozen=True)
+class Probe:
+    shape: "Shape"
+    machine: "Machine"
+    deadline: float
+    in_blocks: bool  # whether all of X has to be asked for in blocks, as pickling it would copy it
+
+
+@dataclass(frozen=True)
+class SampleWanted:
+    """Answered by what the caller's sampler gives."""
+
+    method: str
+    arguments: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class WorkFound:
+    work: "Tree"
+
+
+@dataclass(frozen=True)
+class TrialsFailed:
+    """The trials failed, and the worker now starts the real fit, to see whether that does too."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Rehearse:
+    """Rehearse the call or the script that was loaded."""
+
+    machine: "Machine"
+    deadline: float
+    show_output: bool
+
+
+@dataclass(frozen=True)
+class BlockedSoFar:
+    entries: "list[Blocked]"
+
+
+@dataclass(frozen=True)
+class LineReached:
+    place: "Place"
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    work: "Tree"
+    writes: list[str]
+    ended: bool  # the code has, and only probes are left
+    stop: "Stop | None" = None
+
+
+@dataclass(frozen=True)
+class Idle:
+    sources: dict[str, int]  # the user's own files that it has imported, and when each was last changed
+    refusal: str | None = None  # the real fit would fail
+    failure: str | None = None  # it cannot be tried here
+    protection: "Protection | None" = None

@@ -1,0 +1,217 @@
+"""The caller's hold on its one worker: started on demand, kept warm, and replaced when it has to go.
+
+It is started with `subprocess`, since a fork can hang a process that has threads. Importing this costs
+little, so that the command line can start a worker before it imports scikit-learn itself.
+"""
+
+import atexit
+import io
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import fptc_tui
+from fptc_tui import log
+from fptc_tui.errors import InputError
+from fptc_tui.measure.process import cause_of, python_module
+from fptc_tui.predict.worker.channel import Channel
+from fptc_tui.predict.worker.messages import Idle
+from fptc_tui.sandbox.protection import Network
+from fptc_tui.sandbox.scratch import stated_limit
+
+_LONGEST_LOADING_SECONDS = 120  # a worker that has been starting or importing for so long is stuck
+_TIDYING_SECONDS = 2
+_LONGEST_CAUSE = 1000
+
+
+def working_folder() -> str:
+    with suppress(OSError):
+        return str(Path.cwd())
+    return "/"
+
+
+def _affinity() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
+def _environment() -> dict[str, str]:
+    """It finds our packages where the caller did, but not a random.py in the working folder."""
+    here, ours = Path(working_folder()), Path(fptc_tui.__file__).parents[1]
+    folders = (here / path for path in sys.path if isinstance(path, str))
+    path = os.pathsep.join(str(folder) for folder in (*folders, ours) if folder != here or folder == ours)
+    return os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def _is_changed(path: str, changed: int) -> bool:
+    with suppress(OSError):
+        return Path(path).stat().st_mtime_ns != changed
+    return True
+
+
+class CannotStart(Exception):
+    pass
+
+
+class WorkerProcess:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._limit = stated_limit()  # here, where a mistyped one can be refused
+        (self._lifeline, its_lifeline), (ours, theirs) = socket.socketpair(), socket.socketpair()
+        self.channel, self._affinity = Channel(ours), _affinity()
+        self._idle = Idle({})
+        self._busy_since: float | None = time.monotonic()
+        reading, writing = os.pipe()
+        self.output = io.FileIO(reading)
+        with its_lifeline, theirs, io.FileIO(writing, "w"):
+            order = {
+                "module": "fptc_tui.predict.worker.boot",
+                "descriptors": [theirs.fileno(), writing],
+                "lifeline": its_lifeline.fileno(),
+                "caller": os.getpid(),
+                "network": network,
+            }
+            self._supervisor = subprocess.Popen(
+                python_module("fptc_tui.sandbox.supervisor", json.dumps(order)),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=log.CHILD_STDERR,
+                pass_fds=[its_lifeline.fileno(), theirs.fileno(), writing],
+                cwd="/",
+                env=_environment(),
+                start_new_session=True,
+            )
+
+    def is_sound(self) -> bool:
+        """False also once a module that it imported has been edited, as notebooks reload those."""
+        stuck = (
+            self._busy_since is not None and time.monotonic() - self._busy_since > _LONGEST_LOADING_SECONDS
+        )
+        with suppress(EOFError, OSError):
+            idle, self.channel.deadline = self.wait_until_idle(0), 0
+            # An idle worker has nothing to say, so news from it is the end of its channel.
+            if not (self.channel.has_news() if idle else stuck):
+                edited = any(_is_changed(*source) for source in self._idle.sources.items())
+                return not edited and (self._affinity, self._limit) == (_affinity(), stated_limit())
+        return False
+
+    def tell(self, message: object, deadline: float) -> None:
+        """A message that it answers, in the end, with `Idle`."""
+        self._busy_since, self.channel.deadline = time.monotonic(), deadline
+        self.channel.send(message)
+
+    def rest(self, idle: Idle) -> Idle:
+        self._idle, self._busy_since = idle, None
+        return idle
+
+    def wait_until_idle(self, deadline: float) -> Idle | None:
+        """None if it is still starting or loading then, which it carries on with."""
+        if self._busy_since is not None:
+            self.channel.deadline = min(deadline, self._busy_since + _LONGEST_LOADING_SECONDS)
+            if not self.channel.has_news():
+                return None
+            self.channel.deadline = time.monotonic() + _TIDYING_SECONDS
+            self.rest(self.channel.receive())
+        return self._idle
+
+    def stop(self) -> None:
+        """Returns at once. The supervisor does the rest."""
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def cause_of_end(self, deadline: float) -> str:
+        self.stop()
+        self._lifeline.settimeout(min(max(deadline - time.monotonic(), 0), _TIDYING_SECONDS))
+        with suppress(OSError):
+            if said := self._lifeline.recv(_LONGEST_CAUSE):
+                return said.decode(errors="replace")
+        return "was ended from outside"
+
+    def has_ended(self, wait: float = 0) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._supervisor.wait(wait)
+            self.close()
+        return self._supervisor.returncode is not None
+
+    def close(self) -> None:
+        self.channel.close()
+        self._lifeline.close()
+        self.output.close()
+
+
+class _WarmWorker:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._worker: WorkerProcess | None = None
+        self._stopping: list[WorkerProcess] = []
+
+    def retire(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._stopping = [self._worker, *(old for old in self._stopping if not old.has_ended())]
+            self._worker = None
+
+    def _renew(self, network: Network = "denied") -> None:
+        self.retire()
+        try:
+            self._worker = WorkerProcess(network)
+        except OSError as error:
+            raise CannotStart(cause_of(error)) from error
+
+    def replace(self) -> None:
+        """For whoever holds it. The next one starts now, so that it is warm for the next question."""
+        with suppress(CannotStart):
+            self._renew()
+
+    @contextmanager
+    def hold(self, deadline: float = math.inf, network: Network = "denied") -> Iterator[WorkerProcess | None]:
+        """None if other threads keep it until the deadline. They take turns, as trials slow each other."""
+        wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+        if not self._lock.acquire(timeout=wait):
+            yield None
+            return
+        try:
+            if not (self._worker and self._worker.network == network and self._worker.is_sound()):
+                self._renew(network)
+            yield self._worker
+        except InputError:
+            raise
+        except BaseException:  # such as Ctrl-C, which may have come in mid-trial
+            self.retire()
+            raise
+        finally:
+            self._lock.release()
+
+    def start(self, network: Network = "denied") -> None:
+        with suppress(CannotStart), self.hold(0, network):
+            pass
+
+    def is_warm(self) -> bool:
+        if self._worker is None:
+            return False
+        with suppress(CannotStart, EOFError, OSError), self.hold(0) as worker:
+            return bool(worker and worker.wait_until_idle(0))
+        return False
+
+    def stop(self) -> None:
+        self.retire()
+        self._stopping = [worker for worker in self._stopping if not worker.has_ended(_TIDYING_SECONDS)]
+
+    def forget(self) -> None:
+        """In a forked child of the caller, which must not speak on its parent's sockets."""
+        for worker in filter(None, (self._worker, *self._stopping)):
+            worker.close()
+            worker.has_ended()  # it is no child of this process, which this settles
+        self._lock, self._worker, self._stopping = threading.Lock(), None, []
+
+
+WORKER = _WarmWorker()
+atexit.register(WORKER.stop)
+os.register_at_fork(after_in_child=WORKER.forget)
