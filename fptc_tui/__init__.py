@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fptc_tui.api import estimate, plan, rehearse
     from fptc_tui.live.tracking import track
-    from fptc_tui.predict.api import estimate, plan, rehearse
     from fptc_tui.predict.core.estimate import Estimate
     from fptc_tui.predict.core.work import Work
     from fptc_tui.predict.families.checks import check_family
@@ -22,9 +22,9 @@ _HOMES = {
     "Plan": "predict.planning",
     "Work": "predict.core.work",
     "check_family": "predict.families.checks",
-    "estimate": "predict.api",
-    "plan": "predict.api",
-    "rehearse": "predict.api",
+    "estimate": "api",
+    "plan": "api",
+    "rehearse": "api",
     "track": "live.tracking",
 }
 

@@ -13,7 +13,7 @@ class InputError(FptcError, ValueError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the choices nearest to a mistyped word."""
+    """Return a sentence that names the choices nearest to a mistyped word."""
     by_lower = {choice.lower(): choice for choice in choices}
     word = word.lower()
     near = get_close_matches(word, by_lower, n=3, cutoff=0.5) or [c for c in by_lower if word in c][:3]

@@ -32,7 +32,7 @@ def _take(names: set[str], but: Any = ()) -> dict[str, Any]:
 
 
 class _OwnImports:
-    """Inside `with`, this thread imports as if the user's folders were not on the path."""
+    """Has this thread import, inside `with`, as if the user's folders were not on the path."""
 
     def __init__(self) -> None:
         self.path: list[str] | None = None  # ours; None in a process that is the user's own
@@ -58,7 +58,7 @@ class _OwnImports:
             self._shared = {name for name in self._theirs if PathFinder.find_spec(name, self.path)}
 
     def separate(self, path: list[str]) -> None:
-        """From now on, take every other folder on `sys.path` for the user's."""
+        """Take every other folder on `sys.path` for the user's, from now on."""
         if self.path is None:
             self.path = list(path)
             position = next((i for i, finder in enumerate(sys.meta_path) if finder is PathFinder), 0)

@@ -23,7 +23,7 @@ def fault(doing: str, error: BaseException) -> None:
 
 
 class swallowing:
-    """Like `contextlib.suppress`, of any Exception unless kinds are given, but the error is logged."""
+    """Suppresses an error and logs it. That is any Exception, unless kinds are given."""
 
     def __init__(self, doing: str, *kinds: type[BaseException]) -> None:
         self._doing, self._kinds = doing, kinds or Exception

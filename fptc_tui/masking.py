@@ -62,7 +62,7 @@ def _spans(text: str) -> list[tuple[int, int]]:
 
 
 def _word_spans(words: Sequence[str]) -> list[list[tuple[int, int]]]:
-    """For each word of a command, where its secrets are. A value after `=` runs to the word's end."""
+    """Find the secrets in each word of a command. A value after `=` runs to the word's end."""
     found = []
     for before, word in zip(("", *words), words, strict=False):
         follows_option = re.fullmatch(r"-[\w.-]+", before) and is_secret(before) and not word.startswith("--")

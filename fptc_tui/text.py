@@ -23,7 +23,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 
 
 def parse_duration(text: str) -> float:
-    """Seconds from `90s`, `15m`, `1h30m` or a bare number of seconds."""
+    """Read seconds from `90s`, `15m`, `1h30m` or a bare number of seconds."""
     typed = text.strip().lower()
     if re.fullmatch(r"[\d.]+", typed):
         typed += "s"
@@ -35,7 +35,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_memory(text: str) -> int:
-    """In sbatch's units, which are binary, and megabytes by default."""
+    """Read a size in sbatch's units, which are binary, and megabytes by default."""
     found = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower(), re.A)
     count = int(float(found[1]) * 1024 ** ("kmgt".index(found[2] or "m") + 1)) if found else 0
     if not 0 < count <= _MOST_BYTES:
@@ -44,7 +44,7 @@ def parse_memory(text: str) -> int:
 
 
 def parse_counts(text: str) -> tuple[int, ...]:
-    """Sorted, distinct whole numbers from `100,200,400`."""
+    """Read sorted, distinct whole numbers from `100,200,400`."""
     words = [word for word in re.split(r"[,;\s]+", text) if word]
     if not words or not all(re.fullmatch(r"[1-9][0-9]{0,11}", word) for word in words):
         raise InputError(f"{text!r} is not a list of whole numbers above zero. Write it like 100,500,1000.")
@@ -52,7 +52,7 @@ def parse_counts(text: str) -> tuple[int, ...]:
 
 
 def parse_count(text: str, most: int) -> int:
-    """From `5000`, `5,000`, `5k` or `1.5M`."""
+    """Read a count from `5000`, `5,000`, `5k` or `1.5M`."""
     found = re.fullmatch(
         r"(\d{1,3}(?:[, _]\d{3}){1,4}|\d{1,15})|(\d{1,6}(?:\.\d+)?) ?([km])", text.strip().lower(), re.A
     )
@@ -81,7 +81,7 @@ def duration(seconds: float | None) -> str:
 
 
 def clock(seconds: float) -> str:
-    """For a time that moves, whose fractions would only flicker."""
+    """Write a time that moves, without the fractions that would only flicker."""
     return f"{round(seconds)} s" if seconds < 59.5 else duration(max(seconds, 60))
 
 
@@ -108,5 +108,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def plain(text: str) -> str:
-    """The text with its control characters spelled out, so that no terminal acts on them."""
+    """Return the text with its control characters spelled out, so that no terminal acts on them."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

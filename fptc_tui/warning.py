@@ -41,7 +41,7 @@ DOUBTS: set[Code] = {"chosen-by-score", "extrapolated-cores", "may-stop-early", 
 
 
 class CodedWarning(str):
-    """It is a text, since `Estimate.warnings` and a family's `Work.warnings` are public as texts."""
+    """A text with a code. `Estimate.warnings` and a family's `Work.warnings` are public as texts."""
 
     code: Code
 

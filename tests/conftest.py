@@ -2,6 +2,7 @@ import compileall
 import json
 import os
 import queue
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from fptc_tui import cli as command_line
 from fptc_tui.predict.worker.client import preload
 from fptc_tui.sandbox.protection import Protection
 from tests import cluster as real_slurm
-from tests.helpers import fptc, our_processes, report
+from tests.helpers import our_processes, report
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -90,7 +91,7 @@ def cluster(_started_cluster, monkeypatch):
 def protection():
     """What this machine itself offers."""
     return Protection(
-        **json.loads(fptc("doctor", "--json", env=os.environ | {"SLURM_CONF": os.devnull}).stdout)["layers"]
+        **json.loads(subprocess.check_output([sys.executable, "-m", "fptc_tui.sandbox.setup"]))[0]
     )
 
 

@@ -8,7 +8,6 @@ import pytest
 from sklearn.datasets import load_wine
 
 from fptc_tui import track
-from fptc_tui.cli import asking
 from fptc_tui.data.load import load
 from fptc_tui.predict.core.basis import Change
 from fptc_tui.report.predictions import interval_bar
@@ -19,8 +18,8 @@ SHAPE = "predict", "--rows", 50_000, "--features", 30, "--json"
 
 
 def test_a_shortlist_reads_the_data_once_and_names_those_within_the_deadline(cli, monkeypatch):
-    reads, read = [], asking.read_with_progress
-    monkeypatch.setattr(asking, "read_with_progress", lambda *given: reads.append(given) or read(*given))
+    reads, read = [], load
+    monkeypatch.setattr("fptc_tui.data.load.load", lambda *given: reads.append(given) or read(*given))
     words = (
         "predict",
         "sklearn:wine",

@@ -152,7 +152,7 @@ def test_watch_is_python(name, cli):
     if name == "a study and a booster" and not (find_spec("lightgbm") and find_spec("optuna")):
         pytest.skip("LightGBM or Optuna is not installed")
     plain, watched = run(name, [sys.executable]), run(name, [*FPTC, "watch", "--no-rehearsal"])
-    assert plain[1] or plain[2]
+    assert plain[1] or plain[2], "the script must print something to compare"
     for got, expected in zip(watched, plain, strict=True):
         assert got == expected
     assert [job["state"] for job in cli("jobs", "--json").json["jobs"]] == ["failed" if plain[0] else "done"]

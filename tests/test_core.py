@@ -45,9 +45,8 @@ machines = st.builds(Machine, st.integers(1, 64))
 def test_a_price_is_coherent(tree, machine):
     answer = price(tree, machine)
     assert 0 < answer.low < answer.seconds < answer.high < math.inf and 1 <= answer.cores <= machine.cores
-    assert isinstance(tree, Work) or sum(part for _, part in answer.breakdown) == pytest.approx(
-        answer.seconds
-    )
+    parts = sum(seconds for _, seconds in answer.breakdown)
+    assert parts == (0 if isinstance(tree, Work) else pytest.approx(answer.seconds))
 
 
 @given(trees, machines, st.floats(1.1, 1000))

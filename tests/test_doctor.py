@@ -1,11 +1,23 @@
 """`doctor`, and the faults that it finds. tests/test_scripts.py has its word on each kind of sandbox."""
 
+import pytest
+
+from fptc_tui.report import checkup
 from tests.helpers import made_up_results, other_host
 
 
+@pytest.fixture(autouse=True)
+def without_libraries(monkeypatch, request):
+    """Importing them all takes seconds, so only the slow test does."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(checkup, "_libraries", list)
+
+
+@pytest.mark.slow
 def test_it_names_each_part_and_makes_no_store(cli, store, protection):
     said = cli("doctor").out
-    assert all(f" {part}: " in said for part in ("Sandbox", "Scratch", "Store", "Load", "Slurm"))
+    assert all(f" {part}: " in said for part in ("Sandbox", "Scratch", "Libraries", "Store", "Load", "Slurm"))
+    assert "Libraries: scikit-learn 1." in said
     assert f"Sandbox: {protection.name}" in said and "(not made yet)" in said and not store.path.exists()
 
 

@@ -71,7 +71,7 @@ KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
         " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
-        " host partition core_hours enough_cores sandbox blocked",
+        " host partition core_hours enough_cores sandbox blocked id warning_codes",
         "scaling": "cores seconds low high",
         "tree": "name seconds count file line parts",
         "breakdown": "name seconds",
@@ -82,7 +82,8 @@ KEYS = {
         "blocked": "what file line remedy harmless",
     },
     "doctor": {
-        "": "sandbox unprotected layers scratch gpu_devices store load slurm",
+        "": "sandbox unprotected layers scratch gpu_devices store load slurm libraries",
+        "libraries": "name version oldest problems",
         "scratch": "folder limit_bytes problems",
         "store": "path exists free_bytes problems",
         "load": "average cores free_bytes problems",
@@ -90,6 +91,7 @@ KEYS = {
     },
     "plan sklearn:wine --model forest --deadline 15m": {
         "": "rows params seconds low high headroom_rows method warnings cores host partition model"
+        " warning_codes"
     },
     "predict --rows 50 --features 2 --model forest --model SVC": {"answers": "model seconds"},
     "report --about predictions": {"answers": "at data actual seconds", "fits": "name predicted seconds"},

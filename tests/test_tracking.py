@@ -122,7 +122,7 @@ def test_with_no_counter_it_counts_down_and_is_then_overdue():
         assert job.progress().high <= guess.high * 1.5
         late = wait_for(lambda: (now := job.progress()).overdue and now)
     assert (late.remaining, late.current) == (None, "overdue") and late.elapsed > guess.high
-    assert job.progress().remaining == 0 and job.progress().elapsed == job.progress().elapsed
+    assert job.progress().remaining == 0 and job.progress().elapsed == job.progress().elapsed >= late.elapsed
 
 
 def randomised():

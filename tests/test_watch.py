@@ -1,5 +1,6 @@
 """`watch` and `jobs`, on real scripts."""
 
+import json
 import os
 import re
 import shlex
@@ -99,13 +100,13 @@ def test_a_detached_script_has_a_log_and_the_store_does_not_grow_as_it_ticks(job
 
 
 TRAINS = """
-    import os, pickle, time, lightgbm, optuna
+    import os, pickle, lightgbm, optuna
     from sklearn.base import BaseEstimator
     from sklearn.datasets import load_wine
     from sklearn.ensemble import RandomForestClassifier as Forest
     from sklearn.model_selection import cross_val_score
     from fptc_tui import estimate, track
-    time.sleep(1)  # a shorter job prints no time left
+
     class Own(BaseEstimator):
         def fit(self, X, y):
             return self
@@ -135,7 +136,6 @@ def test_a_script_is_rehearsed_once_and_its_fits_are_recorded_and_unchanged(jobs
         and "without it" not in first.stderr
         and "Rehearsing" not in second.stderr
     )
-    assert all(" left (" in run.stderr for run in (first, second))
     assert [step["name"] for step in jobs()[0]["steps"]] == [
         "train.py:14 cross_val_score",
         "train.py:16 2 × RandomForestClassifier.fit",
@@ -209,3 +209,45 @@ def test_on_a_full_disk_a_detached_job_says_why_it_failed_and_the_next_is_not_st
     assert (
         "failed" in failed and "disk is full" in cause and "disk is full" in refusal and done.returncode == 1
     )
+
+
+@pytest.mark.slow
+def test_the_time_left_is_that_of_the_fits_to_come(jobs, store):
+    name = script("""
+        import os, time
+        from sklearn.base import BaseEstimator
+        class Gate(BaseEstimator):
+            def fit(self, name):
+                while not os.path.exists(name):
+                    time.sleep(0.01)
+        Gate().fit("first")
+        Gate().fit("second")
+    """)
+    for gate in ("first", "second"):
+        Path(gate).touch()
+    assert fptc("watch", "--no-rehearsal", name).returncode == 0
+    # As if its two fits had taken 1,000 s and 10 s.
+    [file] = store.path.glob("outlines/*/*.json")
+    outline = json.loads(file.read_text()) | {"seconds": 1010}
+    for part, seconds in zip(outline["parts"].values(), (1000, 10), strict=True):
+        part |= {"seconds": seconds, "runs": [seconds]}
+    file.write_text(json.dumps(outline))
+    for gate in ("first", "second"):
+        Path(gate).unlink()
+    assert fptc("watch", "--detach", "--no-rehearsal", name).returncode == 0
+
+    def during(line):
+        return wait_for(
+            lambda: next((j for j in jobs() if j["current"] == f"train.py:{line} Gate.fit"), None)
+        )
+
+    first = during(8)
+    assert [step["state"] for step in first["steps"]] == ["running", "waiting"] and 900 < first[
+        "remaining"
+    ] < 1100
+    Path("first").touch()
+    second = during(9)
+    assert [step["state"] for step in second["steps"]] == ["done", "running"] and (
+        second["remaining"] or 0
+    ) < 15
+    Path("second").touch()

@@ -295,7 +295,9 @@ def test_no_second_copy_unless_all_rows_are_needed_and_then_one(model, form, cop
         import pandas as pd, psutil
         from fptc_tui.measure.memory import PeakMeter
         from fptc_tui.predict.naming import build_model
-        model = build_model("{model}", {{"forest": ["max_depth=1", "max_features=1"]}}.get("{model}", []))
+        # How far a kernel cache fills depends on the machine's speed.
+        params = {{"forest": ["max_depth=1", "max_features=1"], "SVC": ["cache_size=5"]}}
+        model = build_model("{model}", params.get("{model}", []))
         estimate(model, X, y)
         X = np.random.default_rng(0).random((200_000, 250))
         data, y = {form}, (X[:, 1] > 0.5).astype(int)

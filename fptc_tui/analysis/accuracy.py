@@ -26,7 +26,8 @@ def percent_error(predicted: float, actual: float) -> float:
 def slope_errors(
     groups: Iterable[Group], complexity: float, seconds: Sequence[float], *, intercept: bool = False
 ) -> list[SlopeError]:
-    """With one prediction against one mean, RMSE is the absolute error."""
+    """Find each slope's errors on one dataset."""
+    # With one prediction against one mean, RMSE is the absolute error.
     actual = statistics.fmean(seconds)
     errors = []
     for group in groups:

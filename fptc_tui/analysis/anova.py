@@ -46,5 +46,5 @@ def anova(groups: Sequence[Group], excluded: Sequence[int] = (), rounds: Sequenc
 
 
 def paper_anovas(groups: Sequence[Group], features: Sequence[int]) -> list[Anova]:
-    """Over all groups, and again without the two narrowest."""
+    """Run the ANOVA over all groups, and again without the two narrowest."""
     return [anova(groups), anova(groups, sorted(features)[:2])]

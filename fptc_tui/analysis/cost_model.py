@@ -32,12 +32,12 @@ class Rates:
 
     @property
     def slowness(self) -> float:
-        """Against the reference core, for the families that the calibration does not fit."""
+        """Return its time over the reference core's, for the families that have no calibration."""
         return math.sqrt(self.tree_unit * self.sag_unit / math.prod(SECONDS_PER_UNIT.values()))
 
 
 def _fixed_and_unit(model: str, timings: list[Timing]) -> tuple[float, float]:
-    """Non-negative least squares on the relative error, so that small fits count as much as large."""
+    """Fit a fixed and a unit cost to the relative error, so that small fits count as much as large."""
     from scipy.optimize import nnls  # slow to import, and most screens do without
 
     terms = [
@@ -51,7 +51,7 @@ def _fixed_and_unit(model: str, timings: list[Timing]) -> tuple[float, float]:
 
 
 def fit_rates(calibrations: Iterable[tuple[Calibration, list[Timing]]]) -> Rates | None:
-    """From all of a host's calibrations. A model with none runs at the other's pace."""
+    """Fit the rates from all of a host's calibrations. A model with none runs at the other's pace."""
     measured: dict[str, list[Timing]] = {}
     for run, timings in calibrations:
         measured.setdefault(run.model, []).extend(t for t in timings if t.seconds and t.count and t.rows > 1)
@@ -68,7 +68,7 @@ def fit_rates(calibrations: Iterable[tuple[Calibration, list[Timing]]]) -> Rates
 
 
 def tree_seconds(rates: Rates, shape: Shape, split_features: float, max_depth: float = math.inf) -> float:
-    """Each level sorts every row by each feature that a split looks at."""
+    """Price one tree. Each level sorts every row by each feature that a split looks at."""
     rows = max(shape.rows, 2)
     levels = min(math.log2(rows), max_depth / 1.5)  # unlimited trees are that much deeper than balanced ones
     per_value = math.log2(rows) + 0.3 * max(shape.classes - 2, 0)
@@ -81,28 +81,30 @@ def epoch_seconds(rates: Rates, shape: Shape) -> float:
 
 
 def column_terms(family: str, shape: Shape) -> tuple[float, float, float] | None:
-    """Columns with few values sort quickly, and nearly constant ones split lopsidedly, into deep trees."""
+    """Return the terms that the columns add to a cost."""
+    # Columns with few values sort quickly, and nearly constant ones split lopsidedly, into deep trees.
     if family != "forest" or shape.variety is None:
         return None
     return 1, shape.variety, math.log(max(shape.density, _LEAST_DENSITY))
 
 
 def on_real_data(family: str, shape: Shape, fitted: Constants = FITTED) -> float:
-    """The calibration's data is noise, on which trees grow deep and no column is cheap."""
+    """Return the factor from the calibration's cost to that on real data."""
+    # The calibration's data is noise, on which trees grow deep and no column is cheap.
     if terms := column_terms(family, shape):
         return math.exp(np.dot(terms, fitted.columns))
     return fitted.scale.get(family, 1.0)
 
 
 def evidence(family: str, shape: Shape) -> str:
-    """The kind of evidence that a shape is, which sets the interval's width."""
+    """Return the kind of evidence that a shape is, which sets the interval's width."""
     if family == "general":  # one formula stands for every estimator with no family
         return "guess"
     return "columns" if column_terms(family, shape) else "model"
 
 
 def study_seconds(rates: Rates, model: str, shape: Shape, count: float) -> float:
-    """One of the paper's two models, given its trees or its epochs."""
+    """Price one of the paper's two models, given its trees or its epochs."""
     if model == "logreg":
         return count * epoch_seconds(rates, shape)
     work = replace(rates, tree_unit=rates.tree_unit * on_real_data("forest", shape))

@@ -24,7 +24,8 @@ def weight_vectors(classes: int) -> int:
 
 
 def corrected(model: str, rows: int, features: int, classes: int, count: float) -> float:
-    """An epoch is linear in its weight vectors, and a split looks at √v features."""
+    """Return the corrected complexity."""
+    # An epoch is linear in its weight vectors, and a split looks at √v features.
     n, v, count = float(rows), float(features), float(count)
     if model == "logreg":
         # Half of the work on a feature is shared by all classes.

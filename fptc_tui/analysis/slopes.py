@@ -77,7 +77,8 @@ def fit_line(round_: int, complexities: Sequence[float], seconds: Sequence[float
 
 
 def slope_groups(run: Calibration, timings: Iterable[Timing], formula: Formula = fptc) -> list[Group]:
-    """A line is drawn once all of its row counts were tried, so that it never changes afterwards."""
+    """Fit the lines of each feature count."""
+    # A line is drawn once all of its row counts were tried, so that it never changes afterwards.
     cells = defaultdict(list)
     for timing in timings:
         cells[timing.features, timing.round].append(timing)

@@ -25,7 +25,7 @@ class Trend:
 
 
 def trend(fits: Sequence[TrackedFit], rows: int) -> Trend:
-    """Medians throughout, so that one slow fit moves nothing."""
+    """Fit a job's time against its rows. Medians throughout, so that one slow fit moves nothing."""
     points = [(math.log(fit.rows), math.log(fit.seconds)) for fit in fits]
     usual, sizes = fits[-1].growth, [size for size, _ in points]
     slopes = [(t2 - t1) / (n2 - n1) for (n1, t1), (n2, t2) in combinations(points, 2) if abs(n2 - n1) > 0.05]
@@ -42,18 +42,18 @@ def trend(fits: Sequence[TrackedFit], rows: int) -> Trend:
 
 
 def since_accepted(fits: Sequence[TrackedFit]) -> Sequence[TrackedFit]:
-    """Fits from before the latest new normal no longer count."""
+    """Return the fits from the latest new normal on, since earlier ones no longer count."""
     last = max((i for i, fit in enumerate(fits) if fit.accepted), default=0)
     return fits[max(last + 1 - ENOUGH_FITS, 0) :]
 
 
 def accepted(fits: Sequence[TrackedFit]) -> list[TrackedFit]:
-    """The records that make the last fits the new normal."""
+    """Return the records that make the last fits the new normal."""
     return [replace(fit, accepted=True) for fit in fits[-ENOUGH_FITS:]]
 
 
 def prediction(fit: TrackedFit, earlier: Sequence[TrackedFit]) -> float | None:
-    """What `estimate` said before it, or else what its job's earlier fits implied."""
+    """Return what `estimate` said before it, or else what its job's earlier fits implied."""
     if fit.guess:
         return fit.guess.seconds
     return trend(since_accepted(earlier), fit.rows).seconds if earlier else None
@@ -66,7 +66,7 @@ def _common_shift(ratios: Sequence[float]) -> float | None:
 
 
 def drift(fits: Sequence[TrackedFit]) -> float | None:
-    """Actual over predicted, when each of one job's last three or more fits missed the same way."""
+    """Return actual over predicted, when each of one job's last three or more fits missed the same way."""
     fits = since_accepted(fits)
     said = [fit.seconds / fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess and not fit.accepted]
     # Predictions follow a change within two fits, so the last few are also held against the time before them.

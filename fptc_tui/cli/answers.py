@@ -1,40 +1,41 @@
-"""An answer of `predict` or `plan`, as its JSON and on standard output."""
+"""Prints the results of `predict` and `plan`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from fptc_tui.cli.common import say, show, show_json
-from fptc_tui.report.answers import Document, answer_lines, deadline_text
+from fptc_tui.report.answers import Document, answer_lines, deadline_text, warning_lines
 from fptc_tui.report.comparing import comparison_table
+from fptc_tui.service.results import PlanResult, PredictResult, Result
 
 MISSED_DEADLINE = 3
 
 
-@dataclass(frozen=True)
-class Result:
-    document: Document
-    sbatch: list[str] = field(default_factory=list)
-    sentences: list[str] = field(default_factory=list)  # of a plan
-    fingerprint: str = ""  # this and the rest are as in a KeptAnswer
-    subject: str | None = None
-    basis: bytes = b"null"
-    settings: list[str] = field(default_factory=list)
+def _label(result: Result, several: bool) -> str:
+    return " on ".join(filter(None, [result.model, result.estimate.partition])) + ": " if several else ""
 
 
-def _show_documents(answers: list[Result], several: bool) -> None:
-    show_json(answers[-1].document | ({"answers": [each.document for each in answers]} if several else {}))
+def _warn(results: Sequence[Result], several: bool) -> None:
+    for result in results:
+        for line in warning_lines(result.estimate, _label(result, several)):
+            say(line)
 
 
-def deliver(answers: list[Result], as_json: bool, as_sbatch: bool, several: bool = False) -> int:
-    """Returns the exit status, which is the last answer's."""
-    last = answers[-1].document
+def _show_documents(documents: list[Document], several: bool) -> None:
+    show_json(documents[-1] | ({"answers": documents} if several else {}))
+
+
+def deliver(results: list[PredictResult], as_json: bool, as_sbatch: bool, several: bool) -> int:
+    """Print them, and return the exit status, which is the last one's."""
+    _warn(results, several)
+    *_, last = documents = [each.document() for each in results]
     if as_json:
-        _show_documents(answers, several)
+        _show_documents(documents, several)
     elif as_sbatch:
-        show(*answers[-1].sbatch)
+        show(*results[-1].estimate.sbatch().splitlines())
     elif several:
         from fptc_tui.report.as_rich import print_table
 
-        print_table(comparison_table([each.document for each in answers]))
+        print_table(comparison_table(documents))
     else:
         show(*answer_lines(last))
     missed = bool(last["deadline_seconds"]) and not last["meets_deadline"]
@@ -43,12 +44,11 @@ def deliver(answers: list[Result], as_json: bool, as_sbatch: bool, several: bool
     return MISSED_DEADLINE if missed else 0
 
 
-def deliver_plans(plans: list[Result], as_json: bool, several: bool) -> int:
+def deliver_plans(plans: list[PlanResult], as_json: bool, several: bool) -> int:
+    _warn(plans, several)
     if as_json:
-        _show_documents(plans, several)
+        _show_documents([each.document() for each in plans], several)
     for each in plans:
-        label = " on ".join(filter(None, [each.document["model"], each.document["partition"]]))
-        if not (as_json and each.document["rows"]):
-            for sentence in each.sentences:
-                (say if as_json else show)(f"{label}: " * several + sentence)
-    return 0 if plans[-1].document["rows"] else MISSED_DEADLINE
+        for sentence in () if as_json and each.rows else each.sentences():
+            (say if as_json else show)(_label(each, several) + sentence)
+    return 0 if plans[-1].rows else MISSED_DEADLINE

@@ -10,9 +10,9 @@ import click
 from fptc_tui.cli.common import DURATION, options, refuse, say
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import MOST_CORES
-from fptc_tui.slurm.placement import QUEUE_LIMIT_SECONDS, Placement, read_options
+from fptc_tui.slurm.placement import NAMED_OPTIONS, QUEUE_LIMIT_SECONDS, Placement, read_options
 
-_NAMED = "account", "qos", "constraint"
+CANCELLED = "Interrupted. No job is left in the queue."
 cores_option = click.option(
     "--cores", type=click.IntRange(1, MOST_CORES), metavar="N", help="Answer for this many cores."
 )
@@ -20,28 +20,28 @@ slurm_options = options(
     click.option(
         "--partition", metavar="P", multiple=True, help="Do the work on a node of this Slurm partition."
     ),
-    *(click.option(f"--{name}", metavar="NAME", help=f"Slurm's --{name}.") for name in _NAMED),
+    *(click.option(f"--{name}", metavar="NAME", help=f"Slurm's --{name}.") for name in NAMED_OPTIONS),
     click.option("--sbatch", metavar="KEY[=VALUE]", multiple=True, help="Another sbatch option. Repeats."),
     click.option("--queue-limit", type=DURATION, help="Give up after this long in the queue. Default: 10m."),
 )
 
 
 def take_placements(arguments: dict[str, Any]) -> list[Placement]:
-    """One for each partition. Slurm's options are taken out of `arguments`."""
-    given = {name: arguments.pop(name) for name in ("partition", *_NAMED, "sbatch", "queue_limit")}
+    """Return one for each partition, and take Slurm's options out of `arguments`."""
+    given = {name: arguments.pop(name) for name in ("partition", *NAMED_OPTIONS, "sbatch", "queue_limit")}
     if not given["partition"]:
         refuse(given, "needs --partition")
     names = [name.strip() for each in given["partition"] for name in each.split(",")]
     if "" in names:
         raise InputError("--partition needs a name. `sinfo` lists them.")
-    typed = [*given["sbatch"], *(f"{name}={given[name]}" for name in _NAMED if given[name])]
+    typed = [*given["sbatch"], *(f"{name}={given[name]}" for name in NAMED_OPTIONS if given[name])]
     limit = given["queue_limit"] or QUEUE_LIMIT_SECONDS
     return [Placement(name, read_options(typed), limit) for name in dict.fromkeys(names)]
 
 
 @contextmanager
 def interruptible(farewell: str, signals: Iterable[int] = (signal.SIGTERM, signal.SIGHUP)) -> Iterator[None]:
-    """These signals act as Ctrl-C does, so that the block can cancel its jobs."""
+    """Have these signals act as Ctrl-C does, so that the block can cancel its jobs."""
     heeded = [number for number in signals if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
     try:

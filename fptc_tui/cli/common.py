@@ -77,7 +77,7 @@ host_option = click.option(
 
 
 def refuse(names: Iterable[str], why: str) -> None:
-    """Those of these parameters that were typed."""
+    """Raise an InputError if one of these parameters was typed."""
     context = click.get_current_context()
     for option in context.command.params:
         if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
@@ -98,7 +98,7 @@ def open_store() -> Store:
 
 
 def say(line: str) -> None:
-    """To standard error, which a hang-up may have taken away."""
+    """Print to standard error, which a hang-up may have taken away."""
     with suppress(OSError):
         print(plain(mask_text(line)), file=sys.stderr, flush=True)
 
@@ -113,6 +113,6 @@ def show_json(document: object) -> None:
 
 
 def confirm_overwrite(path: Path) -> None:
-    """Only where someone can answer; a script gets its file."""
+    """Ask before a file is replaced, where someone can answer. A script gets its file."""
     if path.is_file() and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm(f"Overwrite {plain(str(path))}?", abort=True, err=True)

@@ -1,5 +1,7 @@
 """`inspect`, and the options of every command that reads data."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +9,7 @@ import click
 
 from fptc_tui.cli.common import choice, json_option, options, say, show, show_json, store_option
 from fptc_tui.cli.progress import progress
-from fptc_tui.data.options import ReadOptions, Task, expand, path_of
+from fptc_tui.data.options import ReadOptions, expand, path_of
 from fptc_tui.errors import InputError
 from fptc_tui.report.answers import dataset_lines
 from fptc_tui.text import plain
@@ -44,20 +46,23 @@ reading_options = options(
 )
 
 
-def read_with_progress(
-    source: str, reading: ReadOptions, needed: Task | None = None, prepare: bool = True
-) -> "Loaded":
-    from fptc_tui.data.load import load
-
+@contextmanager
+def reading_progress(source: str) -> Iterator[Callable[[float], None]]:
     name = plain(path_of(source).name)
     with progress(plain_every=3) as update:
-        return load(
-            source,
-            reading,
-            needed,
-            lambda share: update(share, 1, f"Reading {name}: {share:.0%}", None),
-            prepare,
-        )
+        yield lambda share: update(share, 1, f"Reading {name}: {share:.0%}", None)
+
+
+def _read(source: str, reading: ReadOptions) -> "Loaded":
+    from fptc_tui.data.load import load
+
+    with reading_progress(source) as on_share:
+        return load(source, reading, None, on_share)
+
+
+def take_reading(arguments: dict[str, Any]) -> ReadOptions:
+    """Take the reading options out of a command's arguments."""
+    return ReadOptions(**{name: arguments.pop(name) for name in ReadOptions.__struct_fields__})
 
 
 def _about(loaded: "Loaded") -> dict[str, Any]:
@@ -84,7 +89,7 @@ def inspect(data: tuple[str, ...], as_json: bool, **reading: Any) -> int:
     found, refused = [], []
     for source in sources:
         try:
-            found.append(_about(read_with_progress(source, ReadOptions(**reading))))
+            found.append(_about(_read(source, ReadOptions(**reading))))
         except InputError as error:
             if not several:
                 raise

@@ -8,7 +8,7 @@ from fptc_tui.cli.common import json_option, open_store, options, show, show_jso
 @click.command()
 @options(json_option, store_option)
 def doctor(as_json: bool) -> None:
-    """Say which sandbox this machine gives, and check the store, the load and Slurm."""
+    """Say which sandbox this machine gives, and check the libraries, the store, the load and Slurm."""
     from fptc_tui.report import checkup
 
     found = checkup.document(open_store())

@@ -1,11 +1,12 @@
-"""The options of `predict` and `plan`. Their work is in `asking` and `scripts`, which import scikit-learn."""
+"""`predict` and `plan`: from their options to a request."""
 
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+import sys
+from contextlib import nullcontext
+from typing import Any
 
 import click
 
-from fptc_tui.cli.cluster import cores_option, slurm_options, take_placements
+from fptc_tui.cli.cluster import CANCELLED, cores_option, interruptible, slurm_options, take_placements
 from fptc_tui.cli.common import (
     COUNT,
     DURATION,
@@ -16,17 +17,17 @@ from fptc_tui.cli.common import (
     options,
     refuse,
     sandbox_options,
+    say,
     store_option,
 )
-from fptc_tui.cli.data import reading_options
+from fptc_tui.cli.data import reading_options, reading_progress, take_reading
 from fptc_tui.errors import InputError
 from fptc_tui.instrument.script import Script
-from fptc_tui.predict.options import METHODS, VARIABLES, may_probe
+from fptc_tui.predict.options import METHODS, VARIABLES
+from fptc_tui.sandbox.protection import network_of
+from fptc_tui.service.requests import Feedback, ModelRequest, PlanRequest, ScriptRequest
 from fptc_tui.slurm.placement import Placement
 from fptc_tui.text import plain
-
-if TYPE_CHECKING:
-    from fptc_tui.cli.answers import Result
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
 _FOR_A_SCRIPT = "script", "trust", "allow_loading", "allow_network", "show_output"
@@ -53,27 +54,33 @@ question_options = options(
 )
 
 
-def _ask(function: str, arguments: dict[str, Any], placements: list[Placement]) -> "list[Result]":
-    """Call that function, which is as `module:name`, here or on a node of each partition."""
-    if placements:
-        from fptc_tui.cli import on_partitions
+def _ask(request: ModelRequest | ScriptRequest, placements: list[Placement]) -> list[Any]:
+    from fptc_tui.service.asking import ask
 
-        return on_partitions.ask(open_store(), function, arguments, placements)
-    if arguments.get("data") and may_probe(arguments["method"]) and not arguments["host"]:
-        from fptc_tui.predict.worker.process import WORKER
-
-        WORKER.start()  # now, so that it imports scikit-learn while we do
-    return resolve_name(function)(open_store(), **arguments)
+    with interruptible(CANCELLED) if placements else nullcontext():
+        return ask(open_store(), request, placements, Feedback(say, reading_progress))
 
 
-def _script_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+def _typed_words() -> list[str]:
+    """Return the words after `predict`, without what the app adds."""
+    words = sys.argv[sys.argv.index("predict") + 1 :] if "predict" in sys.argv else []
+    return words[1:] if words[:1] == ["--json"] else words
+
+
+def script_request(
+    script: str, arguments: tuple[str, ...], allow_network: bool, allow_loading: bool, **others: Any
+) -> ScriptRequest:
+    network = network_of(allow_network, allow_loading)
+    return ScriptRequest(script=Script.checked(script, arguments), name=script, network=network, **others)
+
+
+def _script_request(words: tuple[str, ...], arguments: dict[str, Any]) -> ScriptRequest:
     wanted = {name: arguments.pop(name) for name in (*_FOR_A_SCRIPT, *_FOR_ANY_ANSWER)}
     refuse(arguments, "does not go with --script. A script's own options go after `--`")
-    Script.checked(wanted["script"], words)
-    return wanted | {"arguments": words}
+    return script_request(arguments=words, **wanted)
 
 
-def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve: bool) -> ModelRequest:
     refuse(_FOR_A_SCRIPT, "is for --script")
     if not arguments["models"]:
         raise click.UsageError("Missing option '--model', or '--script'.")
@@ -86,7 +93,8 @@ def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[s
         )
     if not data and not (arguments["rows"] and arguments["features"]):
         raise InputError("Give DATA, or a shape with --rows N and --features V.")
-    return {name: value for name, value in arguments.items() if name not in _FOR_A_SCRIPT} | {"data": data}
+    own = {name: value for name, value in arguments.items() if name not in _FOR_A_SCRIPT}
+    return ModelRequest(data=data, reading=take_reading(own), with_curve=with_curve, **own)
 
 
 @click.command()
@@ -108,7 +116,7 @@ def _model_question(words: tuple[str, ...], arguments: dict[str, Any]) -> dict[s
 def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, **arguments: Any) -> int:
     """Say how long a fit will take, from DATA or from a shape alone; or how long a script will."""
     from fptc_tui.cli.answers import deliver
-    from fptc_tui.cli.keeping import keep
+    from fptc_tui.service.keeping import keep
 
     placements = take_placements(arguments)
     if as_json and format_ == "sbatch":
@@ -116,14 +124,11 @@ def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, 
     if len(placements) > 1 and format_ == "sbatch":
         raise InputError("--format sbatch gives the lines of one job. Name one partition.")
     count = max(len(placements), 1) * max(len(arguments["models"]), 1)
-    if (script := arguments["script"]) is not None:
-        answers = _ask("fptc_tui.cli.scripts:predict", _script_question(words, arguments), placements)
-    else:
-        question = _model_question(words, arguments) | {"with_curve": as_json}
-        answers = _ask("fptc_tui.cli.asking:predict", question, placements)
+    is_script = arguments["script"] is not None
+    request = _script_request(words, arguments) if is_script else _model_request(words, arguments, as_json)
+    answers = _ask(request, placements)
     if not no_save:
-        data = next(iter(words), None) if script is None else None
-        keep(open_store(), answers, data, [] if script is None else [script, *words])
+        answers = [keep(open_store(), request, each, _typed_words()) for each in answers]
     status = deliver(answers, as_json, format_ == "sbatch", several=count > 1)
     return status if len(answers) == count else 1
 
@@ -142,7 +147,7 @@ def plan(as_json: bool, **arguments: Any) -> int:
     from fptc_tui.cli.answers import deliver_plans
 
     placements = take_placements(arguments)
-    plans = _ask("fptc_tui.cli.asking:plan", arguments, placements)
+    plans = _ask(PlanRequest(reading=take_reading(arguments), **arguments), placements)
     count = max(len(placements), 1) * len(arguments["models"])
     status = deliver_plans(plans, as_json, several=count > 1)
     return status if len(plans) == count else 1

@@ -28,7 +28,7 @@ def _follow(spreads: list[Spread]) -> None:
 
 
 def run(store: Store, requests: list[tuple[Request, Placement, int]], detach: bool) -> list[str]:
-    """Each on its partition and that many nodes. Returns the sources that were refused."""
+    """Run each request on its partition and that many nodes. Return the sources that were refused."""
     spreads: list[Spread] = []
     with interruptible(f"Interrupted, and no job is left in the queue. {spreading.CARRY_ON}"):
         try:

@@ -1,21 +1,23 @@
-"""The options of `submit`. Its work is in `submitting`."""
+"""`submit`: from its options to a request."""
 
 import re
 from typing import Any
 
 import click
 
-from fptc_tui.cli.cluster import slurm_options, take_placements
-from fptc_tui.cli.common import DURATION, Parsed, open_store, options, sandbox_options, store_option
+from fptc_tui.cli.cluster import CANCELLED, interruptible, slurm_options, take_placements
+from fptc_tui.cli.common import DURATION, Parsed, open_store, options, sandbox_options, say, store_option
+from fptc_tui.cli.predict import script_request
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import MOST_CORES
+from fptc_tui.service.requests import Feedback, SubmitRequest
 from fptc_tui.text import parse_duration, parse_memory
 
 _LONGEST_SECONDS = 365 * 86400
 
 
 def parse_time_limit(text: str) -> float:
-    """A duration of ours, or any of sbatch's forms, in which a bare number is minutes."""
+    """Read a duration of ours, or any of sbatch's forms, in which a bare number is minutes."""
     if found := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", text.strip(), re.A):
         amounts = [int(amount) for amount in found[2].split(":")]
         units = (3600, 60, 1) if found[1] or len(amounts) == 3 else (60, 1)
@@ -62,13 +64,23 @@ def submit(dry_run: bool, wait: bool, **given: Any) -> int:
         raise InputError(f"Give {ours} as --{ours.partition('-')[0]}, so that it can be checked.")
     if dry_run and wait:
         raise InputError("--dry-run queues nothing to --wait for. Choose one.")
-    from fptc_tui.cli import submitting
+    from fptc_tui.cli import submitted
+    from fptc_tui.service import submitting
 
-    request = submitting.SubmitRequest(open_store(), placement, **given)
-    if dry_run:
-        return submitting.show_script(request)
-    submission = submitting.submit(request)
-    return submitting.wait_for(request.store, submission, queue_limit) if wait else 0
+    own = {name: given.pop(name) for name in ("seconds", "memory_bytes", "name", "no_rehearsal")}
+    store, request = (
+        open_store(),
+        SubmitRequest(rehearsal=script_request(**given), placement=placement, **own),
+    )
+    with interruptible(CANCELLED):
+        prepared = submitting.prepare(store, request, Feedback(say))
+        if dry_run:
+            submitted.show_script(prepared)
+            return 0
+    with interruptible(CANCELLED, signals=()):  # a hang-up from now on leaves the job queued
+        submission = submitting.submit(store, prepared)
+    submitted.show_queued(submission)
+    return submitted.wait_for(store, submission, queue_limit) if wait else 0
 
 
 COMMANDS = [submit]

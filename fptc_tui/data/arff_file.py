@@ -22,7 +22,8 @@ _GROWTH = 20  # the parser makes a Python object of every value
 
 
 def _label_set(relation: str, names: list[str], kinds: list[Any]) -> list[str]:
-    """MEKA counts the labels in the relation's name; Mulan puts them last, as {0,1} attributes."""
+    """List the labels of a multi-label file."""
+    # MEKA counts the labels in the relation's name; Mulan puts them last, as {0,1} attributes.
     if counted := re.search(r"-C\s+(-?\d+)", relation):
         count = int(counted[1])
         return names[:count] if count > 0 else names[count:]

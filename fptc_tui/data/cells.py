@@ -18,7 +18,10 @@ _FEW = 10
 
 @dataclass(frozen=True)
 class DataColumn:
-    """`values` are numbers, days or category codes, with NaN where a cell is missing."""
+    """A column of the data.
+
+    `values` are numbers, days or category codes, with NaN where a cell is missing.
+    """
 
     kind: Literal["numbers", "dates", "categories"]
     values: Any
@@ -102,7 +105,8 @@ class _Distinct:
         return by_code[self.codes]
 
     def of_kind(self, kind: str, *patterns: Any) -> list[int]:
-        """The cells of this kind, if the column is one of them. A stray word among them is an error."""
+        """Return the cells of this kind, if the column is one of them."""
+        # A stray word among them is an error.
         filled = [i for i in self.present if self.cells[i] not in spelling.NO_NUMBER]
         hits = [i for i in filled if any(pattern.fullmatch(self.cells[i]) for pattern in patterns)]
         strays = sorted(set(filled) - set(hits))

@@ -60,7 +60,7 @@ def _separator(lines: list[str], given: str | None) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the number of its last line."""
+    """Give each row, with the number of its last line."""
     lines = (line.strip() + "\n" for line in lines) if separator == " " else lines
     csv.field_size_limit(_LONGEST_LINE)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -68,7 +68,8 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]
 
 
 def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, names: list[str]) -> None:
-    """Short lines may be titles, if the header comes again below them."""
+    """Refuse a file whose rows differ in length."""
+    # Short lines may be titles, if the header comes again below them.
     odd: list[tuple[int, int]] = []
     with open_text(path, options.encoding) as text:
         for line, row in _rows(islice(text, skip, None), separator):
@@ -90,7 +91,8 @@ def _refuse_ragged(path: Path, options: ReadOptions, separator: str, skip: int, 
 def _read_by_path(
     path: Path, skip: int, start: str, settings: dict[str, Any], on_progress: OnProgress | None
 ) -> Any:
-    """pandas tells nothing of its progress here, so that is judged from its pace on the file's `start`."""
+    """Read the file with pandas."""
+    # pandas tells nothing of its progress here, so that is judged from its pace on the file's `start`.
     began = time.perf_counter()
     with suppress(pd.errors.ParserError, pd.errors.EmptyDataError):  # it may end inside a quoted cell
         pd.read_csv(io.StringIO(start), **settings)

@@ -26,7 +26,7 @@ _MOST_DENSE_WORDS = 25_000_000  # cells
 
 
 def _row_chunks(rows: int, columns: int, fewest: int = 1) -> Iterator[slice]:
-    """Whole-matrix steps would each make a temporary copy of it."""
+    """Give slices of rows. Whole-matrix steps would each make a temporary copy of it."""
     step = max(fewest, _CHUNK_CELLS // max(columns, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
 
@@ -45,7 +45,7 @@ def _is_id(table: DataTable, name: str, values: Any) -> bool:
 
 
 def _understand_columns(table: DataTable, options: ReadOptions, kept: set[str]) -> dict[str, DataColumn]:
-    """Leaves numbers in the frame, and returns the categorical columns."""
+    """Leave numbers in the frame, and return the categorical columns."""
     categorical, first = {}, table.names[0]
     for name, dtype in table.frame.dtypes.items():
         maybe_id = name not in kept and (
@@ -143,7 +143,7 @@ def _dense_matrix(table: DataTable, encoded: list[Any]) -> Any:
 
 
 def standardise(X: Any) -> Any:
-    """In place. Sparse data is not centred, which would fill it."""
+    """Scale the columns in place. Sparse data is not centred, which would fill it."""
     if sparse.issparse(X):
         return StandardScaler(with_mean=False, copy=False).fit_transform(X)
     scaler = StandardScaler(copy=False)
@@ -155,7 +155,7 @@ def standardise(X: Any) -> Any:
 
 
 def _take_texts(table: DataTable, options: ReadOptions, kept: set[str]) -> dict[str, Any]:
-    """Out of the frame."""
+    """Take the columns of free text out of the frame."""
     named = {table.find(name, "--text") for name in options.text}
     found = [
         name
@@ -171,7 +171,7 @@ def _take_texts(table: DataTable, options: ReadOptions, kept: set[str]) -> dict[
 
 
 def build_matrix(table: DataTable, options: ReadOptions) -> tuple[Any, int]:
-    """The unscaled matrix, and the number of columns that went into it."""
+    """Return the unscaled matrix, and the number of columns that went into it."""
     kept = {table.find(name, "--keep") for name in options.keep}
     texts, categorical = _take_texts(table, options, kept), _understand_columns(table, options, kept)
     others = table.frame.shape[1] + len(categorical) + len(table.sparse_names)
@@ -187,7 +187,8 @@ def build_matrix(table: DataTable, options: ReadOptions) -> tuple[Any, int]:
 
 
 def as_read(table: DataTable, options: ReadOptions) -> Any:
-    """The frame with nothing dropped, filled or encoded. Only numbers that pandas left as text are mended."""
+    """Return the frame with nothing dropped, filled or encoded."""
+    # Only numbers that pandas left as text are mended.
     frame = table.frame.reset_index(drop=True).infer_objects()
     if not frame.shape[1]:
         raise InputError("no feature column is left beside the label.")

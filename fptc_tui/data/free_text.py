@@ -17,7 +17,7 @@ _SENTENCE, _LONG_SENTENCE = 3, 5  # words
 
 
 def is_free_text(series: Any) -> bool:
-    """Cells of several words that seldom repeat. Longer ones may repeat more, as stock phrases do."""
+    """Say whether its cells have several words and seldom repeat. Longer ones may, as stock phrases do."""
     if series.dtype.kind != "O" or hasattr(series, "cat"):
         return False
     cells = series.dropna()
@@ -38,7 +38,8 @@ def vectorised(table: DataTable, name: str, series: Any, beside_others: bool) ->
     except ValueError as error:
         raise InputError(f"column {name!r} holds no words to vectorise. Leave it out with --drop.") from error
     table.vectorising[name] = time.perf_counter() - start
-    table.notes.append(
+    table.text_notes.append(
         f"Vectorised {name!r} by TF-IDF, as {counted(matrix.shape[1], 'word')} (--no-text leaves it out)."
     )
+    table.notes.append(table.text_notes[-1])
     return matrix

@@ -20,7 +20,7 @@ def _several(names: list[str]) -> str:
 
 
 def choose_label(table: DataTable, options: ReadOptions, dropped: list[str]) -> tuple[str, str]:
-    """The column, and why it was taken."""
+    """Return the column, and why it was taken."""
     if options.target is not None:
         return table.find(options.target, "--target"), "as asked"
     if table.label:
@@ -51,7 +51,7 @@ def choose_label(table: DataTable, options: ReadOptions, dropped: list[str]) -> 
         n for n in reversed(names) if not (n in texts or (n in table.frame and is_free_text(table.frame[n])))
     )
     last = next(others, names[-1])
-    return last, "the last column" + " that is not free text" * (last != names[-1])
+    return last, "the last column" + (" that is not free text" if last != names[-1] else "")
 
 
 def _looks_like_classes(levels: Any, counts: Any) -> bool:
@@ -65,7 +65,7 @@ def _looks_like_classes(levels: Any, counts: Any) -> bool:
 def encode_label(
     name: str, column: DataColumn, asked: Task | None, needed: Task | None
 ) -> tuple[Any, Task, int]:
-    """The values, the task and the number of classes. `asked` is --task, and `needed` the model's."""
+    """Return the values, the task and the number of classes. `asked` is --task, and `needed` the model's."""
     if np.isinf(column.values).any():
         raise InputError(f"the label {name!r} holds infinite values. Mend or remove those rows.")
     if asked and needed and asked != needed:

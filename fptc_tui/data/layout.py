@@ -74,7 +74,8 @@ class _Head:
         return not self.numeric or numbers > self.words_for_numbers(index)
 
     def is_header_though_like_data(self, index: int) -> bool:
-        """Names may be numbers (0, 1, 2 or years), and all the columns may be words."""
+        """Say whether a row is the header, though it looks like data."""
+        # Names may be numbers (0, 1, 2 or years), and all the columns may be words.
         cells = self.cells[index]
         if self.names_a_label(index) or self.words_for_numbers(index):
             return True
@@ -84,7 +85,7 @@ class _Head:
         return len(counting) > 2 and counting == [str(i) for i in range(len(counting))]
 
     def header_above(self, first: int) -> int | None:
-        """Of titles, group names, names and units, the row that is most like names."""
+        """Find the row that is most like names, among titles, group names, names and units."""
         above = [
             i
             for i in self.rows
@@ -118,7 +119,8 @@ def _mismatch(head: _Head, index: int) -> InputError:
 
 
 def _check_titles(head: _Head, first: int) -> None:
-    """A row of short cells right above headerless data is a ragged row or header, not a title."""
+    """Refuse lines that only look like titles."""
+    # A row of short cells right above headerless data is a ragged row or header, not a title.
     above = head.rows.get(first - 1, [])
     is_comment = bool(above) and str(above[0]).startswith(("#", "%"))
     if len(above) > 2 and not is_comment and all(0 < len(str(cell).split()) <= 2 for cell in above):

@@ -47,13 +47,14 @@ class Loaded:
     classes: int
     notes: list[str]  # the first says which label was taken
     vectorising: dict[str, float]  # the seconds of each column of text
+    text_notes: list[str]  # those of the notes that are about that
 
     @property
     def name(self) -> str:
         return plain(inner_path(path_of(self.source)).stem if is_file(self.source) else self.source)
 
     def record(self) -> Dataset:
-        """Known by what the model will see, so a renamed or re-saved file is the same dataset."""
+        """Describe it by what the model will see, so that a renamed or re-saved file is the same dataset."""
         X, content = self.X, hashlib.sha256(repr(self.X.shape).encode())
         for array in (*((X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)), self.y):
             content.update(np.ascontiguousarray(array).data)
@@ -104,7 +105,7 @@ def _read(source: str, options: ReadOptions, on_progress: OnProgress | None) -> 
 
 
 def _drop_filler(table: DataTable) -> None:
-    """Nameless empty columns and a last row of totals are the spreadsheet's, not the data's."""
+    """Drop nameless empty columns and a last row of totals, which are the spreadsheet's and not data."""
     frame = table.frame
     if table.sparse is not None:
         return
@@ -163,7 +164,7 @@ def _prepare(
             "Standardised each feature" + (", keeping it sparse." if sparse.issparse(X) else ".")
         )
     notes = [f"The label is {target!r} ({why}).", *table.notes]
-    return Loaded(source, X, y, columns, target, task, classes, notes, table.vectorising)
+    return Loaded(source, X, y, columns, target, task, classes, notes, table.vectorising, table.text_notes)
 
 
 def load(
@@ -173,7 +174,7 @@ def load(
     on_progress: OnProgress | None = None,
     encode: bool = True,
 ) -> Loaded:
-    """`source` comes from `options.expand`, and `needed` is the task of the model to be fitted.
+    """Read and prepare a source from `options.expand`. `needed` is the task of the model to be fitted.
 
     Without `encode`, X is a DataFrame and y a Series, with their text and their gaps as the file has them.
     """

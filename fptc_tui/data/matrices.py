@@ -21,7 +21,7 @@ _BYTES_PER_NAME = 200
 
 
 def _table(X: Any, y: Any) -> DataTable:
-    """Without `y`, the label is among the columns of X."""
+    """Make a table of two matrices. Without `y`, the label is among the columns of X."""
     if X.ndim != 2:
         raise InputError(f"its matrix has {X.ndim} dimensions, not 2.")
     check_size(_BYTES_PER_NAME * X.shape[1])
@@ -45,7 +45,8 @@ def _table(X: Any, y: Any) -> DataTable:
 
 
 def read_parquet(path: Path) -> DataTable:
-    """By DuckDB, which suits any numpy. pyarrow 26 and later install beside numpy 1, and fail to import."""
+    """Read it by DuckDB, which suits any numpy."""
+    # pyarrow 26 and later install beside numpy 1, and fail to import.
     import duckdb
 
     file = [glob.escape(str(path.absolute()))]

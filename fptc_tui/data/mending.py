@@ -30,7 +30,7 @@ def is_title(filled: int, width: int) -> bool:
 
 
 def _naming_rows(table: DataTable) -> Any:
-    """The positions of the rows whose first named cell is a column's name."""
+    """Return the positions of the rows whose first named cell is a column's name."""
     first = table.frame[next(name for name in table.names if not table.is_nameless(name))]
     names = set(map(tidy, table.names))
     if first.dtype.kind != "O":
@@ -39,7 +39,7 @@ def _naming_rows(table: DataTable) -> Any:
 
 
 def drop_seams(table: DataTable) -> None:
-    """A header that comes again, with the titles above it."""
+    """Drop a header that comes again, with the titles above it."""
     frame, names = table.frame, table.names
     if table.sparse is not None or not table.has_header or all(map(table.is_nameless, names)):
         return
@@ -61,12 +61,12 @@ def drop_seams(table: DataTable) -> None:
     if headers:
         titles = int(frame[~kept].notna().any(axis=1).sum()) - headers
         table.keep_rows(kept)
-        above_it = f" and {counted(titles, 'title line')}" * bool(titles)
+        above_it = f" and {counted(titles, 'title line')}" if titles else ""
         table.notes.append(f"Skipped {counted(headers, 'repeated header')}{above_it}, as from joined files.")
 
 
 def rejoin_spills(table: DataTable) -> None:
-    """An unquoted sentence runs on into the nameless columns that end a header."""
+    """Join an unquoted sentence that has run on into the nameless columns at a header's end."""
     frame, names = table.frame, list(table.frame.columns)
     spilled: list[str] = []
     while (

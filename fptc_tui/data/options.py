@@ -39,7 +39,8 @@ def is_file(source: str) -> bool:
 
 
 def source_of(path: Path) -> str:
-    """A name that is not UTF-8, or not printable, goes into JSON and onto the screen as a URL."""
+    """Name a file as a source."""
+    # A name that is not UTF-8, or not printable, goes into JSON and onto the screen as a URL.
     return str(path) if str(path).isprintable() else path.as_uri()
 
 
@@ -50,7 +51,7 @@ def path_of(source: str) -> Path:
 
 
 def expand(source: str) -> list[str]:
-    """The datasets that one DATA argument names, files as absolute paths."""
+    """Return the datasets that one DATA argument names, files as absolute paths."""
     if not is_file(source):
         scheme, _, name = source.partition(":")
         if scheme.lower() == "openml":

@@ -46,14 +46,14 @@ def is_plain_data(X: Any, depth: int = 3) -> bool:
 
 
 def row_count(X: Any) -> int:
-    """0 for what has no rows, such as a number, a text or a generator."""
+    """Count the rows. It is 0 for what has none, such as a number, a text or a generator."""
     if isinstance(sizes := getattr(X, "shape", None), tuple):
         return int(sizes[0]) if sizes else 0
     return len(X) if isinstance(X, Sized) and not isinstance(X, str | bytes | Mapping | set | type) else 0
 
 
 def scattered(rows: int, count: int) -> Any:
-    """The start of a shuffle that spreads evenly whatever the rows' order, and costs only what is taken."""
+    """Return the start of a shuffle that spreads evenly whatever the rows' order, without making the rest."""
     stride = max(round(rows * _GOLDEN_SECTION), 1)
     while math.gcd(stride, rows) != 1:
         stride += 1
@@ -61,7 +61,7 @@ def scattered(rows: int, count: int) -> Any:
 
 
 def take(X: Any, rows: Any) -> Any:
-    """The rows at these rising positions, in the same kind of container."""
+    """Return the rows at these rising positions, in the same kind of container."""
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if is_sparse(X):
@@ -74,7 +74,7 @@ def take(X: Any, rows: Any) -> Any:
 
 
 def block(X: Any, start: int, stop: int) -> Any:
-    """Neighbouring rows, laid out in memory as X is."""
+    """Return neighbouring rows, laid out in memory as X is."""
     if isinstance(X, np.ndarray):
         return np.array(X[start:stop], order="K")
     return getattr(X, "iloc", X)[start:stop]

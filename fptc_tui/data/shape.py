@@ -14,7 +14,9 @@ _SAMPLE_COLUMNS = 256
 
 @dataclass(frozen=True)
 class Shape:
-    """`density` is the share of cells that differ from their column's usual value: the non-zeros, had the
+    """The sizes of a dataset.
+
+    `density` is the share of cells that differ from their column's usual value: the non-zeros, had the
     data not been centred. `variety` is the columns' mean entropy, from 0 (constant) to 1 (no value twice),
     where dense data was seen. `classes` is 0 for regression and clustering."""
 
@@ -44,7 +46,7 @@ def evenly(count: int, most: int) -> Any:
 
 
 def _variety(ordered: Any) -> float:
-    """Of columns that are each sorted."""
+    """Measure how varied the values are, of columns that are each sorted."""
     rows = len(ordered)
     starts = np.ones(ordered.shape, bool)
     starts[1:] = ordered[1:] != ordered[:-1]

@@ -20,7 +20,7 @@ def _content(data: Any) -> bytes:
 
 
 def signature(X: Any, y: Any) -> str | None:
-    """None where its first rows cannot be read, or only by copying it all."""
+    """Return a digest of its first rows, or None where those can be read only by copying it all."""
     if not is_sparse(X) or X.format in ("csr", "csc"):
         with swallowing("taking the signature of X"):  # X is whatever the estimator takes
             return hashlib.sha256(_content(X) + (b"" if y is None else _content(y))).hexdigest()[:12]

@@ -29,7 +29,7 @@ DATE = re.compile(
 
 
 def tidy(cell: object) -> str:
-    """One spelling for cells that differ in letter case, spacing or Unicode form."""
+    """Return one spelling for cells that differ in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", str(cell)).replace("−", "-").casefold().split())
 
 
@@ -38,7 +38,7 @@ def is_number_or_date(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that these tidy cells prove to be the decimal one, if they agree."""
+    """Return the mark that these tidy cells prove to be the decimal one, if they agree."""
     proven = set()
     for cell in cells:
         marks = [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell)]

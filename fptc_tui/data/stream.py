@@ -22,7 +22,7 @@ _ENOUGH_TO_PROJECT = 8_000_000
 
 
 def size_limit() -> int:
-    """A third of the free memory: the table, the matrix and the fit each need a share."""
+    """Return a third of the free memory: the table, the matrix and the fit each need a share."""
     return limits.free_memory() // 3
 
 
@@ -70,7 +70,7 @@ class _Metered(io.RawIOBase):
 
 @contextmanager
 def estimated_progress(seconds: float, on_progress: OnProgress | None) -> Iterator[None]:
-    """For work that cannot be watched, and should take about `seconds`."""
+    """Report progress for work that cannot be watched, and should take about `seconds`."""
     done, start = threading.Event(), time.perf_counter()
 
     def tick() -> None:
@@ -89,7 +89,7 @@ def estimated_progress(seconds: float, on_progress: OnProgress | None) -> Iterat
 
 @contextmanager
 def open_bytes(path: Path, growth: float = 1, on_progress: OnProgress | None = None) -> Iterator[Any]:
-    """`growth` is the memory that one unpacked byte will take."""
+    """Open a file, unpacking it if need be. `growth` is the memory that one unpacked byte will take."""
     with path.open("rb") as file:
         unpacked = _UNPACKERS[path.suffix.lower()](file) if is_packed(path) else file
         yield io.BufferedReader(_Metered(file, unpacked, path.stat().st_size, growth, on_progress), 2**18)

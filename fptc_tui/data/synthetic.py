@@ -15,7 +15,7 @@ def pool(rows: int, features: int, seed: int) -> tuple[Any, Any]:
 
 
 def draw(protocol: Protocol, round_: int, features: int, rows: int) -> tuple[Any, Any]:
-    """Random rows of the first columns. The same job always gets the same data."""
+    """Draw random rows of the first columns. The same job always gets the same data."""
     X, y = pool(protocol.pool_rows, protocol.pool_features, protocol.seed)
     random = np.random.default_rng([protocol.seed, round_, features, rows])
     chosen = random.choice(len(y), rows, replace=False)

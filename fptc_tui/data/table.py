@@ -11,7 +11,7 @@ LABEL_NAMES = ("target", "class", "label", "y", "labels", "classes")
 
 
 def column_names(cells: Iterable[object]) -> list[str]:
-    """Distinct names. A nameless column is called by its position."""
+    """Return distinct names. A nameless column is called by its position."""
     names, seen = [], Counter[str]()
     for position, cell in enumerate(cells, 1):
         name = str(cell).strip()
@@ -27,7 +27,10 @@ def column_names(cells: Iterable[object]) -> list[str]:
 
 @dataclass
 class DataTable:
-    """`names` is every column in the file's order. Each is in `frame`, or in `sparse` by `sparse_names`."""
+    """A file's columns, as they were read.
+
+    `names` is every column in the file's order. Each is in `frame`, or in `sparse` by `sparse_names`.
+    """
 
     frame: Any
     names: list[str]
@@ -39,12 +42,13 @@ class DataTable:
     decimal: str | None = None
     has_header: bool = True
     vectorising: dict[str, float] = field(default_factory=dict)  # the seconds of each column of text
+    text_notes: list[str] = field(default_factory=list)  # those of the notes that are about that
 
     def is_nameless(self, name: str) -> bool:
         return name.startswith("column ") and name == f"column {self.names.index(name) + 1}"
 
     def find(self, wanted: str, option: str) -> str:
-        """A column by name in any letter case, or by position: 1 is the first and -1 the last."""
+        """Find a column by name in any letter case, or by position: 1 is the first and -1 the last."""
         wanted = wanted.strip()
         if wanted in self.names:
             return wanted

@@ -17,7 +17,7 @@ _BYTES_PER_CELL = 64  # a Python object and its references
 
 
 def _as_typed(cell: object) -> object:
-    """A workbook keeps every number as a float, even a column's name."""
+    """Return a cell as it was typed. A workbook keeps every number as a float, even a column's name."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 

@@ -15,7 +15,7 @@ def _set_attributes(model: Any, params: Mapping[str, Any], absent: Collection[st
 
 @dataclass(frozen=True, eq=False)
 class Adapter:
-    """Its module imports nothing of the library at the top, since the user's code may never use it."""
+    """What is known of one library. Its module never imports that, since the user's code may not use it."""
 
     library: str  # as pip names it
     oldest: str  # the first version that is supported, and that CI tests

@@ -34,7 +34,7 @@ def label_of(params: Mapping[str, Any]) -> str:
 
 
 class Call:
-    """If its constructor raises, as it may for arguments that the library would refuse, nobody is told."""
+    """An intercepted call. If `read` raises, as for arguments that the library refuses, nobody is told."""
 
     methods: ClassVar[frozenset[str]] = frozenset()  # to hook on a model's class, if not the listener's own
 
@@ -74,7 +74,7 @@ class EstimatorCall(Call):
 
 
 class TrainingCall(Call):
-    """Any other fit. It is named in the tree, and a rehearsal really runs it."""
+    """A fit with no stand-in. It is named in the tree, and a rehearsal really runs it."""
 
     title: str
     counter: CounterReader | None = None

@@ -19,13 +19,13 @@ from fptc_tui.instrument.adapter import Adapter
 from fptc_tui.instrument.events import FIT_METHODS, Call, EstimatorCall
 from fptc_tui.instrument.hiding import UNSEEN, hidden
 from fptc_tui.instrument.names import Names, missing
-from fptc_tui.instrument.registry import ADAPTERS
+from fptc_tui.instrument.registry import ADAPTERS, adapter_of
 from fptc_tui.log import swallowing
 
 
 @dataclass(frozen=True)
 class Listener:
-    """Only the calls that it has a handler for are hooked. A handler's result is the call's."""
+    """The handlers of calls. Only calls that have one are hooked, and its result is the call's."""
 
     handlers: Mapping[type[Call], Callable[[Any], Any]]
     on_fault: Callable[[str], None]  # told what a library lacks that its adapter relies on
@@ -39,6 +39,7 @@ class Listener:
 _listeners: list[Listener] = []  # the last one is told
 _originals: dict[tuple[Any, str], tuple[Any, Any]] = {}  # with what stands in their place
 _hooked: set[type | Adapter] = set()
+_unsupported: set[Adapter] = set()
 _lock = threading.RLock()
 
 
@@ -93,7 +94,9 @@ def hook_classes(kinds: Iterable[type], event: type[Call] = EstimatorCall) -> No
     for kind in kinds:
         if kind not in _hooked:
             with _lock, swallowing("hooking a class, which may refuse"):
-                for base in kind.__mro__[:-1] if _listeners else ():
+                # An unsupported library's estimators may still come here by way of scikit-learn's base class.
+                is_wanted = _listeners and adapter_of(kind) not in _unsupported
+                for base in kind.__mro__[:-1] if is_wanted else ():
                     if base not in _hooked:
                         _hooked.add(base)
                         _hook_methods(base, event)
@@ -160,13 +163,15 @@ def _hook_library(listener: Listener, adapter: Adapter, for_good: bool) -> None:
         if not (functions or models) or adapter in _hooked or not _is_loaded(adapter):
             return
         _hooked.add(adapter)
-        if _has(listener, adapter, adapter.required()):
-            module = sys.modules[adapter.module]
-            for path, event in functions.items():
-                if not missing(Names(adapter.module, path)):
-                    _hook_function(module, path, event)
-            for path, event in models.items():
-                _hook_subclasses(getattr(module, path), event)
+        if not _has(listener, adapter, adapter.required()):
+            _unsupported.add(adapter)
+            return
+        module = sys.modules[adapter.module]
+        for path, event in functions.items():
+            if not missing(Names(adapter.module, path)):  # an optional one
+                _hook_function(module, path, event)
+        for path, event in models.items():
+            _hook_subclasses(getattr(module, path), event)
 
 
 def _check_reads(listener: Listener, adapter: Adapter, names: Names, _: object = None) -> None:

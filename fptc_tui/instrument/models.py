@@ -23,7 +23,7 @@ def classes_in(value: Any, depth: int = _DEEPEST) -> Iterator[type]:
 
 
 def named_parts(model: Any) -> list[tuple[str, type]]:
-    """A pipeline's steps, a vote's members and their like."""
+    """List a pipeline's steps, a vote's members and their like."""
     own = getattr(model, "__dict__", {})
     listed = (each for name in _LISTS if type(own.get(name)) in (list, tuple) for each in own[name])
     pairs = (each for each in listed if type(each) in (list, tuple) and len(each) > 1)

@@ -2,9 +2,8 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
 from importlib import import_module
-from operator import attrgetter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -28,11 +27,17 @@ def _words(constant: Any) -> Iterator[Any]:
         yield from [each] if isinstance(each, str) else _words(each)
 
 
+def _member(owner: Any, name: str) -> Any:
+    if name not in dir(owner):  # as `getattr` would find a `__call__` on any class
+        raise AttributeError(name)
+    return getattr(owner, name)
+
+
 @cache
 def missing(names: Names) -> list[str]:
     """List those of the names that the installed library lacks."""
     try:
-        found = attrgetter(names.path)(import_module(names.module))
+        found = reduce(_member, names.path.split("."), import_module(names.module))
     except (ImportError, AttributeError):
         return [str(names)]
     members = vars(found).values() if isinstance(found, type) else [found]

@@ -37,7 +37,8 @@ def is_users(file: str) -> bool:
 
 
 def frame_of(thread: int) -> FrameType | None:
-    """On Python 3.11, a collection in the middle of this can deadlock (CPython's issue 106883)."""
+    """Return a thread's innermost frame."""
+    # On Python 3.11, a collection in the middle of this can deadlock (CPython's issue 106883).
     if sys.version_info >= (3, 12) or not gc.isenabled():
         return sys._current_frames().get(thread)
     calls: list[Any] = [gc.disable, sys._current_frames, gc.enable]
@@ -60,7 +61,7 @@ def calling_frame(*wrappers: str) -> FrameType:
 
 
 def places_of(frame: FrameType | None) -> tuple[Place, ...]:
-    """Innermost first."""
+    """List the user's lines that a frame is running under, innermost first."""
     frames = (each for each in _outwards(frame) if is_users(each.f_code.co_filename))
     return tuple((each.f_code.co_filename, each.f_lineno or 0) for each in frames)
 
@@ -110,7 +111,7 @@ def without_our_frames(error: BaseException) -> BaseException:
 
 
 def called_function() -> str:
-    """The library's function that the user's code called, such as cross_val_score."""
+    """Return the library's function that the user's code called, such as cross_val_score."""
     name = ""
     for frame in _outwards(sys._getframe()):
         if is_users(frame.f_code.co_filename):

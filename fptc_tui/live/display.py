@@ -35,7 +35,7 @@ class Display(Protocol):
 def _words(progress: Progress, late: bool) -> str:
     left = time_left(progress.remaining, progress.low, progress.high, progress.overdue)
     current = (progress.current or "").removesuffix("overdue").rstrip(", ")
-    return plain(" | ".join(filter(None, (left + ", LATE" * late, current))))
+    return plain(" | ".join(filter(None, (left + (", LATE" if late else ""), current))))
 
 
 def _share(progress: Progress) -> float | None:
@@ -45,7 +45,7 @@ def _share(progress: Progress) -> float | None:
 
 
 def writer_to(stream: Any) -> Callable[[str], None]:
-    """Past Python's buffer where it can, since a fork may catch our thread holding its lock."""
+    """Return a function that writes past Python's buffer, whose lock our thread may hold at a fork."""
     is_real = stream is sys.__stderr__
 
     def write(text: str) -> None:
@@ -74,7 +74,7 @@ class _Lines:
 
 
 class _Bar(_Lines):
-    """On the terminal's last line, which is kept out of its scrolling, so that other output needs no care."""
+    """A bar on the terminal's last line, which is kept from scrolling so that other output needs no care."""
 
     free = threading.Lock()
 
@@ -112,7 +112,7 @@ class _Bar(_Lines):
         self._write(f"{room}{_SAVE}\x1b[{rows};1H\x1b[0m\x1b[2K{line.rstrip()}{_RESTORE}")
 
     def close(self, summary: str) -> None:
-        self._write(_RELEASE * bool(self._rows))
+        self._write(_RELEASE if self._rows else "")
         self.free.release()
         self._guard.close(b"\n")
         super().close(summary)

@@ -63,7 +63,7 @@ class Eta:
 
 
 def total(parts: Iterable[Eta]) -> Eta:
-    """The bounds add up, since a machine that slows one part slows the next."""
+    """Add up the times of parts. The bounds add up, since a machine that slows one part slows the next."""
     parts = list(parts)
     seconds = sum(part.seconds for part in parts)
     return Eta(
@@ -76,7 +76,7 @@ def total(parts: Iterable[Eta]) -> Eta:
 
 
 def countdown(prior: Prior | None, spent: float) -> Eta | None:
-    """Of all the times that were by_prior possible, only those beyond `spent` still are."""
+    """Find the time left by a prior alone. Of the times that it allows, only those beyond `spent` remain."""
     if not prior:
         return None
     deviations = math.log(max(spent, _INSTANT) / prior.seconds) / prior.deviation
@@ -89,13 +89,13 @@ def countdown(prior: Prior | None, spent: float) -> Eta | None:
 
 
 def winding_up(waited: float, allowed: float) -> Eta:
-    """All that can be counted is done."""
+    """Return the time left once all that can be counted is done."""
     allowed += 2 * _GRACE_SECONDS
     return Eta(waited / 2, 0.0, allowed, True) if waited < allowed else Eta.past_due(waited)
 
 
 def blended(seen: Eta, by_prior: Eta | None) -> Eta:
-    """Each counts by its precision, and the prior less the further it is from the evidence."""
+    """Blend evidence and a prior by their precisions. The prior counts less the further off it is."""
     if not by_prior or by_prior.overdue or min(seen.low, by_prior.low) <= 0:
         return seen
     doubt = by_prior.deviation**2 + math.log(by_prior.seconds / seen.seconds) ** 2

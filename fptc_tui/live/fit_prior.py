@@ -13,12 +13,11 @@ from fptc_tui.instrument.registry import counter_of
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.measure.host import this_host
 from fptc_tui.predict.answering import answer
-from fptc_tui.predict.api import estimate
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
-from fptc_tui.predict.core.spec import FitSpec
-from fptc_tui.predict.methods.choice import Question
+from fptc_tui.predict.core.spec import FitSpec, measure
+from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import by_history, libraries_of
 from fptc_tui.predict.recording import Subject
 from fptc_tui.tree import Node
@@ -29,7 +28,7 @@ _STOPS = "n_iter_no_change", "early_stopping_rounds", "early_stopping_round"
 
 
 def _counts_to_its_end(model: Any) -> bool:
-    """Its counter will soon say more than a probe could."""
+    """Say whether its counter will soon tell more than a probe could."""
     rounds = hasattr(model, "n_estimators") or hasattr(model, "tree_count_")
     rounds |= getattr(model, "early_stopping", None) is False and hasattr(model, "max_leaf_nodes")
     stops = hasattr(model, "n_estimators") and any(getattr(model, name, None) for name in _STOPS)
@@ -37,7 +36,7 @@ def _counts_to_its_end(model: Any) -> bool:
 
 
 def _from_signal_handler(error: Exception) -> bool:
-    """Such as the user's own alarm."""
+    """Say whether an error came from a signal handler, such as the user's own alarm."""
     handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
@@ -70,7 +69,7 @@ class FitPrior:
         return self._of_block(PriorEstimate.of(found, self.step_name)) if found and found.complete else None
 
     def known(self) -> PriorEstimate | None:
-        """Runs none of the user's code and reads none of the data, so our thread may call it."""
+        """Look up what is already known. This runs no code and reads no data, so our thread may call it."""
         subject = self.subject
         if subject.data and (earlier := self._outlines.load(self._conditions())):
             return self._of_block(PriorEstimate.like(earlier, priors.EARLIER_RUN_DEVIATION))
@@ -83,10 +82,13 @@ class FitPrior:
         model = self.subject.model
         if _counts_to_its_end(model):
             return self._from(answer(Question(FitSpec(model, self.subject.shape), self.store)).estimate())
-        return self._from(estimate(model, X, y, _PROBE_LIMIT_SECONDS, name=self.name, store=self.store.path))
+        spec = measure(model, X, y, None, most_labels(_PROBE_LIMIT_SECONDS))
+        return self._from(
+            answer(Question(spec, self.store, "auto", _PROBE_LIMIT_SECONDS, self.name)).estimate()
+        )
 
     def at_once(self, X: Any, y: Any) -> PriorEstimate | None:
-        """In the user's thread, before the fit."""
+        """Find a prior by a probe if need be, in the user's thread and before the fit."""
         for source in (self.known, lambda: self._measured(X, y) if self.subject.is_read else None):
             try:
                 if expected := source():

@@ -22,7 +22,7 @@ from fptc_tui.text import plain
 
 
 def _usage() -> tuple[list[int], float]:
-    """The resident bytes of this process and then of each worker, and the processor time of all."""
+    """Return the resident bytes of this process and then of each worker, and the processor time of all."""
     resident, seconds = [], 0.0
     for pid in (os.getpid(), *worker_ids):
         try:
@@ -35,7 +35,7 @@ def _usage() -> tuple[list[int], float]:
 
 
 def _output_file() -> bytes | None:
-    """Where `nohup`, cron, Slurm or `--detach` has sent the output."""
+    """Return where `nohup`, cron, Slurm or `--detach` has sent the output."""
     with suppress(OSError):
         if (file := Path("/proc/self/fd/1").readlink()).is_file():
             return os.fsencode(file)
@@ -85,7 +85,7 @@ class JobRecord:
         self._registry.update(self._refreshed(progress, steps))
 
     def end(self, progress: Progress, steps: list[StepLine], state: State, exit_status: int | None) -> None:
-        """A job that was never listed leaves nothing."""
+        """Record its end. A job that was never listed leaves nothing."""
         if self.lock:
             with closing(self.lock):
                 self._registry.end(
@@ -94,7 +94,7 @@ class JobRecord:
 
 
 def _let_go_in_child() -> None:
-    """Or a job that was killed would seem to live while its worker_ids do."""
+    """Close the jobs' locks, or a job that was killed would seem to live while its workers do."""
     for record in JobRecord.listed:
         if record.lock:
             record.lock.close()

@@ -45,7 +45,7 @@ class Deadline:
 
 
 class Monitor:
-    """`find_prior` is called once, when a expected is first needed."""
+    """Follows one job. `find_prior` is called once, when its result is first needed."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class Monitor:
         self._looking, self._over, self._pid = threading.Lock(), threading.Event(), os.getpid()
 
     def start(self, quietly: bool) -> None:
-        """A quiet job that is soon over costs nothing but this thread."""
+        """Start our thread. A quiet job that is soon over costs nothing but this thread."""
         due = self.root.began + _TELLING_SECONDS * quietly
         with swallowing("starting our thread", RuntimeError):
             self._ended = start_unseen(lambda: self._run(due))
@@ -86,7 +86,7 @@ class Monitor:
         return Progress.of(now - self.root.began, left, self.root.current())
 
     def progress(self) -> Progress:
-        """From any thread, and without waiting for another."""
+        """Return where the job stands, to any thread and without waiting for another."""
         elapsed = time.monotonic() - self.root.began
         stale = self._find_prior or elapsed - self._latest.elapsed > _FRESH_SECONDS
         if stale and not self._over.is_set() and self._looking.acquire(timeout=_FRESH_SECONDS):

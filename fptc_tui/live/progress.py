@@ -11,7 +11,7 @@ _ROUGH = 2  # from the lower bound to the middle
 
 @dataclass(frozen=True)
 class Progress:
-    """In seconds, and None where unknown. `low` to `high` is a 90% interval of `remaining`."""
+    """Where a job stands, in seconds or None. `low` to `high` is a 90% interval of `remaining`."""
 
     elapsed: float
     remaining: float | None = None
@@ -32,7 +32,7 @@ class Progress:
         return replace(found, remaining=left.seconds, low=low, high=high)
 
     def will_miss(self, deadline: float) -> bool:
-        """Likely, and not just possible."""
+        """Say whether a miss is likely, and not just possible."""
         remaining, low = self.remaining or 0, self.low or 0
         if remaining > _ROUGH * low and self.elapsed < _WAITING_SHARE * deadline:
             return self.elapsed + low > deadline

@@ -20,7 +20,7 @@ def _line(depth: int, state: str, name: str, seconds: float) -> StepLine:
 def _name(name: str, count: float, outline: Node | None, step: Step) -> str:
     place = outline.place if outline and step.kind == "script" else None
     where = f"{line_name(place)} " if place else ""
-    return f"{where}{f'{count:,.0f} × ' * (count > 1)}{name}"
+    return f"{where}{count:,.0f} × {name}" if count > 1 else where + name
 
 
 def step_lines(step: Step, expected: PriorEstimate | None, now: float, depth: int = 0) -> Iterator[StepLine]:

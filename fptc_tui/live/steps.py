@@ -119,7 +119,7 @@ class Step:
 
     @property
     def has_quick_parts(self) -> bool:
-        """Following more of them would cost more than it tells."""
+        """Whether its parts are so quick that following more would cost more than it tells."""
         count = self.ended.count
         return count >= _QUICK_RUNS and self.ended.seconds * self.workers < _QUICK_SECONDS * count
 
@@ -143,7 +143,7 @@ class Step:
                     step.rounds.see(step.reader(frame, step.model, now - step.began), now)
 
     def current(self) -> list[str]:
-        """Down the parts that began first."""
+        """List what is running, down the parts that began first."""
         if self.status:
             inner = [self.status.current]
         elif parts := self.open[:1]:

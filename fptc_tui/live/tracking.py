@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 from fptc_store import Store
+from fptc_tui.arguments import Duration, seconds_in
 from fptc_tui.instrument.hooks import listening
 from fptc_tui.instrument.models import classes_in
 from fptc_tui.live.display import display_for, writer_to
@@ -22,7 +23,6 @@ from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import Step, cursor, roots
 from fptc_tui.log import swallowing
 from fptc_tui.measure.host import this_host
-from fptc_tui.predict.api import Duration, seconds_in
 from fptc_tui.predict.recording import Subject
 from fptc_tui.predict.rehearsal.context import TraceContext
 
@@ -33,7 +33,7 @@ class TrackedJob:
 
 
 def _warner(caller: FrameType) -> Callable[[str], None]:
-    """Its warnings name the user's `with`, from whichever thread they come."""
+    """Return a function whose warnings name the user's `with`, from whichever thread they come."""
     where = caller.f_code.co_filename, caller.f_lineno, caller.f_globals.get("__name__", "")
     given = caller.f_globals.setdefault("__warningregistry__", {})
 
@@ -65,7 +65,7 @@ def _running(monitor: Monitor, quietly: bool) -> Iterator[None]:
 
 @contextmanager
 def _within(outer: Step, name: str, deadline: float | None) -> Iterator[Callable[[], Progress]]:
-    """A watched script, or another block, already has a bar. This one only reads the step that it holds."""
+    """Follow a block inside a watched script or another block, which already has a bar."""
     began, final = time.monotonic(), None
 
     def progress() -> Progress:

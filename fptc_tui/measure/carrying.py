@@ -24,7 +24,7 @@ class Carried:
 
 
 def carried_fits(store: Store, host: Host, job: str = "*") -> list[Carried]:
-    """The host's own, and those of the same processor under other limits or libraries. Oldest first."""
+    """List a job's fits on this processor, under any limits or libraries, oldest first."""
     kin = [
         other
         for other in store.journal.hosts()

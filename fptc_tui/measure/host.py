@@ -44,7 +44,7 @@ def _blas() -> str:
 
 
 def speed_parts() -> dict[str, str]:
-    """Those that can be told without importing anything."""
+    """Return the parts of the fingerprint that can be told without importing anything."""
     limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if os.environ.get(name)]
     return {"cpu": _cpu_model(), "cores": str(allotted_cores()), "thread limits": " ".join(limits) or "none"}
 
@@ -86,7 +86,7 @@ def differences(before: Host, after: Host) -> list[str]:
 
 
 def previous_host(store: Store) -> Host | None:
-    """The last other fingerprint that was measured in this store, not imported, and not a cluster's node."""
+    """Return the last other fingerprint that was measured here: not imported, and no cluster's node."""
     here = this_host()
     others = [
         host
@@ -97,7 +97,7 @@ def previous_host(store: Store) -> Host | None:
 
 
 def change_notice(store: Store) -> str | None:
-    """Said while this host has no results and an earlier fingerprint has."""
+    """Say what changed, while this host has no results and an earlier fingerprint has."""
     here, before = this_host(), previous_host(store)
     if (
         before is None
@@ -112,13 +112,13 @@ def change_notice(store: Store) -> str | None:
 
 
 def other_host(store: Store, name: str | None) -> Host | None:
-    """None for this one."""
+    """Find a host by its name, or return None for this one."""
     found = None if name is None else find_host(store, name)
     return found if found and found.fingerprint != this_host().fingerprint else None
 
 
 def find_host(store: Store, name: str | None) -> Host:
-    """By label or by the start of a fingerprint. No name, or `here`, is this host."""
+    """Find a host by label or by the start of a fingerprint. No name, or `here`, is this host."""
     here = this_host()
     if name is None or name == "here":
         return here

@@ -16,7 +16,7 @@ def _words(path: Path) -> list[str]:
 
 
 def _groups(controller: str, root: Path) -> Iterator[Path]:
-    """Our cgroup folders, v1 or v2, and their parents, whose limits bind us too."""
+    """Give our cgroup folders, v1 or v2, and their parents, whose limits bind us too."""
     for line in _words(root / "proc/self/cgroup"):
         controllers, _, group = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
@@ -26,7 +26,8 @@ def _groups(controller: str, root: Path) -> Iterator[Path]:
 
 
 def allotted_cores(root: Path = Path("/")) -> int:
-    """Part of the fingerprint, so it cannot be joblib's count, which LOKY_MAX_CPU_COUNT moves."""
+    """Count the cores that we may use."""
+    # Part of the fingerprint, so it cannot be joblib's count, which LOKY_MAX_CPU_COUNT moves.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _groups("cpu", root):
         quota = _words(group / "cpu.max") or [
@@ -61,7 +62,7 @@ def load() -> float:
 
 
 def busy_warning(own_load: float = 0.0) -> str | None:
-    """Said when other work leaves less than one free core, beyond the load that our own run adds."""
+    """Warn when other work leaves less than one free core, beyond the load that our own run adds."""
     others, cores = load() - own_load, os.cpu_count() or 1
     if others <= cores - 0.7:
         return None

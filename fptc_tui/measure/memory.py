@@ -24,18 +24,19 @@ class PeakMeter:
         self._start = psutil.Process().memory_info().rss
 
     def peak(self) -> int:
-        """Bytes above the level at which the meter was made."""
+        """Return the bytes above the level at which the meter was made."""
         return max(max(high_water(), self._highest) - self._start, 0)
 
 
 def release_free_memory() -> None:
-    """What glibc keeps for reuse would hide that much of the next peak."""
+    """Give free memory back to the system."""
+    # What glibc keeps for reuse would hide that much of the next peak.
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def high_water() -> int:
-    """The most that this process has held."""
+    """Return the most that this process has held."""
     with suppress(OSError, IndexError):
         return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -4,6 +4,8 @@ import ctypes
 import os
 import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -24,13 +26,13 @@ def die_with(parent: int) -> None:
 
 
 def adopt_orphans() -> None:
-    """A descendant whose parent ends becomes our child, so that none can slip away."""
+    """Become the parent of each descendant whose own has ended, so that none can slip away."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def cause_of_death(status: int) -> str:
-    """What a process did, from a return code that is negative for a signal."""
+    """Say what a process did, from a return code that is negative for a signal."""
     if status == -signal.SIGKILL:
         return "was killed by SIGKILL, most likely for running out of memory"
     if status < 0:
@@ -41,3 +43,9 @@ def cause_of_death(status: int) -> str:
 def cause_of(error: BaseException) -> str:
     text = " ".join(str(error).split())[:400]
     return f"out of memory ({text})" if isinstance(error, MemoryError) else f"{type(error).__name__}: {text}"
+
+
+def working_folder() -> str:
+    with suppress(OSError):
+        return str(Path.cwd())
+    return "/"

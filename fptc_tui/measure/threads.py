@@ -18,7 +18,7 @@ _running: set[threading.Event] = set()
 
 
 def start_unseen(work: Callable[[], None]) -> threading.Event:
-    """Returns the event of its end.
+    """Start a thread of ours, and return the event of its end.
 
     `threading` does not list it, so a script that joins every thread still ends. It takes no signals.
     """
@@ -39,7 +39,8 @@ def start_unseen(work: Callable[[], None]) -> threading.Event:
 
 
 def _warn_only_of_the_users_threads() -> None:
-    """Python warns of a fork in a process that has threads, which it would not have without us."""
+    """Keep our threads from causing a warning."""
+    # Python warns of a fork in a process that has threads, which it would not have without us.
     filters: Any = warnings.filters
     with suppress(ValueError):
         filters.remove(_FORK_WARNING)

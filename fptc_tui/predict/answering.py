@@ -1,4 +1,4 @@
-"""From a question to its answer. Python, the command line and the app all come through here."""
+"""From a question about one fit to its answer."""
 
 import math
 import time
@@ -32,7 +32,7 @@ class Answer:
     machine: Machine
 
     def _memory_ratio(self, rows: int) -> float:
-        """A family's formula knows its ceilings, such as a kernel cache."""
+        """Find how memory grows to these rows, by a formula that knows ceilings such as a kernel cache."""
         model, shape = innermost(self.question.spec.model), self.question.spec.shape
         outlines = (
             outline(FitSpec(model, replace(shape, rows=n)), self.machine, 0) for n in (shape.rows, rows)
@@ -41,7 +41,7 @@ class Answer:
         return after / before
 
     def with_vectorising(self, work: Tree, rows: int) -> Tree:
-        """The fit's work on that many rows, after that of turning their text into features."""
+        """Return the fit's work on that many rows, after that of turning their text into features."""
         if not (each := self.question.vectorising):
             return work
         steps = (
@@ -59,8 +59,8 @@ class Answer:
         return by_cores(self.work_on(rows), self.machine)
 
     def estimate(self, rows: int | None = None) -> Estimate:
-        """With `rows`, for the data grown or cut to that many."""
-        spec = self.question.spec
+        """Price it. With `rows`, that is for the data grown or cut to that many."""
+        spec, loading = self.question.spec, self.question.load_seconds
         shape = replace(spec.shape, rows=rows or spec.shape.rows)
         work = self.work_on(shape.rows)
         priced = with_advice(price(work, self.machine), work, self.machine, bool(self.question.cores))
@@ -92,6 +92,7 @@ class Answer:
             rows=shape.rows,
             features=shape.features,
             data_bytes=int(shape.bytes),
+            load_seconds=loading and loading * shape.rows / spec.shape.rows,
             host=self.question.host.label if self.question.host else None,
         )
 
@@ -99,16 +100,19 @@ class Answer:
         rows = self.question.spec.shape.rows
         return by_rows(self.work_on(rows), self.machine, rows, asked)
 
-    def basis(self, asked: int, load_seconds: float | None) -> Basis:
+    def basis(self, asked: int) -> Basis:
         shape = self.question.spec.shape
         growth = math.log(self._memory_ratio(4 * shape.rows), 4)
         basis = Basis.of(self.work_on(shape.rows), self.machine)
         sizes = {"rows": shape.rows, "asked_rows": asked, "data_bytes": shape.bytes}
-        return structs.replace(basis, memory_growth=growth, load_seconds=load_seconds, **sizes)
+        return structs.replace(basis, memory_growth=growth, load_seconds=self.question.load_seconds, **sizes)
 
 
 def answer(question: Question, rows: int | None = None) -> Answer:
-    """`rows` are those that will be asked of the answer. A formula is best given them from the start."""
+    """Answer a question.
+
+    `rows` are those that will be asked of the answer. A formula is best given them from the start.
+    """
     spec = question.spec
     by_formula = question.method in ("model", "fptc") or question.host
     if rows and rows != spec.shape.rows and by_formula and not spec.fit_params:

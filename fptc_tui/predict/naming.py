@@ -69,7 +69,7 @@ def _class(name: str) -> Any:
 
 
 def _parameters(model: Any, key: str) -> set[str]:
-    """Its own, and those that a booster takes beside that key."""
+    """List its own parameters, and those that a booster takes beside that key."""
     (owner, nesting, _), params = key.rpartition("__"), model.get_params()
     return {*params, *(owner + nesting + name for name in other_parameters(params.get(owner, model)))}
 
@@ -108,7 +108,7 @@ def build_models(
     cv: int | None,
     say: Callable[[str], None],
 ) -> list[tuple[Any, list[str]]]:
-    """Each model, and its settings in short. A setting goes to those that have it, and one must."""
+    """Build each model, and its settings in short. A setting goes to those that have it, and one must."""
     models, built = [_named(name.strip()) for name in names], []
 
     def has(model: Any, text: str) -> bool:
@@ -121,7 +121,7 @@ def build_models(
         if others:
             say(f"{name} has no {' or '.join(text.partition('=')[0] for text in others)}, and goes without.")
         fixed, searched = ([text for text in each if text not in others] for each in (params, grid))
-        built.append((_built(model, fixed, searched, cv=cv), [*["search"] * bool(searched), *fixed]))
+        built.append((_built(model, fixed, searched, cv=cv), [*(["search"] if searched else []), *fixed]))
     return built
 
 
@@ -132,7 +132,7 @@ def build_model(
 
 
 def _built(model: Any, params: Sequence[str], grid: Sequence[str] = (), *, cv: int | None) -> Any:
-    """With a grid or folds, a `GridSearchCV` of the model."""
+    """Build the model, or with a grid or folds a `GridSearchCV` of it."""
     settings = (_setting(model, text, "--param") for text in params)
     model = _checked(model, **{key: parse_value(value) for key, value in settings})
     if not grid and cv is None:

@@ -14,7 +14,7 @@ from fptc_tui.predict.core.estimators import is_estimator
 
 @contextmanager
 def _running(what: str) -> Iterator[None]:
-    """The user's code prints nothing into our JSON, sees none of our arguments, and leaves no __pycache__."""
+    """Run the user's code so that it stays out of our JSON and arguments, and leaves no bytecode."""
     before = sys.dont_write_bytecode, sys.argv
     sys.dont_write_bytecode, sys.argv = True, sys.argv[:1]
     try:
@@ -27,7 +27,10 @@ def _running(what: str) -> Iterator[None]:
 
 
 def own_model(reference: str) -> Any:
-    """An estimator, or what a function or class of that name returns. `dir/models.py:name` works too."""
+    """Import an estimator, or what a function or class of that name returns.
+
+    `dir/models.py:name` works too.
+    """
     path, _, name = (part.strip() for part in reference.rpartition(":"))
     folder = Path.cwd()
     if path.endswith(".py"):

@@ -29,7 +29,9 @@ _LAST_BUDGET = 1e-3
 
 @dataclass(frozen=True)
 class Plan:
-    """When nothing fits, `rows` is 0, the times are None, and `estimate` is of the least considered."""
+    """The most work that meets a deadline."""
+
+    # When nothing fits, `rows` is 0, the times are None, and `estimate` is of the least considered.
 
     rows: int
     params: dict[str, int]
@@ -58,7 +60,7 @@ class Plan:
 
 
 def _as_rounds(found: Answer, members: int | None) -> Tree:
-    """A rehearsed ensemble, such as bagging, as one fit whose rounds are its members."""
+    """Return a rehearsed ensemble, such as bagging, as one fit whose rounds are its members."""
     work = found.work
     if isinstance(work, Work) or not members or work.evidence != "workflow":
         return work
@@ -76,14 +78,14 @@ class _Planner:
     deadline: float
 
     def _ask(self, spec: FitSpec) -> Answer:
-        """One budget covers all the probes, so each takes half of what is left."""
+        """Probe with half of the budget that is left, since one budget covers all the probes."""
         question, now = self.question, time.monotonic()
         left = question.budget and max((question.until(1) - now) / 2, _LAST_BUDGET)
         found = answer(replace(question, spec=spec, budget=left, start=now))
         return replace(found, question=replace(found.question, start=question.start))
 
     def _most(self, found: Answer, at: Callable[[int], Tree], least: int, most: int) -> int:
-        """0 if even the least misses."""
+        """Find the largest amount that meets the deadline, or 0 if even the least misses."""
         amounts = range(least, most + 1)
         fitting = bisect_left(
             amounts, True, key=lambda n: not price(at(n), found.machine).meets(self.deadline)
@@ -103,7 +105,7 @@ class _Planner:
         )
 
     def _worth_probing(self, found: Answer, least: int, most: int) -> int:
-        """The rows that would just fit, were the interval there as narrow as where the probe was made."""
+        """Return the rows that would just fit, were the interval as narrow there as at the probe."""
         here, rows = found.estimate(), found.question.spec.shape.rows
         target = self.deadline * here.seconds / here.high
 

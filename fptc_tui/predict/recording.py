@@ -57,7 +57,8 @@ class Subject:
     def record(
         self, name: str | None, seconds: float, several: bool = False, given_more: bool = False
     ) -> TrackedFit:
-        """A fit that was given more than X and y, such as an `eval_set`, speaks only under its name."""
+        """Make its record."""
+        # A fit that was given more than X and y, such as an `eval_set`, speaks only under its name.
         shape, (kind, params), inner = self.shape, describe(self.model), innermost(self.model)
         job = job_of(kind, params, shape)
         said = None if several else self.last_estimate(job)

@@ -148,7 +148,7 @@ class Rehearsal:
         return self.run()[0]
 
     def run(self) -> tuple[Estimate, Tree, Machine]:
-        """The answer, with what it takes to price it again."""
+        """Return the answer, with what it takes to price it again."""
         here = Machine.here()
         try:
             replies = self._hear(here)

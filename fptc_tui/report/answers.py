@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.text import counted, duration, plain, size
 
@@ -32,7 +33,7 @@ def deadline_text(answer: Document) -> str:
 def _breakdown_lines(parts: list[Document]) -> list[str]:
     lines = [f"The dearest part is {part['name']}:" for part in parts[:1]]
     lines += [f"  {duration(part['seconds']):>9}  {part['name']}" for part in parts[:_PARTS_SHOWN]]
-    return lines + [f"  and {len(parts) - _PARTS_SHOWN:,} more"] * (len(parts) > _PARTS_SHOWN)
+    return lines + ([f"  and {len(parts) - _PARTS_SHOWN:,} more"] if len(parts) > _PARTS_SHOWN else [])
 
 
 def _place(branch: Document) -> str:
@@ -40,14 +41,14 @@ def _place(branch: Document) -> str:
 
 
 def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: str = "") -> Iterator[_Row]:
-    """A place is left out where it is that of the line above."""
+    """Give a tree's lines. A place is left out where it is that of the line above."""
     most = _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN
     shown = [each for each in branches[: most + (len(branches) == most + 1)] if each["seconds"] >= least]
     for branch in shown:
         times = f"{round(branch['count']):,} × " if branch["count"] >= 1.5 else ""
         yield (
             branch["seconds"],
-            _place(branch) * (_place(branch) != above),
+            (_place(branch) if _place(branch) != above else ""),
             "  " * depth + times + branch["name"],
         )
         if depth < _DEEPEST:
@@ -60,11 +61,11 @@ def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: st
 def _tree_lines(answer: Document) -> list[str]:
     rows, writes = list(_tree_rows(answer["tree"], _LEAST_SHOWN * answer["seconds"])), answer["writes"]
     width = max((len(place) for _, place, _ in rows), default=0)
-    lines = ["Where the time goes:"] * bool(rows)
+    lines = ["Where the time goes:"] if rows else []
     lines += [f"  {duration(seconds):>7}  {place:<{width}}  {name}" for seconds, place, name in rows]
-    lines += ["It would write or remove these, which were left as they are:"] * bool(writes)
+    lines += ["It would write or remove these, which were left as they are:"] if writes else []
     lines += [f"  {path.removeprefix(f'{Path.cwd()}/')}" for path in writes[:_PARTS_SHOWN]]
-    return lines + [f"  and {len(writes) - _PARTS_SHOWN:,} more"] * (len(writes) > _PARTS_SHOWN)
+    return lines + ([f"  and {len(writes) - _PARTS_SHOWN:,} more"] if len(writes) > _PARTS_SHOWN else [])
 
 
 def _blocked_lines(answer: Document) -> list[str]:
@@ -80,7 +81,7 @@ def _blocked_lines(answer: Document) -> list[str]:
 def _where(answer: Document) -> str:
     place = (answer["partition"] and f"{answer['partition']} ({answer['host']})") or answer["host"]
     cores = counted(answer["cores"], "core")
-    return f", on {cores} of {place}" if place else f", on {cores}" * (answer["cores"] > 1)
+    return f", on {cores} of {place}" if place else (f", on {cores}" if answer["cores"] > 1 else "")
 
 
 def scaling_lines(answer: Document) -> list[str]:
@@ -150,3 +151,11 @@ def dataset_line(about: Document) -> str:
 
 def dataset_lines(about: Document) -> list[str]:
     return [dataset_line(about), *(f"  {plain(note)}" for note in about["notes"])]
+
+
+def warning_lines(found: Estimate, label: str = "") -> list[str]:
+    """List an answer's warnings, and the end of the standard error of code that stopped."""
+    lines = [f"Warning: {label}{warning}" for warning in found.warnings]
+    if found.stopped and found.stopped.stderr:
+        lines += ["Its standard error ends:", *(f"  {line}" for line in found.stopped.stderr)]
+    return lines

@@ -9,7 +9,7 @@ from fptc_tui.text import plain
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet would run text that starts like a formula."""
+    """Quote a cell that starts like a formula. A spreadsheet would run text that starts like a formula."""
     if not isinstance(cell, str):
         return cell
     return "'" + plain(cell) if cell.lstrip().startswith(("=", "+", "-", "@")) else plain(cell)

@@ -44,7 +44,7 @@ def latex(facts: Sequence[tuple[str, str]], tables: Sequence[Table]) -> str:
         alignment = "".join("r" if column.format else "l" for column in table.columns)
         lines += [
             "",
-            *[escape(table.lead)] * bool(table.lead),
+            *([escape(table.lead)] if table.lead else []),
             rf"\begin{{longtable}}{{{alignment}}}",
             rf"\caption{{{escape(table.title)}}} \\",
             r"\hline",

@@ -33,7 +33,7 @@ def markdown(
     tables: Sequence[Table],
     images: Sequence[tuple[str, str]] = (),
 ) -> str:
-    """`images` are titles with relative paths."""
+    """Write a report. `images` are titles with relative paths."""
     lines = [f"# {_TITLES[about]}", "", *(f"- **{escape(name)}**: {escape(value)}" for name, value in facts)]
     for table in tables:
         lines += ["", f"## {table.title}", "", *([escape(table.lead), ""] if table.lead else [])]

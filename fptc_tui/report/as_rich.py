@@ -20,7 +20,7 @@ def print_table(table: Table) -> None:
         console.width = 1000  # a pipe gets each row on one line
     console.print(
         Text(table.title, style="bold"),
-        *[Text(plain(table.lead))] * bool(table.lead),
+        *([Text(plain(table.lead))] if table.lead else []),
         shown,
-        Text(plain(table.note) + "\n" * bool(table.note), style="dim"),
+        Text(plain(table.note) + ("\n" if table.note else ""), style="dim"),
     )

@@ -1,10 +1,11 @@
-"""What `doctor` finds of this machine's sandbox, store, load and Slurm."""
+"""What `doctor` finds of this machine's sandbox, libraries, store, load and Slurm."""
 
 import json
 import os
 import subprocess
 from dataclasses import asdict
 from importlib.util import find_spec
+from typing import Any
 
 from fptc_store import Store, StoreError
 from fptc_tui.measure.limits import allotted_cores, busy_warning, free_memory, gpu_devices, load
@@ -21,18 +22,32 @@ _LOW_DISK_BYTES = 10_000_000
 _ALWAYS_OPEN = "Device files, the GPU among them, are always open to it."
 
 
-def _sandbox() -> Document:
-    """Build a real one, in a process that it may change."""
-    stated_limit()
+def _from_a_process(module: str) -> tuple[Any, str | None]:
+    """Return the JSON that a module prints in a process that it may change, or else what went wrong."""
     try:
-        line = python_module("fptc_tui.sandbox.setup")
         done = subprocess.run(
-            line, capture_output=True, errors="replace", timeout=_PATIENCE_SECONDS, check=False
+            python_module(module),
+            capture_output=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
+            check=False,
         )
-        problem = tools.last_line(done.stderr) or "It ended without a word." if done.returncode else None
     except subprocess.TimeoutExpired:
-        problem = f"It did not start in {_PATIENCE_SECONDS} s."
-    layers, folder, limit = ({}, None, None) if problem else json.loads(done.stdout)
+        return None, f"It did not end in {_PATIENCE_SECONDS} s."
+    if done.returncode:
+        return None, tools.last_line(done.stderr) or "It ended without a word."
+    return json.loads(done.stdout), None
+
+
+def _libraries() -> list[Document]:
+    found, problem = _from_a_process("fptc_tui.instrument.support")
+    return found or [{"name": "the libraries", "version": None, "oldest": None, "problems": [problem]}]
+
+
+def _sandbox() -> Document:
+    stated_limit()
+    found, problem = _from_a_process("fptc_tui.sandbox.setup")
+    layers, folder, limit = found or ({}, None, None)
     protection = Protection(**layers)
     return {
         "sandbox": protection.name,
@@ -85,6 +100,7 @@ def document(store: Store) -> Document:
     busy = {"average": load(), "cores": allotted_cores(), "free_bytes": free_memory()}
     busy_problems = list(filter(None, [busy_warning()]))
     return _sandbox() | {
+        "libraries": _libraries(),
         "store": _store(store),
         "load": busy | {"problems": busy_problems},
         "slurm": _slurm(),
@@ -108,7 +124,9 @@ def _checked(heading: str, part: Document) -> list[str]:
 
 def lines(found: Document) -> list[str]:
     scratch, store, busy, slurm = (found[key] for key in ("scratch", "store", "load", "slurm"))
-    gaps = found["unprotected"]
+    gaps, libraries = found["unprotected"], found["libraries"]
+    installed = [f"{each['name']} {each['version']}" for each in libraries if each["version"]]
+    faults = [problem for each in libraries for problem in each["problems"]]
     partial = [f"Unprotected are {'; '.join(gaps)}.", "Rehearsing needs --trust here."] if gaps else []
     room = f"at most {size(scratch['limit_bytes'])}, in {scratch['folder']}" if scratch["folder"] else "none"
     queues = (
@@ -121,6 +139,7 @@ def lines(found: Document) -> list[str]:
         *([] if gaps else ["  A rehearsal can change no file, and reaches no server unless you allow it."]),
         f"  {_ALWAYS_OPEN} GPUs here: {', '.join(found['gpu_devices']) or 'none'}.",
         *_checked(f"Scratch: {room}.", scratch),
+        *_checked(f"Libraries: {', '.join(installed)}.", {"problems": faults}),
         *_checked(f"Store: {store['path']}{made}, with {free} free.", store),
         *_checked(f"Load: {busy['average']:.1f}, with {cores} and {memory} of memory free.", busy),
         *_checked(f"Slurm: {queues}.", slurm),

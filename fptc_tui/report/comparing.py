@@ -10,13 +10,13 @@ def _verdict(answer: Document) -> str:
 
 
 def comparison_table(answers: list[Document]) -> Table:
-    """A column stands only where it tells the answers apart."""
+    """Set answers side by side. A column stands only where it tells the answers apart."""
     apart = [key for key in ("model", "partition") if len({each[key] for each in answers}) > 1] or ["model"]
     apart += ["host"] * any(each["partition"] for each in answers)
     deadline = answers[-1]["deadline_seconds"]
     figures = "cores:d", "time:s", "90% interval:s", "memory:s", "core-hours:.3g"
     title = "Predictions" + (f", against a deadline of {duration(deadline)}" if deadline else "")
-    table = Table(title, columns(*apart, *figures, *["deadline"] * bool(deadline)))
+    table = Table(title, columns(*apart, *figures, *(["deadline"] if deadline else [])))
     for each in answers:
         complete = each["complete"]
         table.add(
@@ -26,7 +26,7 @@ def comparison_table(answers: list[Document]) -> Table:
             f"{duration(each['low'])} to {duration(each['high'])}" if complete else "incomplete",
             size(each["peak_bytes"]),
             each["core_hours"] if complete else None,
-            *[_verdict(each)] * bool(deadline),
+            *([_verdict(each)] if deadline else []),
             source=each,
         )
     if deadline:

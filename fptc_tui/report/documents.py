@@ -22,7 +22,7 @@ def _along(key: str, points: dict[int, Estimate]) -> list[Document]:
 def figures_of(
     found: Estimate, deadline: float | None, curve: dict[int, Estimate], scaling: dict[int, Estimate]
 ) -> Document:
-    """The keys that another price changes."""
+    """Return the keys that another price changes."""
     return {
         **{key: getattr(found, key) for key in _FIGURES},
         "warnings": list(map(str, found.warnings)),
@@ -40,10 +40,12 @@ def figures_of(
 
 def facts_of(found: Estimate, model: str) -> Document:
     return {
-        **{key: getattr(found, key) for key in ("method", "cost_seconds", "writes", "host", "sandbox")},
+        **{
+            key: getattr(found, key)
+            for key in ("method", "cost_seconds", "writes", "host", "partition", "sandbox")
+        },
         "features": found.features or None,
         "model": model,
         "stopped": found.stopped and asdict(found.stopped),
         "blocked": list(map(asdict, found.blocked)),
-        "partition": None,
     }

@@ -19,7 +19,7 @@ SUFFIXES = {"markdown": ".md", "csv": ".csv", "latex": ".tex", "json": ".json"}
 
 
 def json_text(document: object) -> str:
-    """msgspec writes null for NaN and infinity."""
+    """Write JSON. msgspec writes null for NaN and infinity."""
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
@@ -40,7 +40,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def write_file(path: Path, text: str) -> None:
-    """A failure leaves the file that was there."""
+    """Write an export. A failure leaves the file that was there."""
     with _writing(path):
         if path.exists() and not path.is_file():
             path.write_bytes(text.encode())  # a pipe or a device must not be replaced
@@ -57,7 +57,8 @@ def _written(about: str, facts: list[tuple[str, str]], tables: "list[Table]", fo
 
 
 def render(study: "Study", format_: str, path: Path | None = None, figures: str | None = None) -> str:
-    """With `figures` (svg or png), the images are saved beside `path` and linked."""
+    """Write the study's report."""
+    # With `figures` (svg or png), the images are saved beside `path` and linked.
     from fptc_tui.report import as_json, as_markdown, figure_files, tables
     from fptc_tui.report.figures import study_figures
 

@@ -36,13 +36,15 @@ def _canvas(figure: Figure) -> Any:
     left.set(xlabel=figure.x_label, ylabel=figure.y_label, xscale=scale, yscale=scale)
     left.set_title(figure.title, parse_math=False)
     if figure.x_ticks:
-        left.set_xticks(figure.x_ticks, map(str, figure.x_ticks), rotation=45 * (len(figure.x_ticks) > 8))
+        left.set_xticks(
+            figure.x_ticks, map(str, figure.x_ticks), rotation=(45 if len(figure.x_ticks) > 8 else 0)
+        )
     canvas.legend(loc="outside lower center", ncols=4, frameon=False)
     return canvas
 
 
 def save_figures(figures: list[Figure], report: Path, kind: str) -> list[tuple[str, str]]:
-    """Into a folder beside the report. Returns each title with its path from there."""
+    """Save them into a folder beside the report, and return each title with its path from there."""
     try:
         import matplotlib  # noqa: F401
     except ImportError as error:

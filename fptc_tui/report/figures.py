@@ -30,7 +30,7 @@ def slope_figure(model: str, groups: list[Group]) -> Figure:
 
 
 def seconds_by_complexity(result: CalibrationResult) -> Figure:
-    """The narrowest, middle and widest groups: one ω would put them on one line."""
+    """Plot the narrowest, middle and widest groups: one ω would put them on one line."""
     model, groups, series = result.run.model, result.groups, []
     for group in dict.fromkeys((groups[0], groups[len(groups) // 2], groups[-1])):
         own = [t for t in result.timings if t.features == group.features]

@@ -26,7 +26,7 @@ def of_slopes(study: Study) -> str:
         if len(medians) < 2 or min(medians) <= 0:
             clauses.append(f"{result.run.model}'s cannot be compared yet")
         else:
-            doubt = f" ({noisy} of {len(medians)} are noisy)" * bool(noisy)
+            doubt = f" ({noisy} of {len(medians)} are noisy)" if noisy else ""
             clauses.append(f"{result.run.model}'s varies {max(medians) / min(medians):.1f}-fold{doubt}")
     return (
         "FPTC takes ω, this host's seconds for a unit of work, to be fixed. "
@@ -46,7 +46,7 @@ def of_anova(study: Study) -> str:
         elif paper > SIGNIFICANCE:
             clauses.append(f"the data's width is not seen to move {model}'s ω (p = {paper:.2g})")
         else:
-            mended = ", though not with the corrected formula" * ((fixed or 0) > SIGNIFICANCE)
+            mended = ", though not with the corrected formula" if (fixed or 0) > SIGNIFICANCE else ""
             clauses.append(f"{model}'s ω depends on the data's width (p = {paper:.2g}){mended}")
     return f"On this host, {_joined(clauses)}."
 

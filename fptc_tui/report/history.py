@@ -39,7 +39,11 @@ class History:
             f"These are the latest {len(self.fits):,} of {counted(self.total, 'fit')}. "
             "`fptc-tui history --limit N` shows more, and `--all` shows every one."
         )
-        return [*self.warnings(), *[carried] * bool(changes), *[cut] * (len(self.fits) < self.total)]
+        return [
+            *self.warnings(),
+            *([carried] if changes else []),
+            *([cut] if len(self.fits) < self.total else []),
+        ]
 
     def table(self) -> Table:
         names = "when", "name", "rows:,d", "predicted s:.3g", "actual s:.3g", "ratio:.2f", "model"
@@ -47,7 +51,13 @@ class History:
         for each, predicted in reversed(self.fits):
             fit = each.fit
             figures = fit.rows, predicted, fit.seconds, predicted and fit.seconds / predicted
-            table.add(moment(fit.at), fit.name, *figures, fit.model + ", several" * fit.several, source=fit)
+            table.add(
+                moment(fit.at),
+                fit.name,
+                *figures,
+                fit.model + (", several" if fit.several else ""),
+                source=fit,
+            )
         return table
 
     def figure(self, name: str) -> Figure:
@@ -73,7 +83,7 @@ class History:
         return {"fits": fits, "total": self.total, "drift": bool(self.drifted), "warnings": self.warnings()}
 
     def accept(self, store: Store) -> None:
-        """Each drifted job starts again from the fits that drifted."""
+        """Start each drifted job again from the fits that drifted."""
         for job in self.drifted:
             hosts = {each.fit.id: each.host for each in job}
             for fit in accepted([each.fit for each in job]):

@@ -9,7 +9,7 @@ from fptc_tui.text import moment
 
 
 def known_hosts(store: Store) -> list[Host]:
-    """This one first."""
+    """List the hosts, this one first."""
     here = this_host()
     return [here, *(host for host in store.hosts() if host.fingerprint != here.fingerprint)]
 
@@ -43,7 +43,7 @@ def runs_table(store: Store) -> Table:
 
 
 def _medians(store: Store, host: Host) -> dict[tuple[str, int], float]:
-    """For each model and width, from the latest calibration that has it."""
+    """Return the median slope for each model and width, from the latest calibration that has it."""
     found: dict[tuple[str, int], float] = {
         (run.model, group.features): group.median
         for run in reversed(store.calibrations(host.fingerprint))

@@ -26,7 +26,8 @@ _LOST = "Its process died without a word: a signal, a lack of memory or a reboot
 
 
 def as_of(job: Job, now: float) -> Job:
-    """A job tells of itself only now and then, and not at all while native code holds Python's lock."""
+    """Move a job's figures on to now."""
+    # A job tells of itself only now and then, and not at all while native code holds Python's lock.
     if job.state == "lost":
         return replace(job, remaining=None, low=None, high=None, overdue=False)
     if job.state != "running":
@@ -57,7 +58,7 @@ def _study_job(spread: Spread, look: Look) -> Job:
 
 
 def current_jobs(store: Store, most_ended: int = MOST_ENDED, look: Look | None = None) -> list[Job]:
-    """Those that run or wait, and then the latest that have ended."""
+    """List the jobs that run or wait, and then the latest that have ended."""
     look = look or Look()
     studies = (_study_job(spread, look) for spread in Spread.unfinished(store))
     jobs = [*store.registry.jobs(most_ended), *cluster_jobs(store, most_ended, look), *studies]
@@ -75,7 +76,7 @@ def _finish(job: Job) -> float | None:
 
 
 def _when(timestamp: float | None) -> str:
-    """To the second within a day, and by its date beyond."""
+    """Write a time to the second within a day, and by its date beyond."""
     if timestamp is None:
         return ""
     today = time.localtime(timestamp)[:3] == time.localtime()[:3]
@@ -115,12 +116,12 @@ def jobs_table(jobs: list[Job]) -> Table:
         running = job.state == "running"
         left = "overdue" if job.overdue else "unknown" if job.remaining is None else clock(job.remaining)
         held = job.memory_bytes if running else job.peak_bytes
-        state = job.state + ", late" * _is_late(job)
+        state = job.state + (", late" if _is_late(job) else "")
         figures = (
             Amount(clock(job.elapsed), job.elapsed),
-            Amount(left * (job.state in LIVE), job.remaining or 0),
+            Amount((left if job.state in LIVE else ""), job.remaining or 0),
             Amount(_when(_finish(job)), _finish(job) or 0),
-            Amount(size(held) * bool(job.pid), held),
+            Amount((size(held) if job.pid else ""), held),
         )
         table.add(job.id[:6], state, *figures, job.name, source=job)
     return table
@@ -133,24 +134,30 @@ def standing(job: Job) -> list[str]:
         ]
     if job.state != "running":
         status = f", with exit status {job.exit_status}" if job.exit_status else ""
-        lost = [f"{_LOST} It was last seen at {_when(job.updated)}."] * (
-            job.state == "lost" and not job.cause
+        lost = (
+            [f"{_LOST} It was last seen at {_when(job.updated)}."]
+            if job.state == "lost" and not job.cause
+            else []
         )
         return [f"{job.name}: {job.state} after {duration(job.elapsed)}{status}.", *lost]
     finish = f", to finish at {_when(_finish(job))}" if job.remaining is not None else ""
-    silence = (time.time() - job.updated) * (job.current != "rehearsing")
+    silence = time.time() - job.updated if job.current != "rehearsing" else 0
     return [
         f"{job.name}: {time_left(job.remaining, job.low, job.high, job.overdue)}{finish}.",
-        *[f"Now: {job.current}"] * bool(job.current),
-        *[f"It has said nothing for {clock(silence)}, and may be suspended."] * (silence > _SILENT_SECONDS),
+        *([f"Now: {job.current}"] if job.current else []),
+        *(
+            [f"It has said nothing for {clock(silence)}, and may be suspended."]
+            if silence > _SILENT_SECONDS
+            else []
+        ),
     ]
 
 
 def _slurm_lines(job: Job) -> list[str]:
     lines = [job.cause] if job.cause else []
     if not (asked := job.allocation):
-        return lines + [f"Slurm's job {job.slurm_id}, on {job.host}."] * bool(job.slurm_id)
-    node = f" ({job.host})" * (job.host != asked.partition)
+        return lines + ([f"Slurm's job {job.slurm_id}, on {job.host}."] if job.slurm_id else [])
+    node = f" ({job.host})" if job.host != asked.partition else ""
     lines.append(
         f"Slurm's job {job.slurm_id} on {asked.partition}{node} asked for {duration(asked.seconds)}, "
         f"{size(asked.memory_bytes)} and {counted(asked.cores, 'core')}."
@@ -165,10 +172,12 @@ def _slurm_lines(job: Job) -> list[str]:
 
 
 def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
-    memory = f"{size(job.memory_bytes)}, " * (job.state == "running") + f"at most {size(job.peak_bytes)}"
+    memory = (
+        f"{size(job.memory_bytes)}, " if job.state == "running" else ""
+    ) + f"at most {size(job.peak_bytes)}"
     deadline = f" Deadline {duration(job.deadline)}." if job.deadline else ""
     steps = [
-        f"{'~' * (step.state == 'waiting') + duration(step.seconds):>9} {'  ' * step.depth}"
+        f"{('~' if step.state == 'waiting' else '') + duration(step.seconds):>9} {'  ' * step.depth}"
         f"{_MARKS[step.state]} {step.name}"
         for step in job.steps
     ]
@@ -178,4 +187,4 @@ def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
         else []
     )
     facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
-    return [*standing(job), *_slurm_lines(job), *[facts] * bool(job.pid), *steps, *log]
+    return [*standing(job), *_slurm_lines(job), *([facts] if job.pid else []), *steps, *log]

@@ -17,7 +17,8 @@ METHOD_TITLES = {
 
 
 def method_predictions(result: EvaluationResult, rates: Rates | None) -> dict[str, float | None]:
-    """A forest's trees are known beforehand, so it has no hindsight variants."""
+    """Return each method's prediction."""
+    # A forest's trees are known beforehand, so it has no hindsight variants.
     run, data, count = result.run, result.run.dataset, result.count
     found: dict[str, float | None] = dict.fromkeys(METHOD_TITLES)
     if run.probe and run.probe.method == "probe":

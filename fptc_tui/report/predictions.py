@@ -41,11 +41,11 @@ def kept_answers(store: Store) -> list[KeptAnswer]:
 
 def title_of(answer: KeptAnswer) -> str:
     told = answer.document
-    where = f" at {told['partition'] or told['host']}" * bool(told["partition"] or told["host"])
+    where = f" at {told['partition'] or told['host']}" if told["partition"] or told["host"] else ""
     if told["method"] == "rehearsal":
         return " ".join([PurePath(told["model"]).name, *map(os.fsdecode, answer.script[1:])]) + where
     shape = f"{told['rows']:,} × {told['features']:,}"
-    settings = f" ({', '.join(answer.settings)})" * bool(answer.settings)
+    settings = f" ({', '.join(answer.settings)})" if answer.settings else ""
     return f"{told['model']}{settings} on {answer.data or shape}{where}"
 
 
@@ -54,7 +54,7 @@ def command_of(answer: KeptAnswer) -> str:
 
 
 def outcomes(store: Store, answers: list[KeptAnswer]) -> dict[str, float]:
-    """By answer, the seconds of the first tracked fit or watched script after it that it was about."""
+    """Find for each answer the seconds of the first later fit or script that it was about."""
     jobs = [*store.registry.jobs(_MOST_JOBS), *store.slurm_registry.jobs(_MOST_JOBS)]
     found = {}
     for answer in answers:
@@ -77,7 +77,7 @@ def outcomes(store: Store, answers: list[KeptAnswer]) -> dict[str, float]:
 
 
 def interval_bar(answer: Document, least: float, most: float, width: int) -> str:
-    """On a logarithmic axis. An incomplete answer has no end."""
+    """Draw an interval on a logarithmic axis. An incomplete answer has no end."""
 
     def place(seconds: float) -> int:
         return round((width - 1) * math.log(seconds / least) / max(math.log(most / least), 1e-9))
@@ -95,15 +95,17 @@ def _verdict(answer: Document) -> str:
 
 
 def bars_table(rows: list[tuple[KeptAnswer, Document]], real: dict[str, float], width: int) -> Table:
-    """Each answer comes with the figures to show for it."""
+    """List the answers with their bars. Each answer comes with the figures to show for it."""
     least, most = min(told["low"] for _, told in rows), max(told["high"] for _, told in rows)
     axis = duration(least) + duration(most).rjust(width - len(duration(least)))
-    table = Table("Answers", columns("answer", "time:s", f"{axis}:s", "deadline", *["real:s"] * bool(real)))
+    table = Table(
+        "Answers", columns("answer", "time:s", f"{axis}:s", "deadline", *(["real:s"] if real else []))
+    )
     for answer, told in rows:
         seconds = Amount(("" if told["complete"] else "over ") + duration(told["seconds"]), told["seconds"])
         bar = Amount(interval_bar(told, least, most, width), told["high"])
         took = Amount(duration(real[answer.id]) if answer.id in real else "", real.get(answer.id, 0))
-        table.add(title_of(answer), seconds, bar, _verdict(told), *[took] * bool(real), source=answer)
+        table.add(title_of(answer), seconds, bar, _verdict(told), *([took] if real else []), source=answer)
     return table
 
 
@@ -133,15 +135,17 @@ class Predictions:
         for answer in self.answers:
             told, real = answer.document, self.real.get(answer.id)
             times = told["seconds"], told["low"], told["high"] if told["complete"] else None, real
-            method = told["method"] + ", incomplete" * (not told["complete"])
+            method = told["method"] + (", incomplete" if not told["complete"] else "")
             cells = told["cores"], *times, size(told["peak_bytes"]), _verdict(told), method
             table.add(moment(answer.at), title_of(answer), *cells)
             held += [told["low"] <= real <= told["high"]] if real and told["complete"] else []
-        table.lead = f"The interval held for {sum(held)} of the {len(held)} that were then run." * bool(held)
+        table.lead = (
+            f"The interval held for {sum(held)} of the {len(held)} that were then run." if held else ""
+        )
         return table
 
     def tables(self) -> list[Table]:
-        """Those that have rows."""
+        """List the tables that have rows."""
         warnings = Table("Warnings", columns("asked", "answer", "warning"))
         for answer in self.answers:
             for warning in answer.document["warnings"]:
@@ -150,7 +154,8 @@ class Predictions:
 
     def document(self) -> Document:
         answers = [
-            each.document | {"at": each.at, "data": each.data, "actual": self.real.get(each.id)}
+            each.document
+            | {"id": each.id, "at": each.at, "data": each.data, "actual": self.real.get(each.id)}
             for each in self.answers
         ]
         return {"answers": answers, "fits": self.history.document()["fits"]}

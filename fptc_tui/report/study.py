@@ -79,7 +79,7 @@ class EvaluationResult:
 
 @dataclass
 class Study:
-    """Every run, the current ones first. The tables show only those."""
+    """The analysed runs, the current ones first. The tables show only those."""
 
     host: Host
     all_calibrations: list[CalibrationResult]
@@ -121,7 +121,8 @@ def _calibrations(results: HostResults, chosen: set[str]) -> list[CalibrationRes
 
 
 def analyse(results: HostResults, runs: Sequence[str] = (), intercept: bool = False) -> Study:
-    """The current run is the latest of its model, or of its model and source, unless `runs` names another."""
+    """Analyse a host's runs."""
+    # The current run is the latest of its model, or of its model and source, unless `runs` names another.
     chosen = _chosen_ids(results, runs)
     calibrations = _calibrations(results, chosen)
     groups = {result.run.model: result.groups for result in calibrations if result.current}

@@ -8,7 +8,7 @@ from fptc_tui.text import plain
 
 
 class Amount(str):
-    """Text that sorts by its value."""
+    """A text that sorts by its value."""
 
     value: float
 
@@ -55,7 +55,7 @@ class Table:
 
 
 def columns(*specifications: str) -> list[Column]:
-    """From `name` for text, or `name:format` for numbers."""
+    """Make columns from `name` for text, or `name:format` for numbers."""
     return [Column(*specification.split(":")) for specification in specifications]
 
 

@@ -26,7 +26,11 @@ def _flags(timings: list[Timing]) -> list[str]:
 def _group_notes(group: Group, timings: list[Timing]) -> str:
     outliers = ", ".join(map(str, group.outlier_rounds))
     return "; ".join(
-        [*["noisy"] * group.noisy, *[f"outlier in round {outliers}"] * bool(outliers), *_flags(timings)]
+        [
+            *(["noisy"] if group.noisy else []),
+            *([f"outlier in round {outliers}"] if outliers else []),
+            *_flags(timings),
+        ]
     )
 
 
@@ -46,7 +50,7 @@ def protocol_text(result: CalibrationResult) -> str:
 
 
 def facts(study: Study) -> list[tuple[str, str]]:
-    """The host, the versions and the protocol."""
+    """Return the host, the versions and the protocol."""
     host = study.host
     found = [("host", f"{host.label} (fingerprint {host.fingerprint})"), *host.parts.items()]
     for result in study.calibrations:
@@ -120,8 +124,8 @@ def datasets(study: Study) -> Table:
         data, seconds = result.run.dataset, result.seconds
         noisy = (deviation(seconds) or 0) > NOISY_SPREAD * (result.mean or 0)
         notes = [
-            *[progress_text(result)] * (not result.complete),
-            *["noisy"] * noisy,
+            *([progress_text(result)] if not result.complete else []),
+            *(["noisy"] if noisy else []),
             *_flags(result.timings),
         ]
         sizes = data.rows, data.features, data.classes, result.count, len(seconds)
@@ -207,5 +211,5 @@ def named_tables(study: Study) -> dict[str, Table]:
 
 
 def study_tables(study: Study) -> list[Table]:
-    """Those that have rows."""
+    """List the study's tables that have rows."""
     return [table for table in named_tables(study).values() if table.rows]

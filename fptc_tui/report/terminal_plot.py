@@ -18,7 +18,7 @@ def _tick(value: float) -> str:
 
 
 def _round_ticks(values: Sequence[float], most: int, logarithmic: bool) -> list[float]:
-    """At 1, 2 and 5 times a power of ten."""
+    """Place ticks at 1, 2 and 5 times a power of ten."""
     low, high = min(values), max(values)
     if logarithmic:
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
@@ -33,7 +33,7 @@ def _round_ticks(values: Sequence[float], most: int, logarithmic: bool) -> list[
 
 
 def draw(plot: Any, figure: Figure, width: int, height: int) -> None:
-    """The legend is left to `legend`, since plotext's own covers the data."""
+    """Draw a figure. The legend is left to `legend`, since plotext's own covers the data."""
 
     def placed(values: Sequence[float]) -> list[float]:
         # plotext's own log axis fails on a redraw.
@@ -80,7 +80,7 @@ def _looks(figure: Figure) -> list[tuple[str, str]]:
 
 
 def legend(figure: Figure) -> str:
-    """With ANSI colours."""
+    """Write the legend with ANSI colours."""
     return "  ".join(
         f"{plotext.colorize('⠒⠒' if marker == 'braille' else marker, colour)} {series.name}"
         for series, (marker, colour) in zip(figure.series, _looks(figure), strict=True)

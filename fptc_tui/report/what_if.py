@@ -1,6 +1,5 @@
 """A kept answer under other rows, trees, cores or another deadline."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -8,7 +7,9 @@ from msgspec.structs import replace
 
 from fptc_store.answers import KeptAnswer
 from fptc_tui.errors import InputError
+from fptc_tui.log import swallowing
 from fptc_tui.predict.core.basis import Basis, Change
+from fptc_tui.predict.core.placed import Placed
 from fptc_tui.report.answers import INCOMPLETE, Document, interval_text
 from fptc_tui.report.documents import figures_of
 from fptc_tui.text import duration
@@ -17,8 +18,10 @@ _NO_BASIS = "This answer cannot be priced again. Ask the question anew."
 
 
 def basis_of(answer: KeptAnswer) -> Basis | None:
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(answer.basis, type=Basis)
+    with swallowing("reading what an answer was priced from", msgspec.DecodeError):
+        basis, partition = msgspec.json.decode(answer.basis, type=Basis), answer.document["partition"]
+        # An earlier release kept the partition only in the JSON.
+        return replace(basis, placed=Placed(partition)) if partition and not basis.placed else basis
     return None
 
 
@@ -52,10 +55,7 @@ class WhatIf:
         return told | figures_of(basis.estimate(change), deadline, basis.curve(change), basis.scaling(change))
 
     def sbatch_lines(self) -> list[str]:
-        partition = self.answer.document["partition"]
-        return self._basis.sbatch(self.change).splitlines() + [f"#SBATCH --partition={partition}"] * bool(
-            partition
-        )
+        return self._basis.estimate(self.change).sbatch().splitlines()
 
     def plan_lines(self) -> list[str]:
         basis, change, deadline = self._basis, self.change, self.deadline

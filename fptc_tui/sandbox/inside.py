@@ -27,7 +27,7 @@ _MOST_MIRRORED = 300
 
 
 class Sandbox:
-    """Make it before any thread starts, since Landlock binds only those that come after."""
+    """The worker's sandbox. Make it before any thread starts, since Landlock binds only later ones."""
 
     here: ClassVar["Sandbox | None"] = None
 
@@ -62,7 +62,8 @@ class Sandbox:
         self.on_denial(denial, threading.get_native_id(), "")
 
     def _ask(self, name: str, *arguments: object, descriptors: tuple[int, ...] = ()) -> Any:
-        """Each request brings a line of its own, so that threads and forked children can ask at once."""
+        """Ask the supervisor."""
+        # Each request brings a line of its own, so that threads and forked children can ask at once.
         ours, theirs = socket.socketpair()
         with ours, ours.makefile("rb") as reader:
             for end in (ours, theirs):
@@ -128,9 +129,9 @@ class Sandbox:
                         self.on_denial(Denial(*notice["denial"]), notice["thread"], dump)
                     self._notices.send(b".", socket.MSG_DONTWAIT)
 
-    def allow_writes(self) -> None:
-        """Take writes into scratch, before there is any folder of the user's to enter."""
-        self._ask("reset", ["/dev/shm"])
+    def open_shared_memory(self) -> None:
+        """Let semaphores be made, before there is any folder of the user's to enter."""
+        self._ask("open_shared_memory")
 
     def clear(self) -> None:
         """Forget every write, and leave the user's folder, which they may now remove."""

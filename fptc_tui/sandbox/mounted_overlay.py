@@ -91,10 +91,16 @@ class MountedOverlay(Overlay):
         self._wanted = [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
         self._forget()
         if folders:
-            self._mount("tmpfs", f"{self._scratch}/memory", "tmpfs")
+            self.cover_shared_memory()
             for folder in (*self._wanted[:1], *self._eager_folders(), *self._wanted[1:]):
                 with suppress(OSError):
                     self.cover(folder)
+
+    def cover_shared_memory(self) -> None:
+        """Cover only that. A library that is loaded through an overlay loses its path when that goes."""
+        self._mount("tmpfs", f"{self._scratch}/memory", "tmpfs")
+        with suppress(OSError):
+            self.cover("/dev/shm")
 
     def try_out(self) -> None:
         """Raise OSError unless an overlay works here. Replacing a folder takes the most of the upper disk."""
@@ -106,7 +112,7 @@ class MountedOverlay(Overlay):
 
     def _eager_folders(self) -> list[str]:
         """List the tops of the local disks, where a named pipe may be opened before anything is written."""
-        folders, found = ["/dev/shm", "/"], []
+        folders, found = ["/"], []
         for folder in islice(folders, _MOST_EAGER):
             mount = mount_of(folder, self._real_mounts)
             if not is_kernels(folder) and mount.kind in self._local:

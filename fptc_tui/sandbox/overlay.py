@@ -76,7 +76,9 @@ def _differs(copy: str, real: str) -> bool:
 
 
 class Overlay(ABC):
-    """Its methods take logical paths, and raise the errors that the real operation would."""
+    """A copy-on-write view."""
+
+    # Its methods take logical paths, and raise the errors that the real operation would.
 
     def __init__(self, limit: int, made_read_only: Callable[[str], bool]) -> None:
         """`made_read_only` says whether a path's mount is read-only only in the sandbox."""

@@ -20,7 +20,8 @@ _READS = "look", "entries", "getcwd", "execute"
 
 
 def _conditions(emulated: bool) -> dict[str, Sequence[Condition | None]]:
-    """By call or by kind, the conditions of which one must hold. A call with none is always held up."""
+    """Return, by call or by kind, the conditions of which one must hold."""
+    # A call with none is always held up.
     not_an_open_file = [Condition("flags", 0, mask=linux.AT_EMPTY_PATH)]
     # Behind a mounted overlay, reads are left alone. A named pipe is found by the wait for its other end.
     writes_or_never_waits = [
@@ -56,7 +57,7 @@ def supervised(emulated: bool, own_ipc: bool) -> list[Rule]:
 
 
 def no_sockets() -> list[Rule]:
-    """For where no supervisor can tell the sandbox's own addresses from the others."""
+    """Refuse all sockets, for where no supervisor can tell the sandbox's own addresses from the others."""
     conditions = {
         "connect": Condition("address_size", 2 + OWN_ADDRESS_BYTES + 1, equal=False),
         "sendto": Condition("address_size", 0, equal=False),

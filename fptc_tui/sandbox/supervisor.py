@@ -88,6 +88,10 @@ class Supervisor:
         if self._files:
             self._files.forget()
 
+    def open_shared_memory(self) -> None:
+        if isinstance(self._overlay, MountedOverlay):
+            self._overlay.cover_shared_memory()
+
     def seal(self) -> list[str]:
         assert isinstance(self._overlay, MountedOverlay)
         return self._overlay.seal()
@@ -168,7 +172,7 @@ class Supervisor:
             listener.answer(request, result)
 
     def _end_wait_for_a_pipe(self, request: Request) -> None:
-        """An overlay's imitation of a named pipe has no other end, so we open that and close it."""
+        """Open and close a named pipe's other end, which an overlay's imitation of it lacks."""
         assert self._files and isinstance(self._overlay, MountedOverlay)
         try:
             self._files.to_open(path := self._files.path_of(request), os.O_RDONLY)

@@ -47,7 +47,10 @@ def _name_of(address: Any) -> str:
 
 
 def guard_sockets(report: Report, scratch: str, verdict: Callable[[str], Denial | None]) -> None:
-    """`verdict` gives the denial of a connection to that server, or None while the network is open."""
+    """Patch Python's sockets.
+
+    `verdict` gives the denial of a connection to that server, or None while the network is open.
+    """
     own: WeakSet[socket.socket] = WeakSet()
 
     def is_own(address: Any) -> bool:

@@ -34,7 +34,7 @@ _OTHER_MEMORY = {"mem-per-cpu", "mem-per-gpu"}
 
 
 def quoted(word: str) -> str:
-    """For bash, on one line. sbatch refuses some line ends, and a name need not be UTF-8."""
+    """Quote a word for bash, on one line. sbatch refuses some line ends, and a name need not be UTF-8."""
     if word.isprintable():
         return shlex.quote(word)
     return (
@@ -47,7 +47,7 @@ def _as_bytes(word: str) -> str:
 
 
 def spool(store: Store, name: str) -> Path:
-    """The folder of one job's script, log and result, which its node must see too."""
+    """Return the folder of one job's script, log and result, which its node must see too."""
     usable = not _SPECIAL_IN_A_PATH.search(str(store.path)) and str(store.path).isprintable()
     return (store.path if usable else user_cache_path("fptc-tui")) / "slurm" / name
 
@@ -141,7 +141,7 @@ class Batch:
                 raise InputError(f"Slurm refused the job: {reason}") from error
 
     def submit_command(self, command: Sequence[str]) -> Any:
-        """Returns submitit's job."""
+        """Queue a command, and return submitit's job."""
         with self._submitting():
             try:
                 return self._executor._submit_command("exec " + " ".join(map(quoted, command)))

@@ -28,7 +28,7 @@ class Look:
         self._entries: Entries = None
 
     def __call__(self, since: float = 0) -> Entries:
-        """No older than `since`."""
+        """Return the queue, from a look that is no older than `since`."""
         if self._at < max(time.time() - _FRESH_SECONDS, since):
             self._at, self._entries = time.time(), None
             with suppress(SlurmError):
@@ -77,7 +77,7 @@ def _is_elsewhere(submission: Submission) -> bool:
 
 
 def follow(store: Store, submission: Submission, entries: Entries) -> Job:
-    """Once Slurm is done with it, its outcome is kept."""
+    """Return a submitted job as it stands. Once Slurm is done with it, its outcome is kept."""
     posted = store.slurm_registry.find(submission.id)
     job = posted or _unstarted(submission)
     if entries is None or _is_elsewhere(submission):
@@ -98,7 +98,7 @@ def follow(store: Store, submission: Submission, entries: Entries) -> Job:
 
 
 def _checked(store: Store, job: Job, look: Look) -> Job:
-    """One that the user has queued, and that runs `watch` or `track`."""
+    """Check with Slurm a job that the user has queued, and that runs `watch` or `track`."""
     if job.state != "running" or job.host == folder.node_name() or (entries := look(job.started)) is None:
         return job
     if (entry := entries.get(job.slurm_id or "")) and not entry.has_ended:
@@ -113,7 +113,7 @@ def _checked(store: Store, job: Job, look: Look) -> Job:
 
 
 def _followed(store: Store, submission: Submission, look: Look) -> Job:
-    """A look from before the job began would still show it waiting."""
+    """Follow a job by a fresh enough look. A look from before the job began would still show it waiting."""
     posted = store.slurm_registry.find(submission.id)
     return follow(store, submission, look(max(submission.at, posted.started if posted else 0)))
 

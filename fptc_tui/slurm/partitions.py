@@ -31,7 +31,7 @@ class Partition:
         return [node for node in self.nodes if node.in_service]
 
     def usual_node(self, cores: int = 1) -> SlurmNode:
-        """The smallest with that many cores, since a job that fits it may land on any. Else the largest."""
+        """Pick the smallest node with that many cores, as such a job may land on any; else the largest."""
         nodes = sorted(self.working or self.nodes, key=lambda node: (node.cores, node.memory_bytes))
         return next((node for node in nodes if node.cores >= cores), nodes[-1])
 
@@ -54,7 +54,7 @@ def _capped(amount: str, cap: str | None) -> int:
 
 
 def partitions() -> dict[str, Partition]:
-    """Those with nodes, in Slurm's order."""
+    """Return the partitions that have nodes, in Slurm's order."""
     nodes = [line.split("|") for line in ask("sinfo", "-hNe", "-o", "%R|%N|%c|%m|%t")]
     found = {}
     for line in ask("scontrol", "-o", "show", "partition"):
@@ -80,7 +80,7 @@ def partitions() -> dict[str, Partition]:
 def require_room(
     known: dict[str, Partition], name: str, cores: int = 1, seconds: float = 0, memory_bytes: int = 0
 ) -> Partition:
-    """Slurm may take a job that can never start, so it is refused here."""
+    """Return the partition, or refuse a job that could never start there. Slurm itself may take one."""
     if name not in known:
         raise InputError(f"There is no partition {name!r}. {suggest(name, known)}")
     if objection := known[name].objection(cores, seconds, memory_bytes):

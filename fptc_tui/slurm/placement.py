@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from fptc_tui.errors import InputError
 
 QUEUE_LIMIT_SECONDS = 600
+NAMED_OPTIONS = "account", "qos", "constraint"  # which have options of our own, and go into sbatch lines
 _OURS = {
     "partition": "Use --partition.",
     "cpus-per-task": "Use --cores.",
@@ -27,7 +28,7 @@ class Placement(Struct, frozen=True):
     queue_limit: float = QUEUE_LIMIT_SECONDS
 
     def for_pricing(self) -> "Placement":
-        """The same kind of node, without the real job's mail, output or dependencies."""
+        """Return the same kind of node, without the real job's mail, output or dependencies."""
         kept = {key: value for key, value in self.options.items() if key.startswith(_PLACING)}
         return replace(self, options=kept)
 

@@ -74,18 +74,19 @@ class Entry:
             self.reason, "it has just been queued" if self.reason == "None" else self.reason
         )
         start = self.start.replace("T", " ")[:16]
-        return reason + f"; Slurm expects a start at {start}" * self.start[:1].isdecimal()
+        return reason + (f"; Slurm expects a start at {start}" if self.start[:1].isdecimal() else "")
 
 
 def entries() -> dict[str, Entry]:
-    """By id, with an array's tasks apart. Jobs that ended in the last minutes are still there."""
+    """Return the queue by id, with an array's tasks apart."""
+    # Jobs that ended in the last minutes are still there.
     lines = ask("squeue", "-har", "--states=all", f"--user={os.getuid()}", "-o", "%i|%T|%M|%N|%S|%r|%j")
     rows = (cells for line in lines if len(cells := line.split("|", 6)) == 7)
     return {id_: Entry(id_, state, seconds_in(clock) or 0, *rest) for id_, state, clock, *rest in rows}
 
 
 def looks() -> Iterator[dict[str, Entry] | None]:
-    """Ever more seldom, as the controller serves everyone. None while it does not answer."""
+    """Give the queue ever more seldom, as the controller serves everyone, or None while it is silent."""
     rest = _FIRST_REST
     while True:
         time.sleep(rest)
@@ -115,7 +116,7 @@ def tail_of(log: Path | None) -> bytes:
 
 
 def ending(entry: Entry | None, log: Path | None) -> str | None:
-    """A key of ENDINGS, or None if nothing tells."""
+    """Return a key of ENDINGS, or None if nothing tells."""
     if entry and entry.state not in ("FAILED", "CANCELLED"):  # either may stand for a lack of memory
         return entry.state
     slurms = b"\n".join(line for line in tail_of(log).lower().splitlines() if b"error: " in line)

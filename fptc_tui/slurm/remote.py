@@ -149,7 +149,7 @@ def run(
     placements: Sequence[Placement],
     say: Callable[[str], None] = lambda _: None,
 ) -> list[RemoteResult | Exception]:
-    """All at once. Each node's host is stored."""
+    """Run the call on all the partitions at once, and store each node's host."""
     require_submitit()
     known = partitions()
     every = [_RemoteJob(store, remote, each, require_room(known, each.partition)) for each in placements]

@@ -19,7 +19,7 @@ def script_memory(peak_bytes: float) -> float:
 
 
 def _change(now: Priced | None, then: Submission, same: bool, amount: str) -> float | None:
-    """Of that amount since then, going by the two rehearsals. None if the runs are not alike."""
+    """Return the change in that amount between two rehearsals, or None if the runs are not alike."""
     if not (now and then.priced and now.complete and then.priced.complete):
         return 1.0 if same else None
     change = getattr(now, amount) / max(getattr(then.priced, amount), 1e-9)
@@ -28,7 +28,7 @@ def _change(now: Priced | None, then: Submission, same: bool, amount: str) -> fl
 
 
 def time_limit(priced: Priced | None, earlier: list[Submission], conditions: str) -> float | None:
-    """`earlier` are the ended runs of this script, newest first. None if nothing bounds it."""
+    """Choose a time limit, or None if nothing bounds it. `earlier` are the script's runs, newest first."""
     learned, floor = [], 0.0
     for each in earlier[:_RUNS_HEEDED]:
         assert each.outcome
@@ -45,7 +45,10 @@ def time_limit(priced: Priced | None, earlier: list[Submission], conditions: str
 
 
 def memory_limit(priced: Priced | None, earlier: list[Submission], conditions: str, usual: float) -> float:
-    """`usual` is what a job of its cores gets on the partition, for when the need is not known."""
+    """Choose a memory limit.
+
+    `usual` is what a job of its cores gets on the partition, for when the need is not known.
+    """
     learned, floor = [], 0.0
     for each in earlier[:_RUNS_HEEDED]:
         assert each.outcome
@@ -60,7 +63,7 @@ def memory_limit(priced: Priced | None, earlier: list[Submission], conditions: s
 
 
 def as_options(seconds: float, memory_bytes: float) -> dict[str, str]:
-    """Rounded up to sbatch's units."""
+    """Write limits as sbatch's options, rounded up to its units."""
     hours, minutes = divmod(math.ceil(seconds / 60), 60)
     days, hours = divmod(hours, 24)
     return {

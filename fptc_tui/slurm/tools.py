@@ -26,7 +26,7 @@ def is_installed() -> bool:
 
 
 def ask(*words: str) -> list[str]:
-    """The lines that a command prints."""
+    """Return the lines that a command prints."""
     if not shutil.which(words[0]):
         raise SlurmError(f"Slurm's `{words[0]}` is not on this machine. Ask from a cluster's login node.")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_RESHAPING)}
@@ -52,7 +52,7 @@ def last_line(text: str) -> str:
 
 
 def seconds_in(clock: str) -> float | None:
-    """Of `[DAYS-][HOURS:]MINUTES:SECONDS`, as the commands print it. None for a word such as `infinite`."""
+    """Read `[DAYS-][HOURS:]MINUTES:SECONDS`, or return None for a word such as `infinite`."""
     days, _, rest = clock.rpartition("-")
     amounts = [*reversed(rest.split(":"))]
     if not all(amount.isdecimal() for amount in (*amounts, days or "0")):
@@ -62,6 +62,6 @@ def seconds_in(clock: str) -> float | None:
 
 @cache
 def cluster_name() -> str:
-    """Clusters that share a home folder give out the same job ids."""
+    """Name this cluster. Clusters that share a home folder give out the same job ids."""
     settings = (line.partition("=") for line in ask("scontrol", "show", "config"))
     return next((value.strip() for key, _, value in settings if key.strip() == "ClusterName"), "")

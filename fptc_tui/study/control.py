@@ -73,7 +73,7 @@ def spawn_runner(run_state: RunState, lock: IO[bytes]) -> int:
 
 
 def claim_for(run_state: RunState, request: Request) -> tuple[Request, IO[bytes]]:
-    """The run lock, for a request that this process will run itself."""
+    """Return the run lock, for a request that this process will run itself."""
     run_state.store.database.verify()
     with run_state.editing() as entries:
         lock = run_state.claim()

@@ -33,7 +33,7 @@ class FitJob:
 
 
 def _continued(new: Run, alike: Sequence[Run], fresh: str) -> Run:
-    """The stored run that a request carries on with, or else the new one."""
+    """Return the stored run that a request carries on with, or else the new one."""
     candidates = [run for run in alike if run.id == new.id or not fresh]
     return max(candidates, key=lambda run: run.created, default=new)
 
@@ -74,7 +74,7 @@ def save_slopes(store: Store, fingerprint: str, runs: Sequence[Calibration]) -> 
 
 
 def calibration_jobs(runs: Sequence[Calibration]) -> list[FitJob]:
-    """Round by round, shuffled within each, so that drift cannot pass for an effect of the width."""
+    """List the fits round by round, each shuffled, so that drift cannot pass for an effect of the width."""
     jobs = []
     for round_ in range(max(run.rounds for run in runs)):
         batch = [

@@ -18,7 +18,7 @@ _HARDWARE = "cpu", "cores", "memory", "system"
 
 
 def _turn(run_state: RunState) -> IO[bytes]:
-    """A partition may put several jobs on a node, whatever they ask."""
+    """Wait for this node's run lock. A partition may put several jobs on a node, whatever they ask."""
     while True:
         with run_state.editing():
             if lock := run_state.claim():

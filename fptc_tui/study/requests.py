@@ -112,7 +112,7 @@ def calibration(
     free_bytes: int | None = None,
     **settings: Any,
 ) -> Calibrate:
-    """A preset, with each of the Protocol fields in `settings` that is not None in place of its own.
+    """Make a request from a preset, with each of the `settings` that is not None in place of its own.
 
     `free_bytes` are those of the machine that will run it, if that is not this one.
     """

@@ -23,7 +23,7 @@ KINDS = ("calibrate", "evaluate")
 
 
 class QueuedRun(Struct):
-    """Unfinished work. A held entry waits for the user to resume it."""
+    """A piece of unfinished work. A held entry waits for the user to resume it."""
 
     request: Request
     held: bool = False
@@ -81,7 +81,7 @@ class RunState:
 
     @contextmanager
     def editing(self) -> Iterator[list[QueuedRun]]:
-        """The queue, locked against other editors and saved on leaving."""
+        """Give the queue, locked against other editors and saved on leaving."""
         with explained(self.store.path):
             folder.prepare(self.store.path)
             folder.make_private(self.path)
@@ -91,7 +91,7 @@ class RunState:
                 folder.write_whole(self.path / "queue.json", msgspec.json.encode(entries))
 
     def claim(self) -> IO[bytes] | None:
-        """The run lock, held until the file is closed or its process dies; None if a runner has it."""
+        """Take the run lock, held until the file is closed or its process dies; None if a runner has it."""
         if self.is_running():
             return None
         lock = folder.open_private(self.path / "run.lock", "ab")

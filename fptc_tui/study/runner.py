@@ -52,7 +52,8 @@ class Runner:
         return task
 
     def next_request(self) -> Request | None:
-        """With nothing left, the lock is given up inside the queue's own, so that no new entry is missed."""
+        """Return the next request."""
+        # With nothing left, the lock is given up inside the queue's own, so that no new entry is missed.
         with self._run_state.editing() as entries:
             if entries and not entries[0].held:
                 return entries[0].request

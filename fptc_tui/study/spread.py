@@ -83,7 +83,8 @@ class Spread:
         )
 
     def admits(self, hardware: str, node: str) -> bool:
-        """The first node to start sets the kind. Others leave their names, to be excluded."""
+        """Say whether a node may take part."""
+        # The first node to start sets the kind. Others leave their names, to be excluded.
         if admitted := folder.first_word(self.home / "kind", hardware) == hardware:
             return admitted
         (self.home / f"other-{node}").touch(0o600)
@@ -93,7 +94,7 @@ class Spread:
         return sorted(file.name.removeprefix("other-") for file in self.home.glob("other-*"))
 
     def tasks_in(self, entries: dict[str, queue.Entry]) -> list[queue.Entry]:
-        """Those that have not ended."""
+        """List its tasks that have not ended."""
         return [each for each in entries.values() if each.name == self.job_name and not each.has_ended]
 
     def state(self, entries: dict[str, queue.Entry]) -> Literal["queued", "running", "paused", "done"]:

@@ -31,7 +31,7 @@ _SPEAKING_AFTER = 5
 
 
 def _queue_array(spread: Spread) -> str:
-    """Of the tasks that have not finished. Returns its id."""
+    """Queue the tasks that have not finished, and return the array's id."""
     request, placement, nodes = spread.terms.request, spread.terms.placement, spread.terms.nodes
     partition = require_room(partitions(), placement.partition)
     needed = 2 * request.rough_seconds() / nodes if isinstance(request, Calibrate) else _EVALUATION_SECONDS
@@ -49,14 +49,14 @@ def _queue_array(spread: Spread) -> str:
 
 
 def _live_tasks(spread: Spread) -> list[queue.Entry]:
-    """After those that are being stopped have gone."""
+    """List its tasks, after those that are being stopped have gone."""
     while (tasks := spread.tasks_in(queue.entries())) and all(each.state == "COMPLETING" for each in tasks):
         time.sleep(0.5)
     return tasks
 
 
 def start(store: Store, request: Request, placement: Placement, nodes: int) -> tuple[Spread, str]:
-    """Or join the array that is already at it. Says which."""
+    """Start an array, or join the one that is already at it, and say which."""
     require_submitit()
     require_room(partitions(), placement.partition)
     spread = Spread.new(store, Terms(request, placement, min(nodes, request.total), time.time()))
@@ -148,10 +148,10 @@ class Follower:
             tail = last_line(queue.tail_of(logs[worst]).decode(errors="replace"))
             raise SlurmError(f"{told} {tail or queue.UNSEEN.format(spread.home.parent)}")
         reached = spread.progress().done, len(spread.other_kinds())
-        self._idle_tries, self._reached = (self._idle_tries + 1) * (reached == self._reached), reached
+        self._idle_tries, self._reached = (self._idle_tries + 1 if reached == self._reached else 0), reached
         if endings[worst] not in _WORTH_ANOTHER_TRY or self._idle_tries >= _MOST_IDLE_TRIES:
             raise SlurmError(f"{told} {CARRY_ON}")
-        others = f" These nodes are of another kind: {', '.join(spread.other_kinds())}." * bool(reached[1])
+        others = f" These nodes are of another kind: {', '.join(spread.other_kinds())}." if reached[1] else ""
         self._say(f"{told}{others} The rest is queued as job {_queue_array(spread)}.")
         self._seen, self._waiting_since = set(), time.monotonic()
 

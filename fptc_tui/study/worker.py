@@ -13,14 +13,16 @@ import msgspec
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from fptc_store import Dataset, Guess, Timing
+from fptc_store import Dataset, Guess, Store, Timing
 from fptc_tui.data import synthetic
 from fptc_tui.data.options import ReadOptions
 from fptc_tui.errors import InputError
 from fptc_tui.measure import limits
 from fptc_tui.measure.paper_models import paper_model
 from fptc_tui.measure.process import STOP_SIGNALS, cause_of, die_with
-from fptc_tui.predict.api import estimate
+from fptc_tui.predict.answering import answer
+from fptc_tui.predict.core.spec import measure
+from fptc_tui.predict.methods.choice import Question
 from fptc_tui.study.messages import Describe, FitDataset, FitSynthetic, OnDataset, Order, Reply
 
 
@@ -86,10 +88,11 @@ def _obey(order: Order, shelf: _Shelf) -> Reply:
         )
     if isinstance(order, FitDataset):
         return _timed_fit(paper_model(order.model, order.round), *shelf.data_of(order), order.round)
-    answer = estimate(paper_model(order.model), *shelf.data_of(order), method="probe")
+    spec = measure(paper_model(order.model), *shelf.data_of(order))
+    found = answer(Question(spec, Store(), "probe")).estimate()
     # A probe that simply ran the fit predicted nothing.
-    method = "measured" if answer.measured else answer.method
-    return Reply(guess=Guess(answer.seconds, answer.low, answer.high, method))
+    method = "measured" if found.measured else found.method
+    return Reply(guess=Guess(found.seconds, found.low, found.high, method))
 
 
 def _warm_up() -> None:

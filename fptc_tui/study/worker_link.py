@@ -26,7 +26,7 @@ class WorkerLink:
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, order: Order) -> Reply:
-        """A worker that dies is a failed reply, and the next order gets a new one."""
+        """Send an order. A worker that dies is a failed reply, and the next order gets a new one."""
         process = self._process if self._process and self._process.poll() is None else self._start()
         assert process.stdin
         with suppress(BrokenPipeError):

@@ -89,7 +89,7 @@ class FptcApp(Shell):
         self.poll()
 
     def _shown_tab(self) -> TabBody | None:
-        """None while it is being built or taken down, which a tick or a key may overtake."""
+        """Return the shown tab, or None while it is being built or taken down."""
         try:
             pane = self._tabs.active_pane
         except NoMatches:

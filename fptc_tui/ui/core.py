@@ -12,13 +12,13 @@ from fptc_store import Host, Store, StoreError
 from fptc_tui.errors import FptcError
 from fptc_tui.measure.host import this_host
 from fptc_tui.measure.process import cause_of_death, python_module
+from fptc_tui.service.reply import CommandReply
 from fptc_tui.study.run_state import RunState
 
 if TYPE_CHECKING:
     from fptc_tui.report.study import Study
 
 EXPECTED = FptcError, StoreError
-_ANSWERED = 0, 3  # a missed deadline is an answer too
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Core:
         self._study: tuple[object, Study] | None = None
 
     def find_partitions(self) -> None:
-        """It may take as long as Slurm does to answer."""
+        """Ask Slurm for them. It may take as long as Slurm does to answer."""
         from fptc_tui.slurm.partitions import partitions
 
         with suppress(FptcError):
@@ -58,9 +58,9 @@ class Core:
             kept = self._study = version, analyse(results, [opened.run_id] if opened else [])
         return kept[1]
 
-    async def command(self, name: str, *words: str, folder: str | None = None) -> tuple[bytes, str]:
-        """Run one of our own commands. Returns its output, and its last line on standard error."""
-        line = python_module("fptc_tui", "--store", str(self.store.path), name, *words)
+    async def command(self, name: str, *words: str, folder: str | None = None) -> str:
+        """Run one of our own commands, and return its output or raise its error."""
+        line = python_module("fptc_tui.cli.for_app", "--store", str(self.store.path), name, *words)
         pipe = subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
@@ -75,13 +75,17 @@ class Core:
         finally:
             with suppress(ProcessLookupError):
                 process.terminate()  # so that it can take its jobs out of Slurm's queue
-        said = errors.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
-        if process.returncode not in _ANSWERED and not output.startswith(b"{"):
-            raise FptcError(said or f"`{name}` {cause_of_death(process.returncode or 1)}.")
-        return output, said
+        try:
+            reply = msgspec.json.decode(output, type=CommandReply)
+        except msgspec.DecodeError:
+            last = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            raise FptcError(f"`{name}` {cause_of_death(process.returncode or 1)}. {last}".strip()) from None
+        if reply.error:
+            raise FptcError(reply.error)
+        return reply.output
 
     async def json(self, name: str, *words: str) -> Any:
-        output, _ = await self.command(name, "--json", *words)
+        output = await self.command(name, "--json", *words)
         try:
             return msgspec.json.decode(output)
         except msgspec.DecodeError as error:

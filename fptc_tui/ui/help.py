@@ -42,7 +42,7 @@ _SECTIONS = {
 def help_text() -> Table:
     table = Table.grid(padding=(0, 2))
     for number, (heading, keys) in enumerate(_SECTIONS.items()):
-        table.add_row(Text("\n" * bool(number) + heading, style="bold underline"))
+        table.add_row(Text(("\n" if number else "") + heading, style="bold underline"))
         for key, meaning in keys.items():
             table.add_row(Text(key, style="bold"), Text(meaning))
     return table

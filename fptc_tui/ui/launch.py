@@ -17,12 +17,13 @@ _STARTING_SECONDS = 2
 
 
 def _leave(number: int = signal.SIGHUP, *_: object) -> None:
-    """Textual spins if it shuts down with no terminal. The app holds nothing that is not stored."""
+    """Exit at once."""
+    # Textual spins if it shuts down with no terminal. The app holds nothing that is not stored.
     os._exit(128 + number)
 
 
 def _leave_with_terminal() -> None:
-    """A hang-up's signal goes to the shell, which may not pass it on."""
+    """Exit when the terminal goes. A hang-up's signal goes to the shell, which may not pass it on."""
     poller = select.poll()
     poller.register(sys.stdin, 0)
     if any(event & (select.POLLHUP | select.POLLERR) for _, event in poller.poll()):
@@ -48,7 +49,7 @@ async def _run(app: FptcApp) -> None:
 
 
 def launch(store: Store) -> int:
-    """Returns the exit status."""
+    """Run the app, and return the exit status."""
     RunState(store).status()  # a store that cannot be opened is refused in plain words
     signal.signal(signal.SIGHUP, _leave)
     threading.Thread(target=_leave_with_terminal, daemon=True).start()

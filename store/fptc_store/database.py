@@ -30,7 +30,7 @@ def _open_cache(path: Path) -> Any:
             return value
 
         def remove(self, file_path: str) -> None:
-            """We write no side files, so a row that names one is not ours to act on."""
+            """Remove nothing. We write no side files, so a row that names one is not ours to act on."""
 
     return diskcache.Cache(
         str(path),
@@ -63,7 +63,7 @@ class Database:
             return not folder.slurm_job()
 
     def claim(self) -> bool:
-        """Whether this machine is the one that writes: the first to try from outside a Slurm job."""
+        """Say whether this machine is the one that writes: the first to try from outside a Slurm job."""
         with explained(self._path):
             if not self._is_ready:
                 self.verify()
@@ -99,7 +99,7 @@ class Database:
             return _select(self._file, "rw", sql, arguments)
 
     def read(self, prefix: str) -> dict[str, str]:
-        """The values whose keys start with `prefix`, oldest first."""
+        """Return the values whose keys start with `prefix`, oldest first."""
         rows = self._query(
             "SELECT key, mode, value FROM Cache WHERE key >= ? AND key < ? ORDER BY rowid",
             prefix,
@@ -114,7 +114,7 @@ class Database:
         return rows[0][0] if rows else 0
 
     def revision(self) -> int:
-        """Changes whenever the database does."""
+        """Return a number that changes whenever the database does."""
         try:
             return self._file.stat().st_mtime_ns
         except OSError:
@@ -133,7 +133,8 @@ class Database:
                 draft.rmdir()
 
     def verify(self) -> None:
-        """Damage may otherwise show only on a later read, after we have written over it."""
+        """Check the whole database."""
+        # Damage may otherwise show only on a later read, after we have written over it.
         verdict = self._query("PRAGMA quick_check(1)")
         if verdict and verdict[0][0] != "ok":
             raise damaged(self._path, "its database fails SQLite's integrity check")
@@ -141,7 +142,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Any]:
-        """The cache, inside one transaction, after a claim."""
+        """Give the cache, inside one transaction, after a claim."""
         from diskcache import Timeout
 
         with explained(self._path):

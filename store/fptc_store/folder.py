@@ -32,13 +32,13 @@ def locate(given: str | os.PathLike[str] | None) -> Path:
 
 
 def node_name() -> str:
-    """Slurm's nodes may share one host name, as containers do."""
+    """Name this machine. Slurm's nodes may share one host name, as containers do."""
     own, slurms = platform.node(), os.environ.get("SLURMD_NODENAME", "")
     return slurms if slurms and slurms.partition(".")[0] != own.partition(".")[0] else own
 
 
 def slurm_job() -> str | None:
-    """The Slurm job in which this process runs, as squeue names it."""
+    """Return the Slurm job in which this process runs, as squeue names it."""
     if not os.environ.get("SLURMD_NODENAME"):  # salloc's shell has a job, and stays on the login node
         return None
     array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
@@ -46,7 +46,7 @@ def slurm_job() -> str | None:
 
 
 def this_machine() -> str:
-    """The name of the files and folders that only this machine writes."""
+    """Return the name of the files and folders that only this machine writes."""
     return digest(os.fsencode(node_name()).hex())
 
 
@@ -90,7 +90,8 @@ def open_private(file: Path, mode: str) -> IO[bytes]:
 
 @cache
 def _close_to_others(path: Path) -> None:
-    """Earlier releases left their files open to all, in a folder that the user had made."""
+    """Make the store's entries private."""
+    # Earlier releases left their files open to all, in a folder that the user had made.
     for entry in (path / name for name in _ENTRIES):
         with suppress(OSError):
             if (mode := entry.stat().st_mode) & 0o077:
@@ -138,7 +139,7 @@ def write_export(path: Path, content: bytes) -> None:
 
 
 def is_held(lock: Path) -> bool:
-    """By a living process."""
+    """Say whether a living process holds this lock."""
     try:
         with lock.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -151,7 +152,7 @@ def is_held(lock: Path) -> bool:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """flock, because diskcache's own Lock stays held after kill -9."""
+    """Hold a lock by flock, because diskcache's own Lock stays held after kill -9."""
     with open_private(path, "ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield

@@ -35,7 +35,7 @@ class Allocation(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True):
-    """As it stood when it was `updated`."""
+    """A job, as it stood when it was `updated`."""
 
     id: Id
     name: str

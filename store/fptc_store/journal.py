@@ -21,7 +21,7 @@ _LOCK_PATIENCE = 2.0
 
 
 def _lock(file: IO[bytes]) -> None:
-    """A holder that has been suspended must not hang the user's process."""
+    """Lock a file, but wait only so long, as a suspended holder must not hang the user's process."""
     deadline = time.monotonic() + _LOCK_PATIENCE
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
@@ -50,7 +50,8 @@ class Journal:
                     file.write(b"\n" + msgspec.json.encode(fit))
 
     def read(self, fingerprint: str, job: str = "*") -> list[TrackedFit]:
-        """Oldest first. A fit that is accepted is written again, perhaps by another machine."""
+        """List the fits, oldest first."""
+        # A fit that is accepted is written again, perhaps by another machine.
         fits: dict[str, TrackedFit] = {}
         with explained(self._path):
             folder.check_format(self._path)
@@ -62,7 +63,7 @@ class Journal:
         return sorted(fits.values(), key=lambda fit: fit.at)
 
     def revision(self) -> int:
-        """Changes whenever a fit is added."""
+        """Return a number that changes whenever a fit is added."""
         with suppress(OSError):
             return sum(file.stat().st_size for file in self._root.glob("*/*.jsonl"))
         return 0

@@ -32,7 +32,7 @@ class KeyValueStore:
         self.verify = self._database.verify
 
     def _waiting(self) -> dict[str, list[Write]]:
-        """By file, oldest first."""
+        """Return the pending writes by file, oldest first."""
         pending, damaged = {}, []
         with explained(self._path):
             folder.check_format(self._path)
@@ -56,7 +56,7 @@ class KeyValueStore:
         ]
 
     def read(self, prefix: str) -> dict[str, str]:
-        """The values whose keys start with `prefix`, oldest first."""
+        """Return the values whose keys start with `prefix`, oldest first."""
         # The inbox first: a file leaves it only once the database has its writes.
         pending, found = self._waiting(), self._database.read(prefix)
         for write in (each for batch in pending.values() for each in batch if each.key.startswith(prefix)):
@@ -70,13 +70,13 @@ class KeyValueStore:
         return len(self.read(prefix)) if self._waiting() else self._database.count(prefix)
 
     def revision(self) -> int:
-        """Changes whenever a value does."""
+        """Return a number that changes whenever a value does."""
         with suppress(OSError):
             return self._database.revision() + self._inbox.stat().st_mtime_ns
         return self._database.revision()
 
     def write(self, *writes: Write) -> None:
-        """All or none. The keeper takes in the inbox too, even with no write of its own."""
+        """Make all these writes or none. The keeper takes in the inbox too, even with no write of its own."""
         if not self._database.claim():
             if writes:
                 self._add_to_inbox(writes)

@@ -22,7 +22,7 @@ class Outline(Struct, omit_defaults=True):
 
 
 class Outlines:
-    """Those of one script or model."""
+    """The outlines of one script or model."""
 
     def __init__(self, store: Path, subject: str) -> None:
         self._records = RecordFolder(store, f"outlines/{subject}", Outline)

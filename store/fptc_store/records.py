@@ -20,7 +20,7 @@ _DEATHS = "its process ", "killed by ", "crashed with ", "exited with "
 
 
 def digest(*parts: object) -> str:
-    """An identifier made from content."""
+    """Make an identifier made from content."""
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
 
 
@@ -34,7 +34,7 @@ class Host(Struct, frozen=True):
 
 
 class Protocol(Struct, frozen=True):
-    """Everything that decides a calibration's fits, but for the number of rounds."""
+    """All that decides a calibration's fits, but for the number of rounds."""
 
     features: Annotated[tuple[Size, ...], Meta(min_length=1)]
     rows: Annotated[tuple[Size, ...], Meta(min_length=1)]

@@ -36,7 +36,7 @@ def _timing_key(fingerprint: str, run_id: str, timing: Timing) -> str:
 
 
 class Store:
-    """Reading never creates or changes anything."""
+    """All that is kept in one folder. Reading never creates or changes anything."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = folder.locate(path)
@@ -56,17 +56,17 @@ class Store:
             return {key: decoder.decode(text) for key, text in self.database.read(prefix).items()}
 
     def hosts(self) -> list[Host]:
-        """Most recently seen first."""
+        """List the hosts, the most recently seen first."""
         hosts = [*self.journal.hosts(), *self._read("host/", Host).values()]
         return sorted({host.fingerprint: host for host in hosts}.values(), key=lambda host: -host.seen)
 
     def calibrations(self, fingerprint: str) -> list[Calibration]:
-        """Most recently asked for first."""
+        """List them, the most recently asked for first."""
         runs = self._read(f"{fingerprint}/calibration/", Calibration).values()
         return sorted(runs, key=lambda run: -run.updated)
 
     def evaluations(self, fingerprint: str) -> list[Evaluation]:
-        """Most recently asked for first."""
+        """List them, the most recently asked for first."""
         runs = self._read(f"{fingerprint}/evaluation/", Evaluation).values()
         return sorted(runs, key=lambda run: -run.updated)
 
@@ -97,7 +97,8 @@ class Store:
         self.database.write(_host_change(host), Write(_run_key(host.fingerprint, run), _text(run)))
 
     def add_timing(self, fingerprint: str, run_id: str, timing: Timing, again: bool = False) -> None:
-        """A timing that is already stored stays as it is, unless its fit was tried `again`."""
+        """Store a timing."""
+        # A timing that is already stored stays as it is, unless its fit was tried `again`.
         self.database.write(Write(_timing_key(fingerprint, run_id, timing), _text(timing), if_new=not again))
 
     def save_slopes(self, fingerprint: str, run_id: str, slopes: dict[int, list[float]]) -> None:

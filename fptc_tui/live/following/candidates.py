@@ -15,7 +15,8 @@ _MOST_VALUES = 8
 
 
 def _features(candidates: Sequence[Mapping[str, Any]]) -> list[dict[str, float]]:
-    """A number counts by its logarithm, in deviations from the candidates' mean. The rest count by value."""
+    """Describe each candidate by features."""
+    # A number counts by its logarithm, in deviations from the candidates' mean. The rest count by value.
     found: list[dict[str, float]] = [{} for _ in candidates]
     room = _MOST_TRAITS
     for key in sorted({key for each in candidates for key in each}):

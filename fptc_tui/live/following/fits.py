@@ -17,7 +17,7 @@ from fptc_tui.tree import Place
 
 
 def users_place() -> Place | None:
-    """None in a library's own threads, and in our own trial fits."""
+    """Return the user's line that is running, or None in a library's threads and in our own trials."""
     frame: FrameType | None = sys._getframe()
     while frame and not frame.f_globals.get("__name__", "").startswith("fptc_tui.predict."):
         if is_users(frame.f_code.co_filename):
@@ -27,7 +27,7 @@ def users_place() -> Place | None:
 
 
 def parent_here(model: Any = None) -> tuple[Step | None, Place | None]:
-    """The step that a call belongs to, if it is followed, and its line in the user's code."""
+    """Return the step that a call belongs to, if it is followed, and its line in the user's code."""
     parent = cursor.step or next(
         (
             root

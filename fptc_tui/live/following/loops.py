@@ -72,7 +72,7 @@ class _TaskFunction:
 
 
 class _FollowedLoop(Following):
-    """It takes the place of the loop's tasks."""
+    """A loop's step, which also takes the place of the loop's tasks."""
 
     step: Step
 
@@ -160,7 +160,7 @@ class _FollowedLoop(Following):
 
 
 class _SizedLoop(_FollowedLoop):
-    """joblib's own messages give the number of tasks where it has one."""
+    """One whose tasks have a length, which joblib's own messages then give."""
 
     def __len__(self) -> int:
         return len(self._call.tasks)  # type: ignore[arg-type]

@@ -19,7 +19,7 @@ worker_ids: set[int] = set()  # their process ids
 
 
 class WorkerReport(Struct, array_like=True):
-    """Its times are on `time.monotonic`, which a machine's processes share."""
+    """A worker's word on its task. Its times are on `time.monotonic`, which a machine's processes share."""
 
     pid: int
     name: str
@@ -33,7 +33,9 @@ class WorkerReport(Struct, array_like=True):
 
 
 class ReportReceiver:
-    """It starts when its address is first asked for. Linux's abstract socket leaves no file behind."""
+    """Puts the workers' reports into a step."""
+
+    # It starts when its address is first asked for. Linux's abstract socket leaves no file behind.
 
     def __init__(self, step: Step) -> None:
         self._step, self._address = step, f"\0fptc-tui-{uuid4().hex}"

@@ -19,7 +19,7 @@ _SCATTER = {"trial": priors.STUDY_TRIAL_DEVIATION, "script": priors.SCRIPT_STEP_
 
 @dataclass(eq=False)
 class PlannedPart:
-    """Its seconds are one worker's."""
+    """A part that a step should hold, with what has been seen of it. Its seconds are one worker's."""
 
     name: str
     count: int
@@ -47,7 +47,7 @@ class PlannedPart:
         return sum(known) + (count - len(known)) * (self.each or 0)
 
     def scatter(self) -> float:
-        """Of one run around the part's pace, as a deviation."""
+        """Return the deviation of one run around the part's pace."""
         shifts = [
             math.log((seconds * self.workers + _CLOCK_SECONDS) / (self.predicted(i, 1) + _CLOCK_SECONDS))
             for i, seconds in enumerate(self.seen.runs)
@@ -65,7 +65,7 @@ class PlannedPart:
         return min(priors.RANDOM_TRIALS / self.done, 1) * math.log(drift)
 
     def evidence(self) -> tuple[float, float]:
-        """The logarithm of actual over predicted so far, and its variance."""
+        """Return the logarithm of actual over predicted so far, and its variance."""
         actual, predicted = max(self.seen.seconds * self.workers, _INSTANT), self.predicted(0, self.done)
         # A few short runs say little of the long ones to come.
         runs = min(self.done, max(predicted / (self.each or 1), 0.05))
@@ -74,11 +74,11 @@ class PlannedPart:
 
 
 def _nearest(alike: list[PlannedPart], place: Place | None) -> PlannedPart | None:
-    """Lines move when a script is edited."""
+    """Pick the part whose line is nearest, since lines move when a script is edited."""
 
     def distance(part: PlannedPart) -> float:
         there = part.outline and part.outline.place
-        return abs(there[1] - place[1]) + 1e6 * (there[0] != place[0]) if there and place else 0
+        return abs(there[1] - place[1]) + (1e6 if there[0] != place[0] else 0) if there and place else 0
 
     return min(alike, key=distance, default=None)
 
@@ -137,7 +137,7 @@ def _expected(step: Step, outline: Node | None, prior: Prior | None) -> list[Pla
 
 
 def parts_of(step: Step, outline: Node | None, prior: Prior | None) -> list[PlannedPart]:
-    """Parts that nothing foretold have a count of 0."""
+    """List a step's parts. Those that nothing predicted have a count of 0."""
     if step.expected:
         parts = _expected(step, outline, prior)
     else:

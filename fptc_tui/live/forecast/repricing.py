@@ -14,7 +14,7 @@ _MOST_TEACHERS = 200  # of a large search's ended candidates
 
 
 class Repricing:
-    """Unless it is `informed`, the parts' predictions are only in proportion."""
+    """Prices parts by those that have ended. Unless it is `informed`, predictions are only in proportion."""
 
     def __init__(self, parts: list[PlannedPart], informed: bool) -> None:
         self._pace, self._informed = PaceModel(), informed
@@ -27,7 +27,7 @@ class Repricing:
         self._informed |= bool(part.features)
 
     def hear(self, part: PlannedPart, spent: float, left: Eta) -> None:
-        """A first run need not end to be evidence, if its own counter speaks."""
+        """Learn from a first run that has not ended, if its own counter speaks."""
         if left.measured and part.each and part not in self._evidence:
             whole = spent + left.seconds
             shift, deviation = math.log(whole / part.predicted(0, 1)), left.deviation * left.seconds / whole
@@ -35,7 +35,7 @@ class Repricing:
             self._learn(part, *self._evidence[part])
 
     def price_refit(self, parts: list[PlannedPart]) -> None:
-        """The winner is one of the candidates, and the larger models win a little more often."""
+        """Price the refit as the likely winner among the candidates."""
         *rivals, refit = (part for part in parts if part.count)
         if self._informed:
             winner = winner_of([self._factor(part)[0] * (part.each or 0) for part in rivals])
@@ -45,7 +45,7 @@ class Repricing:
             refit.features, refit.deviation = {}, math.sqrt(doubt + winner.deviation**2 / 2)
 
     def _factor(self, part: PlannedPart) -> tuple[float, float, float]:
-        """On its prediction; the share of that which rests on its features; and the variance of the rest."""
+        """Return the factor on its prediction, its features' share of that, and the rest's variance."""
         shift = self._pace.shift(part.features)
         if part not in self._evidence:
             return math.exp(shift), 1.0, part.deviation**2
@@ -62,11 +62,13 @@ class Repricing:
                 else None
             )
         factor, shared, variance = self._factor(part)
-        variance += shared * self._pace.variance(part.features) + part.scatter() ** 2 * (part.count > 1)
+        variance += shared * self._pace.variance(part.features) + (
+            part.scatter() ** 2 if part.count > 1 else 0
+        )
         return Prior(factor * part.predicted(run, 1), math.sqrt(variance + priors.MACHINE_DEVIATION**2))
 
     def waiting(self, parts: list[PlannedPart]) -> tuple[Eta, list[float]] | None:
-        """The runs yet to begin; and, if they are few, the seconds of those that workers share."""
+        """Price the runs yet to begin. If they are few, also list the seconds of those that workers share."""
         seconds, variance, known, queue = 0.0, 0.0, 0.0, list[float]()
         features: dict[str, float] = defaultdict(float)
         for part in filter(lambda part: part.waiting, parts):
@@ -75,7 +77,7 @@ class Repricing:
             factor, shared, own_variance = self._factor(part)
             own = factor * part.predicted(part.count - part.waiting, part.waiting) / part.workers
             seconds += own
-            known += own * bool(self._evidence)
+            known += own if self._evidence else 0
             variance += own**2 * (own_variance + (part.count > 1) * part.scatter() ** 2 / part.waiting)
             for name, value in part.features.items():
                 features[name] += shared * own * value

@@ -17,7 +17,7 @@ _TAIL_SHARE = 0.05
 
 
 def _side_by_side(running: list[Eta], queue: list[float], workers: int) -> Eta:
-    """The running tasks, with the time that workers will stand idle at the end."""
+    """Price the running tasks, with the time that workers will stand idle at the end."""
     together = total(running).times(1 / workers)
     if len(queue) > MOST_SCHEDULED or not together.seconds:
         return together
@@ -31,14 +31,14 @@ def _side_by_side(running: list[Eta], queue: list[float], workers: int) -> Eta:
 
 
 def _own_code(step: Step, parts: list[PlannedPart], prior: Prior | None, now: float) -> Eta:
-    """What runs between and after its parts."""
+    """Price what runs between and after its parts."""
     in_parts = step.ended.seconds + sum(
         (now - inner.began) / part.workers for part in parts for inner in part.open
     )
     spent, waiting = now - step.began, sum(part.waiting for part in parts)
     if step.expected and step.first_part_at and step.ended.count:
         gap = max((step.last_part_at or now) - step.first_part_at - in_parts, 0) / step.ended.count
-        planned, left = 0.0, gap * waiting * (step.workers == 1)
+        planned, left = 0.0, (gap * waiting if step.workers == 1 else 0)
     else:
         planned = prior.seconds - sum(p.predicted(0, p.count) / p.workers for p in parts) if prior else 0
         left = planned - (spent - in_parts)
@@ -50,7 +50,7 @@ def _own_code(step: Step, parts: list[PlannedPart], prior: Prior | None, now: fl
 
 
 def _at_least(least: Eta | None, by_prior: Eta | None, spent: float) -> Eta | None:
-    """What is running is known, and what comes after it is not."""
+    """Keep the prior's time left from falling below that of what is running."""
     if not (by_prior and least) or by_prior.overdue:
         return by_prior
     seconds = max(by_prior.seconds, least.seconds)
@@ -58,14 +58,14 @@ def _at_least(least: Eta | None, by_prior: Eta | None, spent: float) -> Eta | No
 
 
 def _surplus(parts: list[PlannedPart], now: float) -> float:
-    """The seconds of the runs that nothing foretold."""
+    """Return the seconds of the runs that nothing foretold."""
     ended = sum(part.seen.seconds * max(1 - part.count / (part.done or 1), 0) for part in parts)
     extra = (inner for part in parts if part.done + len(part.open) > part.count for inner in part.open)
     return ended + sum(now - inner.began for inner in extra)
 
 
 def _as_its_one_call(step: Step, part: PlannedPart, left: Eta | None, by_prior: Eta | None) -> Eta | None:
-    """A tracked block, or a library's task, is the call that it makes and little more."""
+    """Price a tracked block or a library's task, which is the call that it makes and little more."""
     if part.done:  # it repeats that call, and who knows how often
         return None if step.kind == "block" else by_prior
     if step.kind == "block" or not by_prior:
@@ -120,7 +120,7 @@ def _by_parts(step: Step, outline: Node | None, prior: Prior | None, now: float)
 
 
 def left_of(step: Step, outline: Node | None, prior: Prior | None, now: float) -> Eta | None:
-    """None where nothing is known."""
+    """Return a step's time left, or None where nothing is known."""
     spent = max(now - step.began, 0)
     by_prior = countdown(prior, spent)
     if status := step.status:

@@ -102,7 +102,7 @@ class _WatchedRun:
 
 @hidden
 def main(loaded: set[str]) -> None:
-    """`loaded` are the modules that Python had imported before ours."""
+    """Run the script. `loaded` are the modules that Python had imported before ours."""
     settings = WatchSettings.read(sys.argv[1:])
     script = Script(settings.script, settings.arguments)
     watch = _WatchedRun(settings, script)

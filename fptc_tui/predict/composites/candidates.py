@@ -52,7 +52,7 @@ class Search:
         return max(2, round(self.shape.rows * self.folds.train_share))
 
     def _task(self, fit: Tree | None) -> Tree:
-        """One candidate on one fold, scoring included."""
+        """Return the Work of one candidate on one fold, scoring included."""
         if fit is None:
             return Work(_FOLD_SECONDS, growth=0)
         folds = self.folds
@@ -61,7 +61,7 @@ class Search:
         return Steps((Part("fit", fit), Part("scoring", scoring, kind="prediction")))
 
     def work(self, fits: Sequence[Tree | None], machine: Machine, evidence: str) -> Steps:
-        """`fits` are the candidates' own, on one fold's training rows."""
+        """Add up the search. `fits` are the candidates' own, on one fold's training rows."""
         tasks, count, spread = [self._task(fit) for fit in fits], self.folds.count, 0.0
         parts = [
             Part(each.label, task, count, kind="task")
@@ -92,7 +92,7 @@ def _allowed(count: int) -> int:
 
 
 def _settings(search: Any) -> tuple[int, Iterator[tuple[int, dict[str, Any]]]]:
-    """How many there are, and each with its place, in an order whose start stands for the whole."""
+    """Count the candidates, and give each with its place, in an order whose start stands for the whole."""
     if isinstance(search, GridSearchCV):
         grid = ParameterGrid(search.param_grid)
         count = _allowed(grid.__len__())  # `len` overflows
@@ -122,7 +122,7 @@ def _candidates(search: Any, until: float) -> tuple[list[Candidate], int]:
 
 
 def read_search(search: Any, shape: Shape, groups: Any = None, until: float = math.inf) -> Search:
-    """Candidates are read until that time, on `time.monotonic`."""
+    """Read a search's folds, and its candidates until that time on `time.monotonic`."""
     try:
         return Search(
             search, shape, read_folds(search.cv, shape.rows, groups, until), *_candidates(search, until)

@@ -21,7 +21,7 @@ def _evidence(parts: list[Tree | None]) -> str:
 
 
 def outline(spec: FitSpec, machine: Machine, until: float = math.inf) -> Tree:
-    """A search's candidates are read until that time, on `time.monotonic`."""
+    """Find Work by formula. A search's candidates are read until that time, on `time.monotonic`."""
     model, shape = spec.model, spec.shape
     if is_search(model):
         search = read_search(model, shape, spec.fit_params.get("groups"), until)
@@ -34,7 +34,7 @@ def outline(spec: FitSpec, machine: Machine, until: float = math.inf) -> Tree:
         transform = Work(shape.stored * _TRANSFORM_NANOSECONDS * NANOSECOND * machine.rates.slowness)
         last = Part(name, outline(FitSpec(final, shape), machine, until))
         parts = (*(Part(name, transform) for name, _ in transformers), last)
-        return Steps(parts, shape.bytes * bool(transformers), evidence=_evidence([last.work]))
+        return Steps(parts, (shape.bytes if transformers else 0), evidence=_evidence([last.work]))
     try:
         family = family_of(model)
         return family.on_one_worker(family.by_shape(model, shape, machine.rates), model)

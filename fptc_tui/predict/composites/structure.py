@@ -23,19 +23,20 @@ def active_steps(pipeline: Any) -> list[tuple[str, Any]]:
 
 
 def innermost(model: Any) -> Any:
-    """The estimator at the heart of a workflow."""
+    """Return the estimator at the heart of a workflow."""
     if is_search(model):
         return innermost(model.estimator)
     return innermost(active_steps(model)[-1][1]) if is_pipeline(model) else model
 
 
 def estimators_in(model: Any) -> list[Any]:
-    """The model, and each estimator that is nested in it."""
+    """Return the model, and each estimator that is nested in it."""
     return [model, *filter(is_estimator, model.get_params(deep=True).values())]
 
 
 def check_model(model: Any) -> None:
-    """A search's own estimator is left out, as its candidates may replace a bad value."""
+    """Refuse bad parameters."""
+    # A search's own estimator is left out, as its candidates may replace a bad value.
     check_parameters(model)
     for name, step in active_steps(model) if is_pipeline(model) else ():
         if not hasattr(step, "fit") or isinstance(step, type):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.core.placed import Placed
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.scaling import by_cores, by_rows, with_advice
 from fptc_tui.predict.core.work import Tree, Work, nodes
@@ -42,7 +43,7 @@ def _as_builtin(value: Any) -> Any:
 
 
 class Change(Struct, frozen=True):
-    """None leaves it as it was asked."""
+    """Other conditions for an answer. None leaves one as it was asked."""
 
     rows: int | None = None
     rounds: int | None = None
@@ -59,6 +60,7 @@ class Basis(Struct, frozen=True):
     memory_growth: float = 1.0  # memory goes with the rows to this power
     data_bytes: float = 0
     load_seconds: float | None = None
+    placed: Placed | None = None
     codes: dict[str, str] = {}  # of the work's warnings, which JSON holds as plain texts
 
     @classmethod
@@ -94,10 +96,11 @@ class Basis(Struct, frozen=True):
         if self.free_bytes is not None and priced.peak_bytes > self.free_bytes:
             priced.warnings.append(TOO_LARGE.format(size(priced.peak_bytes), size(self.free_bytes)))
         rows, data_bytes = round(self.rows * self._ratio(change)), int(self.data_bytes * self._ratio(change))
-        return dataclasses.replace(priced, rows=rows, data_bytes=data_bytes, whole_process=not self.rows)
-
-    def sbatch(self, change: Change) -> str:
-        return self.estimate(change).sbatch(self.load_seconds and self.load_seconds * self._ratio(change))
+        loading = self.load_seconds and self.load_seconds * self._ratio(change)
+        found = dataclasses.replace(
+            priced, rows=rows, data_bytes=data_bytes, load_seconds=loading, whole_process=not self.rows
+        )
+        return self.placed.applied_to(found, change.cores) if self.placed else found
 
     def scaling(self, change: Change) -> dict[int, Estimate]:
         return by_cores(*self._changed(change))
@@ -113,7 +116,7 @@ class Basis(Struct, frozen=True):
         return amounts[fitting - 1] if fitting else 0
 
     def most_rows(self, change: Change, deadline: float) -> int:
-        """Whose upper bound meets the deadline; 0 if none do."""
+        """Return the most rows whose upper bound meets the deadline, or 0 if none do."""
         return self._most(lambda n: replace(change, rows=n), 2, FURTHEST_GROWTH * self.rows, deadline)
 
     def most_rounds(self, change: Change, deadline: float) -> int:

@@ -40,7 +40,10 @@ class Blocked:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, dearest first."""
+    """A predicted time.
+
+    `low` to `high` is a 90% interval. `breakdown` has a workflow's steps or candidates, dearest first.
+    """
 
     seconds: float
     low: float
@@ -64,7 +67,9 @@ class Estimate:
     sandbox: str | None = None  # the kind that the code ran in
     partition: str | None = None
     host: str | None = None  # its label, if it is not this one
-    whole_process: bool = field(default=False, repr=False)  # internal: `peak_bytes` are Python's too
+    sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)  # internal, as are the next two
+    load_seconds: float | None = field(default=None, repr=False)  # of the data, where that was timed
+    whole_process: bool = field(default=False, repr=False)  # `peak_bytes` are Python's too
 
     @property
     def warning_codes(self) -> list[str]:
@@ -78,20 +83,22 @@ class Estimate:
         return self.complete and self.high <= deadline
 
     def sbatch(self, load_seconds: float | None = None) -> str:
-        """Slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""
-        loading = self.data_bytes / _LOADED_BYTES_PER_SECOND if load_seconds is None else load_seconds
+        """Return slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""
+        known = self.load_seconds if load_seconds is None else load_seconds
+        loading = self.data_bytes / _LOADED_BYTES_PER_SECOND if known is None else known
         fitting = self.data_bytes + _MEMORY_MARGIN * self.peak_bytes
         memory = _PYTHON_BYTES + max(_LOADING_COPIES * self.data_bytes, fitting)
         limits = as_options(
             START_SECONDS + 2 * loading + self.high,
             script_memory(self.peak_bytes) if self.whole_process else memory,
         )
+        where = {"partition": self.partition, **self.sbatch_options}
         lines = (
             f"#SBATCH --time={limits['time']}"
             if self.complete
             else "# The estimate is incomplete, so choose the time limit yourself.",
             f"#SBATCH --mem={limits['mem']}",
             f"#SBATCH --cpus-per-task={self.cores}",
-            *[f"#SBATCH --partition={self.partition}"] * bool(self.partition),
+            *(f"#SBATCH --{key}={value}" for key, value in where.items() if value),
         )
         return "\n".join(lines)

@@ -36,14 +36,14 @@ def is_pairwise(model: Any) -> bool:
 
 
 def scikit_learn_class(model: Any) -> str:
-    """The scikit-learn class whose `fit` this model runs; empty if it has a `fit` of its own."""
+    """Return the scikit-learn class whose `fit` this model runs; empty if it has a `fit` of its own."""
     own = type(model)
     theirs = (base for base in own.__mro__ if base.__module__.startswith("sklearn."))
     return next((base.__name__ for base in theirs if getattr(base, "fit", None) is own.fit), "")
 
 
 def workers(model: Any) -> int | None:
-    """What joblib would make of its `n_jobs` on any machine, as `Work.workers` has it."""
+    """Return what joblib would make of its `n_jobs` on any machine, as `Work.workers` has it."""
     (backend, configured), jobs = get_active_backend(), getattr(model, "n_jobs", None)
     jobs = configured if jobs is None else jobs
     if jobs is not None and jobs <= 0 and not isinstance(backend, SequentialBackend):
@@ -58,7 +58,8 @@ def fresh(model: Any) -> Any:
 
 
 def unfitted(model: Any) -> Any:
-    """The model without what an earlier fit left in it. Parts that it needs fitted beforehand stay so."""
+    """Return the model without what an earlier fit left in it."""
+    # Parts that it needs fitted beforehand stay so.
     with swallowing(
         "asking whether a model is fitted"
     ):  # it is not fitted, or does not follow the conventions that would tell
@@ -69,7 +70,10 @@ def unfitted(model: Any) -> Any:
 
 
 def variant(model: Any, **params: Any) -> Any:
-    """A copy to fit. `clone` would refuse the estimators that change their arguments, such as CatBoost's."""
+    """Make a copy to fit.
+
+    `clone` would refuse the estimators that change their arguments, such as CatBoost's.
+    """
     model = copy.deepcopy(model)
     if params:
         model.set_params(**copy.deepcopy(params))

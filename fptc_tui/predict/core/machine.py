@@ -27,7 +27,7 @@ class Machine:
 
     @classmethod
     def of(cls, host: Host) -> "Machine":
-        """Another host, as its fingerprint describes it."""
+        """Return another host, as its fingerprint describes it."""
         cores, gibibytes = host.parts.get("cores", ""), host.parts.get("memory", "").partition(" ")[0]
         return cls(
             max(int(cores), 1) if cores.isdecimal() else 1,

@@ -43,7 +43,7 @@ def _of_fit(work: Work, cores: int) -> _Price:
 
 
 def _sums(group: Steps | Tasks, prices: list[_Price]) -> tuple[list[float], float, float]:
-    """Each part's seconds; the worst case over their sum; and the spread, which dear parts set."""
+    """Return each part's seconds; the worst case over their sum; and the spread, which dear parts set."""
     each = [part.repeats * figures.seconds for part, figures in zip(group.parts, prices, strict=True)]
     total = sum(each)
     weighed = [(seconds / total, figures) for seconds, figures in zip(each, prices, strict=True)]
@@ -72,7 +72,7 @@ def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Price:
             bundles = min(math.ceil(part.repeats), _MOST_SCHEDULED * workers)
             for _ in range(bundles):
                 heapq.heapreplace(loads, loads[0] + own / bundles)
-        starting = WORKER_START_SECONDS * slowness * (tasks.processes and not tasks.started)
+        starting = WORKER_START_SECONDS * slowness if tasks.processes and not tasks.started else 0
         seconds = max(loads) * priors.PARALLEL_LOSS + starting
         peak = at_once * peak + workers * _WORKER_BYTES * tasks.processes
     # A worker's threads are its share of the cores, even while other workers have no task.
@@ -113,7 +113,7 @@ def price(tree: Tree, machine: Machine) -> Estimate:
     timed = _price(tree, machine.timed_cores, 1).cores if machine.timed_cores else figures.cores
     untimed = priors.SPREAD_PER_CORES * abs(math.log(figures.cores / timed))
     warnings = [warning for node in every for warning in node.warnings]
-    warnings += [_EXTRAPOLATED.format(counted(timed, "core"), figures.cores)] * (figures.cores > timed)
+    warnings += [_EXTRAPOLATED.format(counted(timed, "core"), figures.cores)] if figures.cores > timed else []
     factor = upward = _factor(tree.evidence, math.hypot(figures.spread, untimed))
     if isinstance(tree, Work) and tree.ceiling:  # at its limit, only the pace is in doubt
         pace = "ladder" if tree.evidence == "converging" else "rounds"  # the first is timed on samples

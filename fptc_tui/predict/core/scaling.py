@@ -17,14 +17,14 @@ _EXPONENT = math.log2(4 / 3)  # twice the cores must give a third more speed
 
 
 def by_rows(tree: Tree, machine: Machine, rows: int, asked: int) -> dict[int, Estimate]:
-    """Around both the rows that the work is for and those asked about."""
+    """Price it around both the rows that the work is for and those asked about."""
     least, most = max(min(rows, asked) / 4, 2), max(8 * rows, 2 * asked)
     sizes = {round(least * (most / least) ** (step / (_CURVE_POINTS - 1))) for step in range(_CURVE_POINTS)}
     return {size: price(tree.grown(size / rows), machine) for size in sorted(sizes | {rows})}
 
 
 def by_cores(tree: Tree, machine: Machine, more: Iterable[int] = ()) -> dict[int, Estimate]:
-    """Up to the most that the work can keep busy."""
+    """Price it on cores up to the most that the work can keep busy."""
     found: dict[int, Estimate] = {}
     for cores in sorted({*_COUNTS, machine.cores, *more}):
         priced = price(tree, machine.with_cores(cores))
@@ -33,12 +33,12 @@ def by_cores(tree: Tree, machine: Machine, more: Iterable[int] = ()) -> dict[int
 
 
 def enough_cores(scaling: dict[int, Estimate]) -> int:
-    """The fewest, past which no larger count is faster by a third for each doubling."""
+    """Return the fewest cores, past which no larger count is faster by a third for each doubling."""
     return min(scaling, key=lambda cores: scaling[cores].seconds * cores**_EXPONENT)
 
 
 def with_advice(priced: Estimate, tree: Tree, machine: Machine, chosen: bool) -> Estimate:
-    """Says where the work and the cores do not match. `chosen` is whether the user named the cores."""
+    """Add a warning where the work and the cores do not match. `chosen` is whether the user named them."""
     stated = max((node.workers or 1 for node in nodes(tree) if not isinstance(node, Steps)), default=1)
     advice = []
     if stated > machine.cores:

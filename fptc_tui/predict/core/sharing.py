@@ -9,7 +9,7 @@ from fptc_tui.predict.core.work import Work
 
 
 def claimed(workers: int | None, cores: int) -> int:
-    """Of that many cores. None takes all, and a negative count leaves some, as in joblib."""
+    """Count the cores that workers take. None takes all, and a negative count leaves some, as in joblib."""
     if workers is None:
         return cores
     return min(workers, cores) if workers > 0 else max(cores + 1 + workers, 1)
@@ -21,14 +21,14 @@ def busy(work: Work, cores: int) -> int:
 
 
 def speed(work: Work, workers: int) -> float:
-    """Of its rounds, by Amdahl's law. The serial share is that which gives its efficiency on two."""
+    """Return the speed of its rounds by Amdahl's law, with the serial share that its efficiency gives."""
     serial = (1 - work.efficiency) / (1 + work.efficiency)
     shared = math.ceil(work.rounds / workers) / math.ceil(work.rounds) if work.in_waves and work.rounds else 0
     return 1 / (serial + (1 - serial) * (shared or 1 / workers))
 
 
 def efficiency_of(gain: float, workers: int) -> float:
-    """From the speed that this many workers were seen to have."""
+    """Find the efficiency from the speed that this many workers were seen to have."""
     serial = (workers / gain - 1) / (workers - 1)
     return min((1 - serial) / (1 + serial), priors.BEST_EFFICIENCY) if serial > 0 else priors.BEST_EFFICIENCY
 

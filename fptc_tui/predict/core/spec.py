@@ -18,7 +18,7 @@ _LARGEST_COUNT = 2**63 - 1
 
 @dataclass(frozen=True)
 class FitSpec:
-    """`model.fit(X, y, **fit_params)`. Without X, only the shape is known."""
+    """The call `model.fit(X, y, **fit_params)`. Without X, only the shape is known."""
 
     model: Any
     shape: Shape
@@ -28,7 +28,7 @@ class FitSpec:
 
 
 def class_codes(y: Any, most: int | None = None) -> tuple[Any, Any]:
-    """At most `most` evenly spaced rows, and their labels as whole numbers from 0."""
+    """Return at most `most` evenly spaced rows, and their labels as whole numbers from 0."""
     rows = row_count(y)
     looked_at = evenly(rows, most) if most and rows > most else np.arange(rows)
     labels = np.asarray(take(y, looked_at) if len(looked_at) < rows else y)
@@ -47,7 +47,7 @@ def _classes(y: Any, most_labels: int | None) -> int:
 def measure(
     model: Any, X: Any, y: Any = None, fit_params: Any = None, most_labels: int | None = None
 ) -> FitSpec:
-    """With `most_labels`, classes are counted among that many evenly spaced rows."""
+    """Find the shape of a fit. With `most_labels`, classes are counted among that many evenly spaced rows."""
     if not is_estimator(model):
         raise InputError(f"{model!r:.200} is no estimator. Pass an instance that has fit and get_params.")
     fit_params = {} if fit_params is None else fit_params

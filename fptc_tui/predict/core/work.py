@@ -59,7 +59,8 @@ class Work(_Evidenced, frozen=True):
         )
 
     def grown(self, ratio: float, memory_ratio: float | None = None) -> Self:
-        """On `ratio` times the rows. Memory follows the rows, unless `memory_ratio` knows better."""
+        """Return the same work on `ratio` times the rows."""
+        # Memory follows the rows, unless `memory_ratio` knows better.
         if ratio == 1:
             return self
         fixed = min(self.fixed / self.seconds, _MOST_FIXED)
@@ -73,7 +74,7 @@ class Work(_Evidenced, frozen=True):
         ).widened(priors.SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
 
     def with_rounds(self, rounds: float) -> Self:
-        """The same fit, run for exactly this many trees or iterations."""
+        """Return the same fit, run for exactly this many trees or iterations."""
         assert self.rounds
         seconds = self.setup + (self.seconds - self.setup) * rounds / self.rounds
         fixed = self.fixed * seconds / self.seconds
@@ -132,7 +133,7 @@ def scaled_to(trees: Sequence[Tree], costs: Sequence[float], seconds: float) -> 
 
 
 def predict_seconds(tree: Tree, rows: float) -> float:
-    """One call of the fitted model. Of tasks, only one gives that model."""
+    """Price one call of the fitted model. Of tasks, only one gives that model."""
     if isinstance(tree, Work):
         return tree.predicting[0] + tree.predicting[1] * rows
     each = [predict_seconds(part.work, rows) for part in tree.parts]

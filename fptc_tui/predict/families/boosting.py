@@ -12,7 +12,7 @@ from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
 from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
-from fptc_tui.predict.families.stopping import TIMING_PORTION, EarlyStop, foresee
+from fptc_tui.predict.families.stopping import TIMING_PORTION, EarlyStop, predict_stop
 from fptc_tui.predict.families.trees import depth_limit, split_features
 from fptc_tui.predict.probing.pacing import affordable_rows
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
@@ -90,15 +90,16 @@ def _exact_memory(model: Any, shape: Shape) -> float:
 
 
 def _histogram_memory(model: Any, shape: Shape) -> float:
-    """Only the leaves that may still be split hold a histogram, and there are about as many as levels."""
-    per_cell = 9 + 8 * (shape.itemsize != 8) + 4 * _stops_early(model, shape)
+    """Find the memory of its histograms."""
+    # Only the leaves that may still be split hold a histogram, and there are about as many as levels.
+    per_cell = 9 + (8 if shape.itemsize != 8 else 0) + 4 * _stops_early(model, shape)
     histogram = shape.features * (model.max_bins + 1) * _HISTOGRAM_BIN_BYTES
     by_rows = shape.features * per_cell + 40 + 16 * weight_vectors(shape.classes)
     return shape.rows * by_rows + math.log2(_leaves(model, shape)) * histogram
 
 
 def _growth(trials: Trials, rows: int) -> float:
-    """From a sample to all rows. Much of a histogram's cost is its bins', which more rows do not add to."""
+    """Find the growth from a sample to all rows, which add nothing to the cost of a histogram's bins."""
     if not _is_histogram(trials.model) or rows >= trials.rows:
         return _GROWTH
     fixed = trials.variant(early_stopping=False)
@@ -115,7 +116,7 @@ def _watch(trials: Trials, rows: int, enough: Callable[[RoundClock], bool], **pa
         return clock.run(trials, trials.variant(**params), sample, monitor=clock.should_stop)
 
     def observe(loss: Any) -> None:
-        """Each round begins with the gradients."""
+        """Hook the gradients, with which each round begins."""
         for method in ("gradient", "gradient_hessian"):
             on_call(loss, method, clock.starting)
 
@@ -174,7 +175,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
         return Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=peak, evidence="rounds")
 
     yield stop.applied(found(rounds), seconds) if stop else found(rounds)
-    for better in foresee(trials, stop, partial(_preview, trials), seconds) if stop else ():
+    for better in predict_stop(trials, stop, partial(_preview, trials), seconds) if stop else ():
         yield better.applied(found(better.rounds), seconds)
 
 

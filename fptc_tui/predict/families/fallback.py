@@ -32,7 +32,8 @@ def _memory(model: Any, shape: Shape) -> float:
 
 
 def pairwise_peak(trials: Trials) -> float:
-    """0 unless the fit makes a table of all pairs of rows. Traced to the byte, tiny fits show that."""
+    """Find the memory of a fit's table of all pairs of rows, or 0."""
+    # Tiny fits show that, traced to the byte.
     points, rows = [], _TRACED_ROWS
     for size in (rows // 2, 3 * rows // 4, rows):
         sample = trials.sample(size)

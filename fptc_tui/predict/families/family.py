@@ -36,7 +36,7 @@ class Family:
         return self.rounds
 
     def workers(self, model: Any) -> int | None:
-        """None is every core."""
+        """Return the workers that it asks for, where None is every core."""
         return None if self.threaded and not getattr(model, "n_jobs", None) else workers(model)
 
     def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
@@ -54,7 +54,7 @@ class Family:
         return self.completed(work, model, shape)
 
     def completed(self, work: Work, model: Any, shape: Shape) -> Work:
-        """With the workers, and the memory where the probe has not measured it."""
+        """Return the Work with the workers, and the memory where the probe has not measured it."""
         peak = self.memory(model, shape) if work.peak_bytes is None else work.peak_bytes
         return replace(work, peak_bytes=peak, workers=self.workers(model))
 
@@ -72,7 +72,7 @@ class Family:
 
 
 def named(*classes: str) -> Callable[[Any], bool]:
-    """scikit-learn's classes by name, so that predicting one model does not import them all."""
+    """Match scikit-learn's classes by name, so that predicting one model does not import them all."""
     return lambda model: scikit_learn_class(model) in classes
 
 

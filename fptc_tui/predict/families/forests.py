@@ -46,7 +46,7 @@ def _grow(trials: Trials, forest: Any, sample: Sample, trees: int) -> RoundClock
 
 
 def _out_of_bag_seconds(forest: Any, X: Any) -> float:
-    """For one tree."""
+    """Time the out-of-bag score of one tree."""
     left_out = X.shape[0] * (1 - IN_BAG)
     rows = min(math.ceil(left_out), _SCORED_ROWS)
     start = time.perf_counter()
@@ -55,7 +55,7 @@ def _out_of_bag_seconds(forest: Any, X: Any) -> float:
 
 
 def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
-    """Trees differ in their work, and their times by noise too. So: the mean work at the mean pace."""
+    """Price a tree as the mean work at the mean pace, since trees' times differ by noise too."""
     split = (each.tree_.n_node_samples[each.tree_.children_left >= 0] for each in forest.estimators_)
     work = np.array([1 + (rows * np.log2(rows)).sum() for rows in split])
     work += _FIXED_WORK * work.mean()
@@ -66,7 +66,8 @@ def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
 
 
 def _threaded_tree_seconds(trials: Trials, sample: Sample, threads: int, trees: int) -> float:
-    """The time from one tree's start to the next. Threads queue for Python's lock, most with small trees."""
+    """Return the time from one tree's start to the next."""
+    # Threads queue for Python's lock, most with small trees.
     clock = _grow(trials, trials.variant(oob_score=False, n_jobs=threads), sample, trees)
     return float(np.mean(clock.gaps()[threads - 1 : -1]))
 

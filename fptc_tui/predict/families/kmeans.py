@@ -30,9 +30,11 @@ def _cost(model: Any, shape: Shape, rates: Rates) -> float:
 
 
 def _memory(model: Any, shape: Shape) -> float:
-    """A centred copy of the data, and a second one while its variance is taken."""
-    bounds = shape.rows * model.n_clusters * shape.itemsize * (model.algorithm == "elkan")
-    return shape.bytes * model.copy_x + max(shape.bytes * (not shape.sparse), bounds + 150 * shape.rows)
+    """Count a centred copy of the data, and a second one while its variance is taken."""
+    bounds = shape.rows * model.n_clusters * shape.itemsize if model.algorithm == "elkan" else 0
+    return shape.bytes * model.copy_x + max(
+        (shape.bytes if not shape.sparse else 0), bounds + 150 * shape.rows
+    )
 
 
 def _probe(trials: Trials) -> Iterator[Work]:

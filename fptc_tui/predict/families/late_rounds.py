@@ -23,23 +23,24 @@ def hastened(rate: float) -> float:
 
 
 def _total(span: float) -> float:
-    """The time to get so far, in first rounds times their rate."""
+    """Return the time to get so far, in first rounds times their rate."""
     return _LATE_ROUND * span - (1 - _LATE_ROUND) * _LEARNED_SPAN * math.expm1(-span / _LEARNED_SPAN)
 
 
 def cheapening(rate: float, rounds: float) -> float:
-    """The mean time of that many rounds, over that of the first."""
+    """Return the mean time of that many rounds, over that of the first."""
     return _total(rate * rounds) / (rate * rounds)
 
 
 def cheapening_curve(clock: RoundClock, trial_rate: float, rate: float) -> Curve:
-    """The trial's first half prices the fit as far as the same span, and its second half the rest."""
+    """Price rounds that get cheaper."""
+    # The trial's first half prices the fit as far as the same span, and its second half the rest.
     setup, gaps = clock.pace().setup, clock.gaps() or [clock.pace().per_round]
     firsts = [
         gap * trial_rate / (_total((i + 1.5) * trial_rate) - _total((i + 0.5) * trial_rate))
         for i, gap in enumerate(gaps)
     ]
-    half = len(gaps) // 2 * (len(gaps) >= _ENOUGH_TO_HALVE)
+    half = len(gaps) // 2 if len(gaps) >= _ENOUGH_TO_HALVE else 0
     early, late = statistics.median(firsts[:half] or firsts), statistics.median(firsts[half:])
 
     def seconds(rounds: float) -> float:

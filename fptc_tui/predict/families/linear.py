@@ -35,7 +35,7 @@ def _liblinear_cost(model: Any, shape: Shape, rates: Rates) -> float:
 
 
 def _liblinear_memory(model: Any, shape: Shape) -> float:
-    """It copies the data as 16-byte pairs of index and value."""
+    """Find its memory. It copies the data as 16-byte pairs of index and value."""
     return 16 * shape.stored + 120 * shape.rows
 
 

@@ -55,7 +55,7 @@ def _memory(model: Any, shape: Shape) -> float:
 
 
 def _epochs(model: Any, losses: list[float], passes: float) -> float:
-    """When the gain of an epoch falls below tol. An epoch on a sample is `passes` of a whole one."""
+    """Find when the gain of an epoch falls below tol. An epoch on a sample is `passes` of a whole one."""
     if model.early_stopping or len(losses) < 3:
         return _usual_epochs(model)
     seen, half = len(losses), (len(losses) + 1) // 2

@@ -29,7 +29,9 @@ def _cost(model: Any, shape: Shape, rates: Rates) -> float:
 
 def _memory(model: Any, shape: Shape) -> float:
     tree = (
-        shape.stored * (32 / model.leaf_size + 8 * (shape.itemsize != 8)) if _builds_tree(model, shape) else 0
+        shape.stored * (32 / model.leaf_size + (8 if shape.itemsize != 8 else 0))
+        if _builds_tree(model, shape)
+        else 0
     )
     return tree + 24 * shape.rows
 

@@ -44,7 +44,7 @@ FALLBACKS = (*CATALOGUE, ensembles.ENSEMBLE, fallback.GENERAL)
 
 @cache
 def added() -> tuple[tuple[Family, ...], tuple[str, ...]]:
-    """Other packages' families, and a warning for each that is broken."""
+    """Return other packages' families, and a warning for each that is broken."""
     families, warnings = [], []
     for point in metadata.entry_points(group=ENTRY_POINTS):
         try:
@@ -63,10 +63,10 @@ def family_of(model: Any) -> Family:
 
 
 def rounds_parameter(model: Any) -> str | None:
-    """The one that counts its trees or iterations."""
+    """Name the parameter that counts its trees or iterations."""
     return family_of(model).rounds_parameter(model)
 
 
 def has_formula(model: Any) -> bool:
-    """Whether its cost from a shape is a formula of its own, and not a guess for any estimator."""
+    """Say whether its cost from a shape is a formula of its own, and not a guess for any estimator."""
     return family_of(model) not in FALLBACKS

@@ -66,12 +66,13 @@ def _load(problem: Problem, weights: Any) -> float:
 
 
 def _noise_floor(tol: float, load: float = 0.0) -> float:
-    """Stored gradients are an epoch old on average, so nothing settles faster than e^(−t/2)."""
+    """Return the fewest epochs that noise allows."""
+    # Stored gradients are an epoch old on average, so nothing settles faster than e^(−t/2).
     return (3 - 2 * math.log(min(tol, 0.5))) / max(1 - load**0.83, 1e-12)
 
 
 def _flow_rows(norms: Any, shape: Shape) -> tuple[Any, Any]:
-    """All rows, or for large data a weighted sample that keeps the long rows, which make the slow modes."""
+    """Choose all rows, or of large data a weighted sample with the long rows, which make the slow modes."""
     wanted = max(_FLOW_CELLS / shape.stored_per_row, 4 * shape.stored_per_row)
     if wanted > 0.7 * shape.rows:
         return slice(None), np.ones(shape.rows)
@@ -81,7 +82,7 @@ def _flow_rows(norms: Any, shape: Shape) -> tuple[Any, Any]:
 
 
 def _batches(X: Any, shape: Shape) -> Iterator[Any]:
-    """A step over the whole matrix would copy it."""
+    """Give the rows in batches. A step over the whole matrix would copy it."""
     return (X[rows] for rows in gen_batches(shape.rows, math.ceil(_BATCH_CELLS / shape.stored_per_row)))
 
 
@@ -111,7 +112,7 @@ def _problem(model: Any, data: Sample, shape: Shape, prepared: Callable[[Any], A
 
 
 def _epochs(model: Any, problem: Problem) -> Iterator[Epochs]:
-    """Guesses from the path so far, and last the answer."""
+    """Give guesses from the path so far, and last the answer."""
     limit, before = model.max_iter, None
     floor = _noise_floor(model.tol)
     for epoch, ratio, weights in stopping_ratios(problem, model.tol):

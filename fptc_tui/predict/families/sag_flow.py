@@ -70,7 +70,9 @@ class Problem:
         return chances / (chances @ np.ones((scores.shape[1], 1), scores.dtype))
 
     def stress(self, weights: Any) -> float:
-        """How far a step overshoots on the typical curved row. sag's step keeps it below 1 for two classes.
+        """Find how far a step overshoots on the typical curved row.
+
+        sag's step keeps it below 1 for two classes.
 
         With more classes a row's curvature may be twice that bound, and sag's noise then feeds on itself.
         """
@@ -85,7 +87,7 @@ class Problem:
         return float(weighed @ (self.strides * squared) / max(weighed @ trace, 1e-300))
 
     def linearise(self, weights: Any) -> tuple[Any, Callable[[Any], Any]]:
-        """The gradient, and the product with the Hessian."""
+        """Return the gradient, and the product with the Hessian."""
         design, chances = self.design, self._chances(weights)
         binary = chances.shape[1] == 1
         ones = np.ones((chances.shape[1], 1), design.dtype)  # a product sums short rows faster than sum does
@@ -107,7 +109,7 @@ class Problem:
 
 
 def _modes(gradient: Any, hessian_times: Callable[[Any], Any], size: int) -> tuple[Any, Any]:
-    """Lanczos: the gradient as a sum of the Hessian's approximate eigenvectors, and their eigenvalues."""
+    """Write the gradient as a sum of the Hessian's eigenvectors, with their eigenvalues, by Lanczos."""
     length = float(np.linalg.norm(gradient)) or 1.0
     basis, projected = np.zeros((size, gradient.size), gradient.dtype), np.zeros((size, size))
     basis[0] = gradient.ravel() / length
@@ -152,7 +154,7 @@ def _stretch(problem: Problem, start: Any, around: Any, size: int) -> _Stretch:
 
 
 def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float, Any]]:
-    """Epochs, each with the max|Δw| / max|w| that sag would see there, and the weights soon after."""
+    """Give epochs, each with the max|Δw| / max|w| that sag would see there, and the weights soon after."""
     weights = np.zeros((problem.design.features + 1, problem.targets.shape[1]), problem.design.dtype)
     middle, size, before = weights, _KRYLOV, 0.0
     stretch = _stretch(problem, weights, middle, size)
@@ -177,7 +179,7 @@ def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float
 
 
 def crossing(before: tuple[float, float], after: tuple[float, float], tol: float) -> float:
-    """Where the ratio reaches tol, on the straight line between two points' logarithms."""
+    """Find where the ratio reaches tol, on the straight line between two points' logarithms."""
     (t0, r0), (t1, r1) = before, after
     fall = math.log(max(r0, 1e-300) / max(r1, 1e-300))
     if fall <= 0:

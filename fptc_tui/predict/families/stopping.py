@@ -49,7 +49,7 @@ class EarlyStop:
 
     @classmethod
     def usual(cls, limit: int, patience: int, rate: float, rows: int, span: float) -> "EarlyStop":
-        """`span` is what is usual on 20,000 rows."""
+        """Guess the stop with no trial. `span` is what is usual on 20,000 rows."""
         return cls(limit, patience, rate, span * (rows / 20_000) ** _USUAL_GROWTH)
 
     @property
@@ -66,7 +66,10 @@ class EarlyStop:
         return self.uncapped > _SURELY_CAPPED ** (1 if self.seen else 2) * self.limit
 
     def applied(self, work: Work, seconds: Curve) -> Work:
-        """`work` is of `self.rounds`, as if that count were sure."""
+        """Widen the Work for the doubt in its stop.
+
+        `work` is of `self.rounds`, as if that count were sure.
+        """
         if self.is_capped:
             return work
         ceiling = seconds(self.limit) / seconds(self.rounds)
@@ -75,13 +78,16 @@ class EarlyStop:
         return work.widened(0 if self.seen else priors.UNSEEN_STOP_SPREAD).warned(MAY_STOP)
 
     def put_off(self, work: Work, seconds: Curve) -> Work:
-        """`work` is of the limit. A score on training rows keeps improving, unless it becomes perfect."""
+        """Widen the Work for a stop that may never come.
+
+        `work` is of the limit. A score on training rows keeps improving, unless it becomes perfect.
+        """
         doubt = math.log(seconds(self.limit) / seconds(self.rounds))
         return structs.replace(work, ceiling=1.0).widened(doubt).warned(OVERLAPS)
 
 
-def foresee(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) -> Iterator[EarlyStop]:
-    """Ever better guesses, from previews on ever more rows."""
+def predict_stop(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) -> Iterator[EarlyStop]:
+    """Give ever better guesses, from previews on ever more rows."""
     budget, rate = trials.budget, max(usual.rate, QUICK_RATE)
     patience = min(usual.patience, max(round(usual.patience * math.sqrt(usual.rate / rate)), 8), 25)
     rows, stop = min(max(int(_FIRST_SHARE * trials.rows), _FEWEST_ROWS), trials.rows), usual

@@ -41,19 +41,19 @@ def _cost(model: Any, shape: Shape, rates: Rates) -> float:
 
 
 def _kernel_bytes(shape: Shape, vectors: float) -> float:
-    """Of the largest problem, as classes are fitted in pairs."""
+    """Find the kernel's size for the largest problem, as classes are fitted in pairs."""
     return 4 * shape.rows * vectors * (2 / max(shape.classes, 2)) ** 2
 
 
 def _memory(model: Any, shape: Shape, vectors: float | None = None) -> float:
     vectors = _usual_vectors(shape) if vectors is None else vectors
     cache = min(model.cache_size * 2**20, _kernel_bytes(shape, vectors))
-    copy = 16 * shape.stored if shape.sparse else 8 * shape.stored * (shape.itemsize != 8)
+    copy = 16 * shape.stored if shape.sparse else (8 * shape.stored if shape.itemsize != 8 else 0)
     return copy + 200 * shape.rows + max(cache, 8 * vectors * shape.stored_per_row)
 
 
 def _value_seconds(trials: Trials, rows: float) -> float:
-    """What a kernel value costs among this many rows: each of the first iterations computes two columns."""
+    """Time a kernel value among this many rows. Each of the first iterations computes two columns."""
     sample = trials.sample(rows)
     count = math.ceil(
         _TIMED_CELLS / (sample.rows * trials.shape.stored_per_row * max(trials.shape.classes - 1, 1))
@@ -65,7 +65,8 @@ def _value_seconds(trials: Trials, rows: float) -> float:
 
 
 def _cache_penalty(trials: Trials, sampled: int) -> float:
-    """A sample fits in the processor's cache, where the whole data does not."""
+    """Find how much slower all rows are."""
+    # A sample fits in the processor's cache, where the whole data does not.
     rows, last = trials.rows * min(1, _PAST_CACHES_BYTES / trials.shape.bytes), trials.last
     small, large = _value_seconds(trials, sampled), _value_seconds(trials, rows)
     trials.last = last

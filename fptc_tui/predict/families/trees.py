@@ -21,7 +21,7 @@ IN_BAG = 1 - 1 / math.e
 
 
 def _amount(setting: Any, whole: int) -> float:
-    """scikit-learn reads an integer as a count and a float as a fraction."""
+    """Turn a setting into a count. scikit-learn reads an integer as a count and a float as a fraction."""
     return float(setting) if isinstance(setting, Integral) else whole * (1 if setting is None else setting)
 
 
@@ -56,13 +56,13 @@ def _usual_nodes(model: Any, shape: Shape) -> float:
 
 
 def building_bytes(model: Any, shape: Shape, nodes: float | None = None) -> float:
-    """That a worker holds while it grows one tree."""
+    """Find the memory that a worker holds while it grows one tree."""
     return 50 * shape.rows + (nodes or _usual_nodes(model, shape)) * _node_bytes(shape)
 
 
 def memory(model: Any, shape: Shape, nodes: float | None = None) -> float:
     nodes = nodes or _usual_nodes(model, shape)
-    as_float32 = 8 * shape.stored if shape.sparse else 4 * shape.stored * (shape.itemsize != 4)
+    as_float32 = 8 * shape.stored if shape.sparse else (4 * shape.stored if shape.itemsize != 4 else 0)
     built = getattr(model, "n_estimators", 0) * nodes * _node_bytes(shape)
     return as_float32 + building_bytes(model, shape, nodes) + built
 

@@ -19,7 +19,8 @@ _RESUMES = CodedWarning(
 
 
 def _final(model: Any) -> Any:
-    """A pipeline fits its last step itself, where a search or an ensemble fits a clone."""
+    """Return the estimator that is fitted in place."""
+    # A pipeline fits its last step itself, where a search or an ensemble fits a clone.
     return _final(model.steps[-1][1]) if isinstance(model, Pipeline) and model.steps else model
 
 
@@ -32,7 +33,7 @@ def _is_warm(model: Any) -> bool:
 
 
 def rounds_done(model: Any) -> int:
-    """The trees or the rounds of boosting that the next fit keeps."""
+    """Return the trees or the rounds of boosting that the next fit keeps."""
     if not _is_warm(model):
         return 0
     return (
@@ -41,7 +42,7 @@ def rounds_done(model: Any) -> int:
 
 
 def remainder(model: Any) -> Any:
-    """A new model whose whole fit is the work that this one has left."""
+    """Make a new model whose whole fit is the work that this one has left."""
     if not (done := rounds_done(final := _final(model))):
         return model
     if final is model:
@@ -57,12 +58,12 @@ def remainder(model: Any) -> Any:
 
 
 def resumes(model: Any) -> bool:
-    """Whether it is a solver that starts from its last solution."""
+    """Say whether it is a solver that starts from its last solution."""
     return _is_warm(final := _final(model)) and hasattr(final, "n_iter_") and not rounds_done(final)
 
 
 def from_solution(cold: Tree) -> Tree:
-    """The upper bound covers the cold fit."""
+    """Widen the Work of a cold fit for a warm start. Its upper bound covers the cold fit."""
     if not isinstance(cold, Work):
         return cold.widened(priors.WARM_START_SPREAD).warned(_RESUMES)
     warm = cold.times(_LEFT_OF_A_SOLVER).widened(priors.WARM_START_SPREAD)

@@ -48,29 +48,31 @@ class Question:
     cores: int | None = None  # to answer for; None is the host's own
     free_bytes: float | None = None  # likewise
     vectorising: dict[str, float] = field(default_factory=dict)  # a row's seconds, for each column of text
+    load_seconds: float | None = None  # of its data, where that was timed
 
     @property
     def can_probe(self) -> bool:
         return self.spec.X is not None and self.host is None
 
     def machine(self) -> Machine:
-        """Where the Work is found, which need not be what it is priced for."""
+        """Return the machine where the Work is found, which need not be what it is priced for."""
         return Machine.of(self.host) if self.host else Machine.here()
 
     def until(self, share: float) -> float:
-        """When that share of the budget is gone."""
+        """Return when that share of the budget is gone."""
         return math.inf if self.budget is None else self.start + share * self.budget
 
     @property
     def deadline(self) -> float:
-        """For trials. What is left is for pricing."""
+        """When trials must end. What is left is for pricing."""
         if self.budget is None:
             return math.inf
         return self.until(1 - _WINDING_UP_SHARE) - min(_WINDING_UP_SECONDS, self.budget / 3)
 
 
 def _shared_like(work: Work, usual: Tree, machine: Machine) -> Work:
-    """Tracked fits give the time on these cores, and the formula how others would change it."""
+    """Give Work the workers of its formula."""
+    # Tracked fits give the time on these cores, and the formula how others would change it.
     here, anywhere = price(usual, machine), price(usual, Machine(MOST_CORES))
     work = replace(work, peak_bytes=here.peak_bytes)
     if anywhere.cores == 1:

@@ -15,7 +15,7 @@ from fptc_tui.warning import CodedWarning
 
 
 def by_fptc(model: Any, shape: Shape, store: Store, host: Host) -> Work:
-    """ω · F, with the slope of the calibrated group that is nearest in width."""
+    """Price it as ω · F, with the slope of the calibrated group that is nearest in width."""
     name = {"RandomForestClassifier": "forest", "LogisticRegression": "logreg"}.get(scikit_learn_class(model))
     if name is None:
         raise InputError("The paper's formula covers only logreg and forest. Use --method auto.")

@@ -34,7 +34,7 @@ _CARRIED = CodedWarning(
 
 
 def describe(model: Any) -> tuple[str, dict[str, str]]:
-    """Its class and its parameters, as text that is the same in every process."""
+    """Return its class and its parameters, as text that is the same in every process."""
 
     def text(value: Any) -> str:
         if hasattr(value, "get_params") and not isinstance(value, type):
@@ -59,7 +59,7 @@ def job_of(name: str, params: dict[str, str], shape: Shape) -> str:
 
 
 def libraries_of(model: Any) -> dict[str, str]:
-    """The versions of the installed packages, beyond scikit-learn, whose estimators it holds."""
+    """Return the versions of the installed packages, beyond scikit-learn, whose estimators it holds."""
     packages = {
         kind.__module__.partition(".")[0] for each in estimators_in(model) for kind in type(each).__mro__
     }
@@ -72,7 +72,7 @@ def libraries_of(model: Any) -> dict[str, str]:
 
 
 def _alike(fits: Sequence[Carried], shape: Shape, name: str | None, data: str | None) -> list[Carried]:
-    """Single fits on data like this. A name vouches for the data; without one it must start the same."""
+    """Pick single fits on data like this. A name vouches for the data; without one it must start the same."""
     found = [
         each
         for each in fits
@@ -91,7 +91,7 @@ def _threads(host: Host) -> int:
 
 
 def _lost_threads(model: Any, then: Host, now: Host) -> float:
-    """As a logarithm, and 0 for a model that says it uses one."""
+    """Find what fewer threads cost it, as a logarithm. That is 0 for a model that says it uses one."""
     jobs = [each.n_jobs for each in estimators_in(model) if hasattr(each, "n_jobs")]
     if scikit_learn_class(innermost(model)).startswith(_SERIAL) and all(count in (None, 1) for count in jobs):
         return 0.0
@@ -99,7 +99,7 @@ def _lost_threads(model: Any, then: Host, now: Host) -> float:
 
 
 def _work(fits: Sequence[TrackedFit], rows: int) -> Work | None:
-    """None unless there are enough fits, at sizes near enough."""
+    """Find Work from fits, or None unless there are enough at sizes near enough."""
     recent = since_accepted(fits)[-10:]
     if len(recent) < ENOUGH_FITS or min(abs(math.log(rows / fit.rows)) for fit in recent) > math.log(
         _FURTHEST_GROWTH
@@ -112,7 +112,7 @@ def _work(fits: Sequence[TrackedFit], rows: int) -> Work | None:
 
 
 def by_history(spec: FitSpec, name: str | None, store: Store, data: str | None = None) -> Work | None:
-    """From fits under today's conditions; failing those, from earlier conditions too, with less trust.
+    """Find Work from fits under today's conditions, or else from earlier ones too, with less trust.
 
     `data` is the signature, for a spec without its X.
     """

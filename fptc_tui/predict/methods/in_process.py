@@ -47,7 +47,9 @@ _this_thread = threading.local()
 
 
 class _OutOfReach(BaseException):
-    """No `except Exception` of a probe may take this for a trial that failed."""
+    """Ends trials that would take too long."""
+
+    # No `except Exception` of a probe may take this for a trial that failed.
 
 
 class _Unending(_OutOfReach):
@@ -92,7 +94,8 @@ def _is_harmless(value: Any) -> bool:
 
 
 def _shares_a_generator(model: Any) -> bool:
-    """libsvm and liblinear each have one random generator for the process, which a trial would reseed."""
+    """Say whether a trial would change the caller's random state."""
+    # libsvm and liblinear each have one random generator for the process, which a trial would reseed.
     if family_of(innermost(model)) not in (svm.KERNEL, linear.LIBLINEAR):
         return False
     others = (frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident())
@@ -120,7 +123,7 @@ class _Guard:
     rows: int = 0  # of the latest trial
 
     def _least_seconds(self, model: Any, sample: Sample) -> float:
-        """Of one round, by its formula. Trials of more are planned from measured ones."""
+        """Price one round by its formula. Trials of more are planned from measured ones."""
         family = family_of(model)
         if family not in OURS or not family.rounds:
             return 0

@@ -76,7 +76,7 @@ def _at_usual_speed(work: Tree, store: Store) -> Tree:
 
 
 def by_probe(spec: FitSpec, machine: Machine, store: Store, deadline: float, most_labels: int | None) -> Tree:
-    """`deadline` is on `time.monotonic`."""
+    """Find Work by trial fits. `deadline` is on `time.monotonic`."""
     prior, sampler = outline(spec, machine, time.monotonic() + _OUTLINE_SECONDS), Sampler(spec, most_labels)
     hurried = deadline - time.monotonic() < _WORTH_A_WORKER_SECONDS
     if hurried and not WORKER.is_warm() and in_process.suits(spec):

@@ -31,7 +31,7 @@ def calibrated_rates(store: Store, host: Host) -> Rates | None:
 
 @cache
 def spot_rates() -> Rates:
-    """A stand-in for a calibration: one small tree, timed now."""
+    """Time one small tree now, in place of a calibration."""
     usual = Rates()
     pace = min(reference_seconds(), reference_seconds()) / tree_seconds(usual, SHAPE, SHAPE.features)
     return Rates(usual.tree_unit * pace, usual.tree_fixed * pace, usual.sag_unit * pace)
@@ -40,7 +40,7 @@ def spot_rates() -> Rates:
 def by_shape(
     spec: FitSpec, machine: Machine, store: Store, host: Host | None, until: float, strict: bool
 ) -> Tree:
-    """No host is this one. Unless `strict`, a fault of the store is only a warning."""
+    """Find Work by formula. No host is this one. Unless `strict`, a fault of the store is only a warning."""
     warnings = []
     try:
         rates = calibrated_rates(store, host or this_host())

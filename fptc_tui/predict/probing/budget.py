@@ -34,7 +34,7 @@ class Budget:
         return self.margin * (self.deadline - time.monotonic())
 
     def allowance(self, expected: float, doubt: float = 0) -> float:
-        """`doubt` is the deviation of the logarithm of `expected`.
+        """Return the seconds that a probe may take. `doubt` is the deviation of the logarithm of `expected`.
 
         The share is taken of a low guess, lest a wild one be spent, and the eagerness of a high one.
         """
@@ -51,9 +51,9 @@ class Budget:
         return max(allowance, self.floor + min(self.warming, self.floor))
 
     def spare(self, expected: float) -> float:
-        """What may still be spent on a fit that is thought to take `expected` seconds."""
+        """Return what may still be spent on a fit that is thought to take `expected` seconds."""
         return min(self.allowance(expected) - self.spent(), self.time_left())
 
     def for_part(self, share: float, floor: float) -> "Budget":
-        """An allowance of its own, from now, under the same deadline."""
+        """Make an allowance of its own, from now, under the same deadline."""
         return Budget(self.deadline, share, floor, self.margin)

@@ -33,7 +33,9 @@ class Iterations:
 
 
 class _CountingLadder(Ladder):
-    """Whole fits count the iterations. Then rungs of only a few reach more rows, and price them."""
+    """A ladder for an iterative fit."""
+
+    # Whole fits count the iterations. Then rungs of only a few reach more rows, and price them.
 
     def __init__(self, trials: Trials, law: Iterations, most: float, params: dict[str, Any]) -> None:
         self._law, self._limit, self._params = law, max(trials.model.max_iter, 1), params
@@ -82,7 +84,7 @@ class _CountingLadder(Ladder):
         return self._short(sample, min(most, self._limit))
 
     def _as_whole(self, one: Trial, several: Trial) -> Trial:
-        """`several`, with the seconds for each unit that the whole count would show."""
+        """Return `several`, with the seconds for each unit that the whole count would show."""
         ran, units = several.iterations, self.units(several.rows)
         each = max(
             (several.seconds - one.seconds) / max(ran - 1, 1), _LEAST_IN_ROUNDS * several.seconds / ran
@@ -93,7 +95,7 @@ class _CountingLadder(Ladder):
         return replace(several, seconds=whole / units * (ran + 1))
 
     def shorten(self) -> None:
-        """From now on, run as many iterations as take as long as the setup, if that saves much."""
+        """Run only as many iterations from now on as take as long as the setup, if that saves much."""
         top, rounds = self.rungs[-1], self.count(self._trials.rows)
         if top.rows >= self._trials.rows or rounds < _WORTH_PACING or self._trials.budget.time_left() <= 0:
             return

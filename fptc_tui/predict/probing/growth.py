@@ -49,7 +49,7 @@ class Growth:
         return math.exp(self._mean(self._scales + self._shape(math.log(rows))))
 
     def deviation(self, rows: float) -> float:
-        """Of the logarithm of `seconds`."""
+        """Return the deviation of the logarithm of `seconds`."""
         logs = self._scales + self._shape(math.log(rows))
         return math.sqrt(self._mean((logs - self._mean(logs)) ** 2))
 

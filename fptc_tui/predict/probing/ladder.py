@@ -21,7 +21,7 @@ _CLEAR_BYTES = 2e6  # smaller peaks drown in the allocator's own doings
 
 
 def power(points: Sequence[tuple[float, float]], prior: float, trust: float = 0.5) -> float:
-    """The exponent of the last few (size, amount) points, drawn towards what is usual for the family."""
+    """Return the exponent of the last few (size, amount) points, drawn towards the family's usual."""
     logs = [(math.log(size), math.log(amount)) for size, amount in points[-3:] if amount > 0]
     if len({size for size, _ in logs}) < 2:
         return prior
@@ -30,7 +30,7 @@ def power(points: Sequence[tuple[float, float]], prior: float, trust: float = 0.
 
 
 class Ladder:
-    """`prior` is the power of the rows that is expected, give or take `doubt`.
+    """Trials on ever more rows. `prior` is the power of the rows that is expected, give or take `doubt`.
 
     `run` makes a trial of a sample. Its seconds may stand for more than it took, as when it ran one fold.
     """
@@ -73,7 +73,7 @@ class Ladder:
         return trial.seconds
 
     def units(self, rows: float) -> float:
-        """How many times a fit of that size repeats the part whose growth is known."""
+        """Count how many times a fit of that size repeats the part whose growth is known."""
         return 1
 
     def refit(self) -> None:
@@ -92,7 +92,10 @@ class Ladder:
         return Work(self.seconds(rows), growth.power, fixed=fixed, evidence="ladder", spread=spread)
 
     def peak_bytes(self, prior: float = 1) -> float | None:
-        """On all rows, where trials were large enough to show it. `prior` is its expected power."""
+        """Find the memory on all rows, where trials were large enough to show it.
+
+        `prior` is its expected power.
+        """
         clear = [
             (trial.rows, trial.peak_bytes) for trial in self.rungs[1:] if trial.peak_bytes > _CLEAR_BYTES
         ]
@@ -111,7 +114,7 @@ class Ladder:
         return top.peak_bytes + rise * (rows**prior - top.rows**prior)
 
     def _next_rows(self, repeats: float, portion: float) -> int:
-        """0 when no further rung is worth its time."""
+        """Choose the next trial's rows, or 0 when no further rung is worth its time."""
         budget, top = self._trials.budget, self.rungs[-1]
         whole, here = repeats * self.seconds(self._trials.rows), self.seconds(top.rows)
         doubt = self.growth.deviation(self._trials.rows)
@@ -136,7 +139,10 @@ class Ladder:
         return math.ceil(reach)
 
     def climb(self, repeats: float = 1, portion: float = 1) -> Iterator[Work]:
-        """`repeats` of the trial make up the real fit. The climb takes `portion` of the allowance."""
+        """Give ever better Work.
+
+        `repeats` of the trial make up the real fit. The climb takes `portion` of the allowance.
+        """
         trials = self._trials
         yield self.work()
         while rows := self._next_rows(repeats, portion):

@@ -29,7 +29,8 @@ def _fingerprints(X: Any, rows: Any) -> Any:
 
 
 def _is_found(table: Any, X: Any) -> bool:
-    """Rows may be alike by chance, so the table's must be found more often than X's own other rows are."""
+    """Say whether a table's rows are among X's."""
+    # Rows may be alike by chance, so the table's must be found more often than X's own other rows are.
     rows = row_count(X)
     count = min(rows // 2, _MOST_KNOWN_ROWS)
     order = scattered(rows, count + _MOST_SOUGHT_ROWS)

@@ -32,7 +32,7 @@ def unbounded_warning(model: Any, seconds: float) -> str:
 
 
 def affordable_rows(trials: Trials, rounds: float, wanted: int, setup: float = 0.0) -> int:
-    """The most rows on which `wanted` rounds, of a fit that has `rounds`, stay within the allowance."""
+    """Return the most rows on which `wanted` rounds, of a fit's `rounds`, stay within the allowance."""
     cost, budget = trials.prior * wanted / rounds, trials.budget
     fraction = min(1, budget.allowance(trials.prior) / cost, budget.time_left() / (2 * (setup + cost)))
     if fraction > _NEARLY_ALL:

@@ -25,7 +25,8 @@ def reference_seconds() -> float:
 
 
 def towards_usual(now: float, earlier: Sequence[float]) -> float:
-    """The factor for times that were taken just now. It goes half way, as the reading has noise too."""
+    """Return the factor for times that were taken just now."""
+    # It goes half way, as the reading has noise too.
     if len(earlier) < _FEWEST_READINGS:
         return 1
     ratio = statistics.median(earlier) / now

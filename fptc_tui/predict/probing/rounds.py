@@ -25,11 +25,11 @@ class Pace:
 
 
 class _Enough(Exception):
-    """Raised through a trial fit to end it early."""
+    """Ends a trial fit early."""
 
 
 def on_call(target: Any, method: str, before: Callable[[], object]) -> None:
-    """For estimators with no callback. Only this one object changes, and it is a trial's own."""
+    """Call `before` at each call of a method. Only this one object changes, and it is a trial's own."""
     original = getattr(target, method)
 
     def observed(*arguments: Any, **keywords: Any) -> Any:
@@ -40,7 +40,7 @@ def on_call(target: Any, method: str, before: Callable[[], object]) -> None:
 
 
 def on_result(target: Any, method: str, then: Callable[[Any], object]) -> None:
-    """Reaches an object that the fit makes for itself."""
+    """Pass each result of a method to `then`, which reaches an object that the fit makes for itself."""
     original = getattr(target, method)
 
     def observed(*arguments: Any, **keywords: Any) -> Any:
@@ -100,7 +100,7 @@ class RoundClock:
         return self
 
     def gaps(self) -> list[float]:
-        """Sorted first, as threads may report out of turn."""
+        """List the times between rounds. They are sorted first, as threads may report out of turn."""
         return [later - earlier for earlier, later in pairwise(sorted(self._marks))]
 
     def pace(self) -> Pace:

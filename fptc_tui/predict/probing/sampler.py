@@ -42,13 +42,13 @@ class Rows(Protocol):
     def sample(self, rows: float) -> Sample: ...
 
     def beside_rows(self) -> Sample:
-        """All of y and of the arguments, without X."""
+        """Return all of y and of the arguments, without X."""
 
     def validation_overlaps(self) -> list[bool]:
-        """For each validation table in turn, whether its rows are among X's."""
+        """Say for each validation table in turn whether its rows are among X's."""
 
     def matrix(self, dtype: Any, sparse_format: str) -> tuple[Sample, float]:
-        """All rows as one matrix of numbers, and the seconds that a fit spends on converting them."""
+        """Return all rows as one matrix of numbers, and the seconds that a fit spends on converting them."""
 
 
 def as_matrix(X: Any, dtype: Any, sparse_format: str) -> Any:
@@ -60,21 +60,21 @@ def _holds_collections(value: Any) -> bool:
 
 
 def _tables(value: Any) -> list[Any]:
-    """Those in an argument, such as `eval_set`."""
+    """List the tables in an argument, such as `eval_set`."""
     if _holds_collections(value):
         return [table for item in value for table in _tables(item)]
     return [value] if len(getattr(value, "shape", ())) > 1 and row_count(value) else []
 
 
 def _cut(value: Any, chosen: dict[int, Any]) -> Any:
-    """Whatever in it has one value for each row of a table, cut to the rows chosen of that table."""
+    """Cut whatever has one value for each row of a table to the rows that were chosen of that table."""
     if _holds_collections(value):
         return (list if isinstance(value, list) else tuple)(_cut(item, chosen) for item in value)
     return take(value, chosen[rows]) if (rows := row_count(value)) in chosen else value
 
 
 class Sampler:
-    """With `most_labels`, rare classes are looked for among that many rows."""
+    """Draws samples of a fit's data. With `most_labels`, rare classes are looked for among that many rows."""
 
     def __init__(self, spec: FitSpec, most_labels: int | None = None) -> None:
         self.spec, self._most_labels = spec, most_labels
@@ -102,7 +102,7 @@ class Sampler:
         return np.asarray((y.tocsc() if is_sparse(y) else np.asarray(y)).argmax(axis=0)).ravel()
 
     def _with_a_gap(self) -> Any:
-        """One NaN fails many a fit, and a sample would miss it."""
+        """Find rows that have a missing value. One NaN fails many a fit, and a sample would miss it."""
         X, shape = self.spec.X, self.spec.shape
         if shape.rows * shape.features > _MOST_CHECKED_CELLS:
             return []
@@ -125,7 +125,7 @@ class Sampler:
 
     @cached_property
     def _queries(self) -> Any:
-        """For ranking: how many rows each query has, in their order."""
+        """Count the rows of each of a ranker's queries, in their order."""
         for key, value in self.spec.fit_params.items():
             name = key.rpartition("__")[2]
             if name == "group" and value is not None and np.sum(value) == self.spec.shape.rows:
@@ -136,7 +136,8 @@ class Sampler:
         return None
 
     def _of_whole_queries(self, rows: float) -> Sample:
-        """A ranker's work is in the pairs within each query. Its validation sets stay whole."""
+        """Draw whole queries."""
+        # A ranker's work is in the pairs within each query. Its validation sets stay whole.
         spec, sizes = self.spec, self._queries
         queries = np.sort(scattered(len(sizes), max(math.ceil(len(sizes) * rows / spec.shape.rows), 2)))
         chosen = np.flatnonzero(np.repeat(np.isin(np.arange(len(sizes)), queries), sizes))
@@ -160,7 +161,7 @@ class Sampler:
         }
 
     def sample(self, rows: float) -> Sample:
-        """Rows from all over the data, in their own order. A larger sample holds a smaller one."""
+        """Draw rows from all over the data, in their own order. A larger sample holds a smaller one."""
         spec = self.spec
         if rows >= spec.shape.rows:
             return Sample(spec.X, spec.y, spec.fit_params)
@@ -192,7 +193,7 @@ class Sampler:
         return block(self.spec.X, start, stop)
 
     def smaller(self, rows: float) -> FitSpec:
-        """The same fit, on a sample."""
+        """Return the same fit, on a sample."""
         drawn = self.sample(rows)
         shape = replace(self.spec.shape, rows=drawn.rows)
         return FitSpec(self.spec.model, shape, drawn.X, drawn.y, drawn.fit_params)

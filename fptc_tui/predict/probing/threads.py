@@ -8,5 +8,5 @@ from fptc_tui.predict.core.estimators import workers
 
 
 def in_threads() -> Any:
-    """Trials start no worker processes: their start would be timed, and is priced apart."""
+    """Keep joblib to threads. The start of worker processes would be timed, and is priced apart."""
     return parallel_config(backend="threading", n_jobs=workers(None) or -1)

@@ -65,7 +65,7 @@ class Trials:
 
     @property
     def ran_on_one_thread(self) -> bool:
-        """By processor time, which other work on the machine does not move."""
+        """Say so by processor time, which other work on the machine does not move."""
         return self._all_cpu < (1 + _LEAST_HELP) * self._own_cpu
 
     def variant(self, **params: Any) -> Any:
@@ -79,7 +79,7 @@ class Trials:
 
     @contextmanager
     def timing(self, model: Any, sample: Sample) -> Iterator[dict[str, Any]]:
-        """Around a fit, which it gives its keywords. Callbacks keep state, so each trial has its own."""
+        """Time a fit, and give it its keywords. Callbacks keep state, so each trial has its own."""
         keywords = {
             key: copy.deepcopy(value) if "callback" in key else value
             for key, value in sample.fit_params.items()
@@ -93,7 +93,8 @@ class Trials:
 
     @contextmanager
     def metered(self) -> Iterator[Peak]:
-        """The memory that the block takes. It stays 0 in the caller's process, whose peak is not ours."""
+        """Measure the memory that the block takes."""
+        # It stays 0 in the caller's process, whose peak is not ours.
         peak = Peak()
         if self.guard:
             yield peak
@@ -110,7 +111,7 @@ class Trials:
         return self.last
 
     def weigh(self, run: Callable[[Sample], Trial], sample: Sample) -> Trial:
-        """The trial, with its memory."""
+        """Return the trial, with its memory."""
         with self.metered() as peak:
             trial = run(sample)
         return replace(trial, peak_bytes=peak.bytes)
@@ -123,7 +124,7 @@ class Trials:
         return lambda sample: self.time(self.variant(**params), sample)
 
     def smallest_that_works(self, rows: float, attempt: Callable[[Sample], Result]) -> Result:
-        """A sample that is too small for the model (for its min_df, say) is tried again larger."""
+        """Make an attempt on a sample, and on larger ones while it is too small, as for a min_df."""
         while True:
             sample = self.sample(rows)
             try:
@@ -137,7 +138,7 @@ class Trials:
                 self._fewest = 4 * sample.rows
 
     def warm_up(self, rows: int = FEWEST_ROWS, **params: Any) -> Trial:
-        """The smallest fit that works. It pays for first calls, so that no later trial does."""
+        """Run the smallest fit that works. It pays for first calls, so that no later trial does."""
         trial = self.smallest_that_works(rows, self.fitting(**params))
         self.budget.warming = self.budget.spent()
         return trial
@@ -148,6 +149,6 @@ class Trials:
         return Trials(self.model, self.shape, self.sampler, budget, self.machine, self.guard, self.scored)
 
     def of_part(self, part: FitSpec, share: float, floor: float, scored: bool = False) -> "Trials":
-        """For a step or a candidate, with an allowance of its own."""
+        """Make trials for a step or a candidate, with an allowance of its own."""
         budget = self.budget.for_part(share, floor)
         return Trials(part.model, part.shape, Sampler(part), budget, self.machine, self.guard, scored)

@@ -27,7 +27,7 @@ _IN_A_THREAD = CodedWarning(
 
 
 class OutOfTime(BaseException):
-    """No `except Exception` of the user's may swallow it."""
+    """Ends code at the time limit. No `except Exception` of the user's may swallow it."""
 
 
 @dataclass
@@ -74,7 +74,7 @@ class TraceContext:
 
     @classmethod
     def here(cls) -> "TraceContext | None":
-        """None for the code that runs for real: ours, a leaf's own, and that of other threads."""
+        """Return it, or None in code that runs for real: ours, a leaf's own, and other threads'."""
         context = cls.running
         return (
             context if context and not context.is_paused and context.thread == threading.get_ident() else None
@@ -103,14 +103,14 @@ class TraceContext:
         self.warnings[warning] = None
 
     def lap(self) -> None:
-        """Bill the time since the last lap to the open block's own code."""
+        """Add the time since the last lap to the open block's own code."""
         now = time.perf_counter()
         self.scope.block.own += now - self._mark
         self.traced_seconds += now - self._mark
         self._mark = now
 
     def spent(self) -> float:
-        """On rehearsing, beyond what the code does before and between its fits."""
+        """Return the seconds of rehearsing, beyond what the code does before and between its fits."""
         return self._mark - self._start - self.root.own
 
     def can_afford_more(self) -> bool:
@@ -118,7 +118,7 @@ class TraceContext:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Nothing in here is intercepted, or traced_seconds by the clock."""
+        """Neither intercept nor time what runs inside."""
         if time.monotonic() > self.until:
             raise OutOfTime
         self.lap()
@@ -158,7 +158,8 @@ class TraceContext:
 
 
 def _leave_in_child() -> None:
-    """A forked worker's trace would be lost, so its fits run for real while the clock here goes on."""
+    """Stop tracing in a forked child, whose trace would be lost."""
+    # Its fits run for real, and are timed here.
     TraceContext.running = None
 
 

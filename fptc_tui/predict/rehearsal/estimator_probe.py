@@ -37,13 +37,13 @@ def _certain(tree: Any) -> Any:
 
 
 def run_whole(trials: Trials, before: Found) -> Found:
-    """The real fit's time, shared out as `before` has it."""
+    """Run the real fit, and share out its time as `before` has it."""
     trials.last_scale = 1
     return _certain(before.times(trials.fit(trials.rows).seconds / seconds_of(before, trials.machine)))
 
 
 def _predict_seconds(model: Any, X: Any) -> float:
-    """The best of a few calls, where they are short enough for one stall to swamp them."""
+    """Time the best of a few calls, where they are short enough for one stall to swamp them."""
     predict, times = getattr(model, "predict", None) or model.score_samples, [0.0]
     while len(times) < 4 and sum(times) < _STALL_SECONDS:
         start = time.perf_counter()
@@ -53,7 +53,7 @@ def _predict_seconds(model: Any, X: Any) -> float:
 
 
 def predicting(trials: Trials, work: Work) -> tuple[float, float]:
-    """Of the last trial's model, scaled to the final one and one thread. Some estimators cannot predict."""
+    """Time the last trial's predictions, scaled to the final model and one thread, if it can predict."""
     if not trials.last:
         return 0.0, 0.0
     model, scale, least = trials.last.model, trials.last_scale, None

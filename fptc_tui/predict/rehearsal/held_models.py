@@ -57,7 +57,7 @@ class HeldModels:
                 self._change(copies, count)
 
     def bytes_beside(self, works: dict[Setting, Work]) -> float:
-        """At the most, and without the largest, which the peak of its own fit covers."""
+        """Find their memory at the most, without the largest, which the peak of its own fit covers."""
         sizes = {
             setting: max((works[setting].peak_bytes or 0) - _FLOAT32_BYTES * setting.shape.stored, 0)
             for setting in +self._most

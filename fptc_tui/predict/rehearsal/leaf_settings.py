@@ -24,7 +24,7 @@ _MOST_HELD_BYTES = 500e6  # beyond the first data of each class of leaf
 
 
 def token(value: Any) -> Hashable:
-    """Equal for parameters that cost the same."""
+    """Return a value that is equal for parameters that cost the same."""
     if value is None or isinstance(value, Number | str):
         return "nan" if value != value else value
     if isinstance(value, Mapping):
@@ -54,7 +54,8 @@ def _kind_of(spec: FitSpec) -> DataKind:
 
 
 def _to_hold(spec: FitSpec) -> FitSpec:
-    """Later code may change a table's columns, and a callback may belong to a trial that has ended."""
+    """Copy what a probe will need."""
+    # Later code may change a table's columns, and a callback may belong to a trial that has ended.
     keywords = dict(spec.fit_params)
     if keywords.get("callbacks"):
         keywords["callbacks"] = list(filter(patience_of, keywords["callbacks"]))
@@ -74,7 +75,8 @@ class LeafSettings:
         return sum({id(spec.X): spec.shape.bytes for spec in self.held.values()}.values())
 
     def without_held(self, peak: float) -> float:
-        """The real code would have let go of all but one of the tables that we keep."""
+        """Take the tables that we keep off a peak."""
+        # The real code would have let go of all but one of the tables that we keep.
         largest = max((spec.shape.bytes for spec in self.held.values()), default=0)
         return max(peak - (self.held_bytes - largest), peak / 2)
 
@@ -100,7 +102,7 @@ class LeafSettings:
         return self.by_id.setdefault(id(self._known[key]), self._known[key])
 
     def changed(self, setting: Setting, changes: dict[str, Any]) -> Setting:
-        """Raises InputError if the leaf would refuse them."""
+        """Return the setting with other parameters, or raise InputError if the leaf would refuse them."""
         if not changes:
             return setting
         params = setting.params | {name: token(value) for name, value in changes.items()}

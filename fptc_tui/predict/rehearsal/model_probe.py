@@ -41,7 +41,7 @@ def _is_composite(trials: Trials) -> bool:
 
 
 def _run(trials: Trials, rows: float, until: float) -> tuple[TraceContext, float, float]:
-    """The context, the memory that it took, and how many times its rows the data has."""
+    """Trace a composite's fit. Return the context, its memory, and how many times its rows the data has."""
     sample, model = trials.sample(rows), trials.variant()
     for part in (model, *model.get_params(deep=True).values()):
         if hasattr(part, "fit") and not isinstance(part, type):
@@ -108,7 +108,7 @@ def _probe(trials: Trials) -> Iterator[Tree]:
 
 
 def probe_or_run(trials: Trials) -> Iterator[Tree]:
-    """Ever better Work. A fit that is surely short is simply run."""
+    """Give ever better Work. A fit that is surely short is simply run."""
     for work in _probe(trials):
         yield work
     guess = price(work, trials.machine)

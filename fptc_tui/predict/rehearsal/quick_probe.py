@@ -30,7 +30,7 @@ def can_sketch(model: Any) -> bool:
 
 
 def _transformed(trials: Trials, steps: list[tuple[str, Any]], sample: Sample) -> tuple[FitSpec, float]:
-    """The last step on what the others make of a sample, and the seconds that they would take on all rows."""
+    """Return the last step on what the others make of a sample, and their seconds on all rows."""
     X, start = sample.X, time.perf_counter()
     for _, step in steps[:-1]:
         with trials.guarded(step := variant(step), replace(sample, X=X)):
@@ -40,7 +40,7 @@ def _transformed(trials: Trials, steps: list[tuple[str, Any]], sample: Sample) -
 
 
 def _heart(trials: Trials, model: Any) -> tuple[Trials, float]:
-    """Trials of the final estimator, and the seconds of the steps before it."""
+    """Return trials of the final estimator, and the seconds of the steps before it."""
     share = _SEARCH_SHARE if is_search(trials.model) else 0
     steps = active_steps(model) if is_pipeline(model) else [("", model)]
     part, before = trials.smallest_that_works(_FIRST_ROWS, lambda sample: _transformed(trials, steps, sample))

@@ -37,14 +37,14 @@ _FAILED = CodedWarning("fit-failed", "A fit of {} failed ({}), and is priced as 
 
 @dataclass(frozen=True)
 class _Mark:
-    """On a stand-in, and on its copies. A number, since the code may pickle it."""
+    """The mark on a stand-in and on its copies. It holds a number, since the code may pickle it."""
 
     setting: int
     rounds: int | None
 
 
 def cheapened(model: Any, rounds: int = ROUNDS) -> dict[str, Any]:
-    """The changes that make a fit short."""
+    """Return the changes that make a fit short."""
     params = model.get_params(deep=False)
     if boosters.library_of(model):
         quiet = dict(adapter_of(type(model)).quiet_params) | ({"n_jobs": 1} if "n_jobs" in params else {})
@@ -72,12 +72,13 @@ def _changed(model: Any, changes: dict[str, Any]) -> Iterator[None]:
 
 
 def stretched(result: Any, rows: int) -> Any:
-    """Its rows over and over, until there are as many as the code expects."""
+    """Repeat its rows until there are as many as the code expects."""
     return take(result, np.arange(rows) % row_count(result))
 
 
 def _with_weight(spec: FitSpec) -> FitSpec:
-    """Bagging hands a leaf all rows, and gives most of them no weight. A sample must not be all of those."""
+    """Give every row some weight."""
+    # Bagging hands a leaf all rows, and gives most of them no weight. A sample must not be all of those.
     weights = spec.fit_params.get("sample_weight")
     if not isinstance(weights, np.ndarray) or weights.shape != (spec.shape.rows,) or weights.all():
         return spec
@@ -85,7 +86,7 @@ def _with_weight(spec: FitSpec) -> FitSpec:
 
 
 def _fit_small(call: TracedCall, spec: FitSpec) -> tuple[Any, Sample]:
-    """The error of the fit on all rows is the one that the real code would meet."""
+    """Fit the stand-in, on more rows while that fails. The error on all rows is the one of the real code."""
     sampler, rows, changes = Sampler(_with_weight(spec)), ROWS, cheapened(call.model)
     while True:
         sample = sampler.sample(rows)
@@ -102,14 +103,14 @@ def _fit_small(call: TracedCall, spec: FitSpec) -> tuple[Any, Sample]:
 
 
 def rounds_meant(context: TraceContext, count: int) -> int | None:
-    """A count that the code took from a booster that we cut short stands for where it would have ended."""
+    """Return the real count of rounds, if the code took this one from a booster that we cut short."""
     if context.shortened and count <= 1.3 * context.shortened[0] + 1 < context.shortened[1]:
         return round(context.shortened[1])
     return None
 
 
 def _as_meant(context: TraceContext, spec: FitSpec) -> tuple[FitSpec, float]:
-    """The fit that the real code would ask for, and the spread of not knowing that."""
+    """Return the fit that the real code would ask for, and the spread of not knowing that."""
     if not boosters.library_of(spec.model):
         return spec, 0.0
     settings = boosters.BoosterSettings.of(spec.model, spec.fit_params)
@@ -126,7 +127,7 @@ def _trees(model: Any) -> int | None:
 
 
 def _share_left(model: Any) -> float:
-    """A warm start grows only the trees that it lacks."""
+    """Return the share of its trees that a warm start still has to grow."""
     mark, trees = vars(model).get(_MARK), _trees(model)
     if (
         getattr(model, "warm_start", False)

@@ -109,7 +109,7 @@ Item = Fit | Prediction | Timed | Block
 
 
 def leaves(block: Block, times: float = 1) -> Iterator[tuple[Fit | Prediction | Timed, float]]:
-    """In the order in which they came, each with how often it will really run."""
+    """Give the leaves in the order in which they came, each with how often it will really run."""
     if block.trials and block.items and block.trials.count < math.inf:
         times *= block.trials.count / block.items.total()
     for item, count in block.items.items():
@@ -120,7 +120,7 @@ def leaves(block: Block, times: float = 1) -> Iterator[tuple[Fit | Prediction | 
 
 
 def trains(item: Fit | Prediction | Timed) -> bool:
-    """Or predicts; as against making data."""
+    """Say whether it trains or predicts, as against making data."""
     return not isinstance(item, Timed) or item.trains
 
 
@@ -136,7 +136,7 @@ def rough_seconds(block: Block) -> float:
 
 
 def outline_of(block: Block) -> Counter[Hashable]:
-    """Equal for two blocks that ask for the same fits and predictions."""
+    """Return a value that is equal for two blocks that ask for the same fits and predictions."""
     found: Counter[Hashable] = Counter()
     for item, count in leaves(block):
         rows = size_class(item.rows) if isinstance(item, Prediction) else None

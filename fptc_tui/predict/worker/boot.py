@@ -20,7 +20,7 @@ def main() -> None:
     sandbox = Sandbox(sys.argv[1])
     sandbox.filter_calls()
     # Libraries try things as they are imported. joblib gives up its workers if it cannot make a semaphore.
-    sandbox.allow_writes()
+    sandbox.open_shared_memory()
     from fptc_tui.predict.worker.server import serve
 
     importing = time.monotonic() - start - sandbox.added_seconds()

@@ -44,7 +44,7 @@ class Channel:
             raise EOFError from error
 
     def has_news(self) -> bool:
-        """Waits until the deadline, and leaves the channel whole. For when one message at most is due."""
+        """Wait for a message until the deadline, and leave the channel whole. One at most may be due."""
         self._socket.settimeout(min(max(self.deadline - time.monotonic(), 0), _LONGEST_WAIT))
         try:
             self._socket.recv(1, socket.MSG_PEEK)
@@ -55,6 +55,6 @@ class Channel:
         return True
 
     def close(self) -> None:
-        """Not through the reader, whose lock a thread of a forked process's parent may have held."""
+        """Close it past the reader, whose lock a thread of a forked process's parent may have held."""
         if (descriptor := self._socket.detach()) >= 0:
             os.close(descriptor)

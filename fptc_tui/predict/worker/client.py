@@ -47,7 +47,8 @@ class Unsendable(Exception):
 
 @contextmanager
 def _sending() -> Iterator[None]:
-    """Only here is any error ours to handle. While we wait, one may come from the caller's signal handler."""
+    """Turn an error in sending into ours."""
+    # Only here is any error ours to handle. While we wait, one may come from the caller's signal handler.
     try:
         yield
     except (TimeoutError, ConnectionError):
@@ -58,7 +59,7 @@ def _sending() -> Iterator[None]:
 
 @_sending()
 def _packed(model: Any, whole: bool = True) -> tuple[bytes, bool]:
-    """The pickle, and whether the user's modules went whole."""
+    """Return the pickle, and whether the user's modules went whole."""
     model, parts = (unfitted(model), estimators_in(model)) if is_estimator(model) else (model, [])
     # Another package's family would not know a copy of its class.
     if whole and not any(family.covers(each) for family in added()[0] for each in parts):
@@ -84,7 +85,8 @@ class WorkerClient:
         return self.worker.wait_until_idle(self.deadline)
 
     def load(self, model: Any) -> Idle | None:
-        """None if the deadline comes first. The worker goes on loading, for the next question."""
+        """Load a model."""
+        # If the deadline comes first, return None, and leave it loading for the next question.
         pickled, self._whole = _packed(model)
         idle = self._load(pickled)
         if idle and idle.failure and self._whole:  # code that cannot be rebuilt may still be imported
@@ -171,7 +173,10 @@ def _once(sampler: Sampler, machine: Machine, deadline: float, expected: float) 
 
 
 def probe_in_worker(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> ProbeOutcome:
-    """`deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds."""
+    """Run a probe in the worker.
+
+    `deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds.
+    """
     outcome = _once(sampler, machine, deadline, expected)
     # It may have been killed while idle, which is no fault of this model.
     return _once(sampler, machine, deadline, expected) if outcome.died and not outcome.began else outcome

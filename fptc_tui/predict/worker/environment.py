@@ -13,7 +13,7 @@ from joblib import parallel_config
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
-from fptc_tui.predict.worker.process import working_folder
+from fptc_tui.measure.process import working_folder
 
 
 @cache

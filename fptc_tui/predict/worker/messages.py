@@ -35,7 +35,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class SampleWanted:
-    """Answered by what the caller's sampler gives."""
+    """A request of the worker, which is answered by what the caller's sampler gives."""
 
     method: str
     arguments: tuple[Any, ...] = ()
@@ -55,7 +55,7 @@ class TrialsFailed:
 
 @dataclass(frozen=True)
 class Rehearse:
-    """Rehearse the call or the script that was loaded."""
+    """The order to rehearse the call or the script that was loaded."""
 
     machine: "Machine"
     deadline: float

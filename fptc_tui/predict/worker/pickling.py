@@ -19,7 +19,7 @@ _LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 
 
 def own_source(module: Any) -> str | None:
-    """The file of a module that is the user's own work, and no installed library."""
+    """Return the file of a module that is the user's own work, and no installed library."""
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     own = isinstance(file, str) and file.endswith(".py") and not file.startswith(library_folders())
     return file if own else None
@@ -31,7 +31,8 @@ def _is_importable(package: str) -> bool:
 
 
 def _goes_whole(module: Any) -> bool:
-    """A lone file may be a script, slow or unwise to run again, and may have changed since its import."""
+    """Say whether a module is sent with its code."""
+    # A lone file may be a script, slow or unwise to run again, and may have changed since its import.
     if not own_source(module) or module.__name__ in cloudpickle.list_registry_pickle_by_value():
         return False
     package, nested, _ = module.__name__.partition(".")
@@ -54,13 +55,15 @@ def _code(marshalled: bytes, lines: list[str]) -> CodeType:
 
 
 def _reduce_code(code: CodeType) -> tuple[Any, ...]:
-    """With its file's name, which cloudpickle drops; and with a notebook cell's text, which is in no file."""
+    """Pickle code with its file's name, which cloudpickle drops, and with a notebook cell's text."""
     in_a_file = os.path.isfile(code.co_filename)  # noqa: PTH113
     return _code, (marshal.dumps(code), [] if in_a_file else linecache.getlines(code.co_filename))
 
 
 class Packer(cloudpickle.Pickler):
-    """With `whole`, the code of the user's lone modules goes along, as that of `__main__` always does."""
+    """Pickles a model."""
+
+    # With `whole`, the code of the user's lone modules goes along, as that of `__main__` always does.
 
     def __init__(self, file: Any, protocol: int, whole: bool) -> None:
         super().__init__(file, protocol)

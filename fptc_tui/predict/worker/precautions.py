@@ -10,7 +10,7 @@ from fptc_tui.sandbox.inside import Sandbox
 
 
 def _is_hook(key: str, value: Any) -> bool:
-    """A callback or a cache, whatever the library calls it."""
+    """Say whether it is a callback or a cache, whatever the library calls it."""
     name = key.rpartition("__")[2]
     cache = name == "memory" or hasattr(value, "cache")
     return value is not None and (cache or "callback" in name or name == "monitor")
@@ -33,7 +33,7 @@ class Precautions:
         self.dropped_hooks = False
 
     def _moved(self, value: Any) -> Any:
-        """A path is pointed at its copy, where native code may both read and write."""
+        """Point a path at its copy, where native code may both read and write."""
         if isinstance(value, list | tuple) and any(map(_is_path, value[:100])):
             return type(value)(map(self._moved, value))
         if not _is_path(value):
@@ -49,7 +49,7 @@ class Precautions:
         return kept
 
     def _disarm(self, value: Any) -> None:
-        """In place, wherever an estimator is: a search keeps some in its grid, out of `get_params`' reach."""
+        """Take the precautions in place, even in a search's grid, which `get_params` does not reach."""
         if isinstance(value, dict | list | tuple):
             for item in value.values() if isinstance(value, dict) else value:
                 self._disarm(item)

@@ -21,7 +21,7 @@ from pathlib import Path
 import fptc_tui
 from fptc_tui import log
 from fptc_tui.errors import InputError
-from fptc_tui.measure.process import cause_of, python_module
+from fptc_tui.measure.process import cause_of, python_module, working_folder
 from fptc_tui.predict.worker.channel import Channel
 from fptc_tui.predict.worker.messages import Idle
 from fptc_tui.sandbox.protection import Network
@@ -32,18 +32,13 @@ _TIDYING_SECONDS = 2
 _LONGEST_CAUSE = 1000
 
 
-def working_folder() -> str:
-    with suppress(OSError):
-        return str(Path.cwd())
-    return "/"
-
-
 def _affinity() -> set[int]:
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
 
 def _environment() -> dict[str, str]:
-    """It finds our packages where the caller did, but not a random.py in the working folder."""
+    """Make its environment."""
+    # It finds our packages where the caller did, but no random.py in the working folder.
     here, ours = Path(working_folder()), Path(fptc_tui.__file__).parents[1]
     folders = (here / path for path in sys.path if isinstance(path, str))
     path = os.pathsep.join(str(folder) for folder in (*folders, ours) if folder != here or folder == ours)
@@ -90,7 +85,8 @@ class WorkerProcess:
             )
 
     def is_sound(self) -> bool:
-        """False also once a module that it imported has been edited, as notebooks reload those."""
+        """Say whether it can be used again."""
+        # An edit of a module that it imported ends that, as notebooks reload.
         stuck = (
             self._busy_since is not None and time.monotonic() - self._busy_since > _LONGEST_LOADING_SECONDS
         )
@@ -103,7 +99,7 @@ class WorkerProcess:
         return False
 
     def tell(self, message: object, deadline: float) -> None:
-        """A message that it answers, in the end, with `Idle`."""
+        """Send a message that it answers, in the end, with `Idle`."""
         self._busy_since, self.channel.deadline = time.monotonic(), deadline
         self.channel.send(message)
 
@@ -112,7 +108,8 @@ class WorkerProcess:
         return idle
 
     def wait_until_idle(self, deadline: float) -> Idle | None:
-        """None if it is still starting or loading then, which it carries on with."""
+        """Wait for it, and return None if it is still starting or loading at the deadline."""
+        # It then carries on.
         if self._busy_since is not None:
             self.channel.deadline = min(deadline, self._busy_since + _LONGEST_LOADING_SECONDS)
             if not self.channel.has_news():
@@ -122,7 +119,7 @@ class WorkerProcess:
         return self._idle
 
     def stop(self) -> None:
-        """Returns at once. The supervisor does the rest."""
+        """Tell it to stop, and return at once. The supervisor does the rest."""
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
@@ -166,13 +163,14 @@ class _WarmWorker:
             raise CannotStart(cause_of(error)) from error
 
     def replace(self) -> None:
-        """For whoever holds it. The next one starts now, so that it is warm for the next question."""
+        """Start the next one now, so that it is warm for the next question. This is for whoever holds it."""
         with suppress(CannotStart):
             self._renew()
 
     @contextmanager
     def hold(self, deadline: float = math.inf, network: Network = "denied") -> Iterator[WorkerProcess | None]:
-        """None if other threads keep it until the deadline. They take turns, as trials slow each other."""
+        """Give the worker, or None if other threads keep it until the deadline."""
+        # Trials would slow each other.
         wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         if not self._lock.acquire(timeout=wait):
             yield None
@@ -205,7 +203,7 @@ class _WarmWorker:
         self._stopping = [worker for worker in self._stopping if not worker.has_ended(_TIDYING_SECONDS)]
 
     def forget(self) -> None:
-        """In a forked child of the caller, which must not speak on its parent's sockets."""
+        """Drop the worker in a forked child of the caller, which must not speak on its parent's sockets."""
         for worker in filter(None, (self._worker, *self._stopping)):
             worker.close()
             worker.has_ended()  # it is no child of this process, which this settles

@@ -16,7 +16,7 @@ _BLOCK_CELLS = 1_000_000
 
 
 def needs_blocks(X: Any) -> bool:
-    """Whether pickling all of it would copy it on the way."""
+    """Say whether pickling all of it would copy it on the way."""
     if type(X) is np.ndarray:
         return not X.flags.forc
     return isinstance(X, np.memmap) or (library_of(X) == "polars" and hasattr(X, "vstack"))
@@ -75,7 +75,8 @@ class RemoteRows:
         return self._ask("validation_overlaps")
 
     def matrix(self, dtype: Any, sparse_format: str) -> tuple[Sample, float]:
-        """Dense rows are converted as they arrive, so that only the result is ever held whole."""
+        """Fetch all rows as a matrix."""
+        # Dense rows are converted as they arrive, so that only the result is ever held whole.
         times = []
 
         def converted(X: Any) -> Any:

@@ -39,7 +39,7 @@ class _Sources(dict[str, int]):
 
 
 def serve(channel: Channel, sandbox: Sandbox, output: int, importing: float) -> None:
-    """`importing` is the seconds that this process took to start."""
+    """Answer the caller's orders. `importing` is the seconds that this process took to start."""
     listener.install(ends_loading=sandbox.network == "loading")
     sources, surroundings, usual_warnings = _Sources(), Environment.here(), list(warnings.filters)
     model: Any = None

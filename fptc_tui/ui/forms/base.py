@@ -87,14 +87,14 @@ class Form(Dialog[Result]):
 
     def partition_words(self) -> list[str]:
         chosen = self.text("partition") if any(field.key == "partition" for field in self.fields) else ""
-        return [f"--partition={chosen}"] * (chosen not in ("", _HERE))
+        return [f"--partition={chosen}"] if chosen not in ("", _HERE) else []
 
     def check(self) -> str:
-        """What will be done. Raises InputError for a field that is wrong."""
+        """Say what will be done, or raise InputError for a field that is wrong."""
         raise NotImplementedError
 
     async def examine(self) -> list[str]:
-        """What takes too long to find at each key."""
+        """Say what takes too long to find at each key."""
         return []
 
     async def submit(self) -> Result:

@@ -67,6 +67,9 @@ class CalibrateForm(Form[str]):
             return "run"
         keys = "preset", "rounds", "features", "rows", "trees", "max_iter"
         options = [f"--{key.replace('_', '-')}={self.text(key)}" for key in keys if self.text(key)]
-        options += [*(f"--model={model}" for model in request.models), *["--fresh"] * bool(request.fresh)]
+        options += [
+            *(f"--model={model}" for model in request.models),
+            *(["--fresh"] if request.fresh else []),
+        ]
         await self.core.command("calibrate", "--detach", *options, *self.partition_words())
         return "jobs"

@@ -54,7 +54,7 @@ class EvaluateForm(Form[str]):
     async def submit(self) -> str:
         request = self._request()
         options = [f"--runs={request.runs}", *(f"--model={model}" for model in request.models)]
-        options += ["--fresh"] * (self.text("fresh") == FRESH.choices[1])
+        options += ["--fresh"] if self.text("fresh") == FRESH.choices[1] else []
         data = [self.text("data")] if self.text("data") else []
         options += [*self.partition_words(), *reading_words(self)]
         await self.core.command("evaluate", "--detach", *options, "--", *data)

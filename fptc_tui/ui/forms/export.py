@@ -88,7 +88,7 @@ class ImportForm(Form[str]):
 
 
 async def may_write(app: Shell, path: Path) -> bool | None:
-    """False asks for another name, and None for nothing."""
+    """Ask whether a file may be replaced. False asks for another name, and None for nothing."""
     if not os.path.lexists(path):
         return True
     question = Ask("Overwrite?", f"{path} exists.", {"n": "Another name", "o": "Overwrite"})

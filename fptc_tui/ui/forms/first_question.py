@@ -35,14 +35,14 @@ class FirstQuestionForm(Form[list[str]]):
 
     @property
     def _reading(self) -> list[str]:
-        return [f"--target={self.text('target')}"] * bool(self.text("target"))
+        return [f"--target={self.text('target')}"] if self.text("target") else []
 
     def check(self) -> str:
         self.value("deadline", parse_duration)
         if names_script(self):
             return REHEARSES
         self.value("data", expand)
-        return "Enter times a few trial fits" + f", on {_BUILT_IN}" * (not self.text("data")) + "."
+        return "Enter times a few trial fits" + (f", on {_BUILT_IN}" if not self.text("data") else "") + "."
 
     async def _read(self) -> None:
         await self._preview.read(self, [self.text("data") or _BUILT_IN], self._reading)
@@ -56,7 +56,7 @@ class FirstQuestionForm(Form[list[str]]):
     async def submit(self) -> list[str]:
         options = [
             *self.partition_words(),
-            *[f"--deadline={self.text('deadline')}"] * bool(self.text("deadline")),
+            *([f"--deadline={self.text('deadline')}"] if self.text("deadline") else []),
         ]
         if names_script(self):
             return [f"--script={self.text('data')}", *options]

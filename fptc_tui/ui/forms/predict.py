@@ -30,13 +30,13 @@ def model_names(text: str) -> list[str]:
 
 
 def names_script(form: Form[list[str]]) -> bool:
-    """Whether the field for data holds a script instead. A faulty one raises."""
+    """Say whether the field for data holds a script instead. A faulty one raises."""
     is_code = form.text("data").lower().endswith(CODE_SUFFIXES)
     return is_code and bool(form.value("data", lambda name: Script.checked(name, ())))
 
 
 def cores_words(form: Form[list[str]]) -> list[str]:
-    return [f"--cores={form.text('cores')}"] * bool(form.value("cores", count))
+    return [f"--cores={form.text('cores')}"] if form.value("cores", count) else []
 
 
 class PredictForm(Form[list[str]]):
@@ -74,7 +74,7 @@ class PredictForm(Form[list[str]]):
             raise InputError("Models: name one, such as forest, logreg or SVC.")
         given = (f"--{key}={each}" for key in ("param", "grid") for each in self.value(key, settings) or [])
         prepare = is_own_model(self.text("model")) and self.text("prepare") == _PREPARED
-        return [*(f"--model={name}" for name in names), *["--prepare"] * prepare, *given]
+        return [*(f"--model={name}" for name in names), *(["--prepare"] if prepare else []), *given]
 
     def _shape(self) -> dict[str, int]:
         return {key: size for key in ("rows", "features", "classes") if (size := self.value(key, count))}

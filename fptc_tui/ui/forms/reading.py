@@ -18,7 +18,7 @@ def data_field(hint: str) -> Field:
 def reading_words(form: Form[Any]) -> list[str]:
     form.value("data", expand)
     target = form.text("target")
-    return [*[f"--target={target}"] * bool(target), *(form.value("reading", words) or [])]
+    return [*([f"--target={target}"] if target else []), *(form.value("reading", words) or [])]
 
 
 class Preview:

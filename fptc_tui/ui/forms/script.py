@@ -34,7 +34,7 @@ class ScriptForm(Form[list[str]]):
             *cores_words(self),
             *self.partition_words(),
             *_NETWORK[self.text("network")],
-            *["--trust"] * (self.text("trust") == _TRUSTING),
+            *(["--trust"] if self.text("trust") == _TRUSTING else []),
             *(["--", *arguments] if arguments else []),
         ]
 

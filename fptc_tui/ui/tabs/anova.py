@@ -40,7 +40,7 @@ class AnovaExplorer(Dialog[None]):
         outliers = {number for group in groups for number in group.outlier_rounds}
         rounds = sorted({line.round for group in groups for line in group.lines})
         self._groups = Ticks("Groups", {v: str(v) for v in sorted({group.features for group in groups})})
-        self._rounds = Ticks("Rounds", {n: f"{n}{' outlier' * (n in outliers)}" for n in rounds})
+        self._rounds = Ticks("Rounds", {n: f"{n} outlier" if n in outliers else str(n) for n in rounds})
         self._table, self._figure, self._drawn = TableView(), FigureView(), 0
 
     def body(self) -> ComposeResult:

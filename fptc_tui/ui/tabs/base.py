@@ -34,11 +34,11 @@ class TabBody(Vertical, can_focus=True):
         raise NotImplementedError
 
     def version(self) -> object:
-        """Changes when the tab must be loaded again."""
+        """Return a value that changes when the tab must be loaded again."""
         return self.core.version()
 
     def load(self) -> Any:
-        """Runs in a thread."""
+        """Load what the tab shows. This runs in a thread."""
 
     def fill(self, loaded: Any) -> None:
         """Show what `load` gave."""

@@ -86,7 +86,7 @@ class PredictTab(TabBody):
         self.on_table_view_moved()
 
     def _show_notice(self) -> None:
-        self.set_notice(*self._waiting or _INVITATION * (not self._answers))
+        self.set_notice(*self._waiting or (_INVITATION if not self._answers else ()))
         self.refresh_bindings()
 
     def _show_list(self, changed: Document | None) -> None:
@@ -112,7 +112,7 @@ class PredictTab(TabBody):
         (headline, *rest), real = answer_lines(told, as_tree=True), self._real.get(self._chosen.id)
         lines = [
             literal(headline).stylize("bold"),
-            *[literal(f"The real run then took {duration(real)}.")] * bool(real),
+            *([literal(f"The real run then took {duration(real)}.")] if real else []),
             *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in told["warnings"]),
             literal(*rest),
             literal(command_of(self._chosen)).stylize("$text-muted"),
@@ -184,8 +184,7 @@ class PredictTab(TabBody):
         try:
             told = await self.core.json("predict", *needed)
             loaded = self.load()
-            # A store that cannot be written has no copy of it.
-            if not any(each.document["seconds"] == told["seconds"] for each in loaded[0]):
+            if not told["id"]:
                 self._waiting = (
                     *answer_lines(told),
                     *told["warnings"],

@@ -52,10 +52,12 @@ class ResultsTab(TabBody):
         lines = (
             [f"Run {opened.run_id} of {opened.host.label}. Press l for this host's latest."] if opened else []
         )
-        lines += ["; ".join(f"{r.run.model}: {tables.progress_text(r)}" for r in partial)] * bool(partial)
+        lines += ["; ".join(f"{r.run.model}: {tables.progress_text(r)}" for r in partial)] if partial else []
         self._banner.update(literal(*lines))
         self._banner.display = bool(lines)
-        self.set_notice(*[NO_RESULTS] * (not self._study.calibrations and not self._study.evaluations))
+        self.set_notice(
+            *([NO_RESULTS] if not self._study.calibrations and not self._study.evaluations else [])
+        )
         self.refresh_bindings()
         self.on_tabs_tab_activated()
         if self.core.summary_due:

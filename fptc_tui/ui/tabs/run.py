@@ -63,7 +63,7 @@ class Pane(Vertical):
         yield VerticalScroll(self._log)
 
     def _show_bar(self, progress: RunProgress) -> None:
-        width = self.content_size.width * bool(progress.total)
+        width = self.content_size.width if progress.total else 0
         done = width * progress.done // max(progress.total, 1)
         self._bar.show(Content.assemble(("━" * done, "$success"), ("─" * (width - done), "$text-disabled")))
 
@@ -77,17 +77,17 @@ class Pane(Vertical):
             self._heading.show(literal(f"{state.capitalize()}: {progress.title}").stylize("bold"))
         else:
             self._heading.show(literal("Waiting its turn." if waiting else _INVITATIONS[self.kind]))
-        counts = f"{progress.done:,} of {progress.total:,} fits" * bool(progress.total)
+        counts = f"{progress.done:,} of {progress.total:,} fits" if progress.total else ""
         if active and progress.eta_seconds:
             left = progress.eta_seconds - running * (time.time() - progress.updated)
             counts += f", about {duration(round(max(left, 1)))} left"
         self._counts.show(literal(counts))
-        self._current.show(literal(progress.current if running else "Press p to resume." * active))
+        self._current.show(literal(progress.current if running else ("Press p to resume." if active else "")))
         self._show_bar(progress)
         self.set_class(running, "running")
         lines = [
             *progress.log,
-            *[f"Error: {progress.error}"] * bool(progress.error),
+            *([f"Error: {progress.error}"] if progress.error else []),
             *(f"{'Paused' if entry.held else 'Queued'}: {entry.request.title()}" for entry in waiting),
         ]
         if lines != self._lines:

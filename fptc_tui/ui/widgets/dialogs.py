@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def literal(*lines: str) -> Content:
-    """Text that is never read as markup or as an escape sequence."""
+    """Make text that is never read as markup or as an escape sequence."""
     return Content("\n".join(map(plain, lines)))
 
 

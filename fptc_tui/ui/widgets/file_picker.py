@@ -36,12 +36,14 @@ class FilePicker(Dialog[Path]):
         except OSError as error:
             self.query_one(".note", Static).update(literal(f"Cannot open {folder}: {error.strerror}."))
             return
-        rows = [("../", folder.parent)] * (folder.parent != folder) + [
+        rows = ([("../", folder.parent)] if folder.parent != folder else []) + [
             ("(this folder)", folder)
         ] * self._folders
         first = len(rows) if found else 0
-        rows += [(name + "/" * (not is_file), folder / name) for is_file, _, name in found[:_MOST_ENTRIES]]
-        more = f" (the first {_MOST_ENTRIES:,} entries)" * (len(found) > _MOST_ENTRIES)
+        rows += [
+            (name + ("/" if not is_file else ""), folder / name) for is_file, _, name in found[:_MOST_ENTRIES]
+        ]
+        more = f" (the first {_MOST_ENTRIES:,} entries)" if len(found) > _MOST_ENTRIES else ""
         self._folder, self._paths = folder, [path for _, path in rows]
         self.query_one(".note", Static).update(literal(f"{folder}{more}"))
         self.query_one(OptionList).set_options(literal(label) for label, _ in rows).highlighted = first

@@ -23,7 +23,8 @@ _PADDING = 2
 
 
 def _widths(table: Table, names: list[str], rows: list[list[str]], room: int) -> list[int]:
-    """To fit the room, the names wrap first, then text between its words, and then the words themselves."""
+    """Choose the columns' widths."""
+    # To fit the room, the names wrap first, then text between its words, and then the words themselves.
     widths, floors = [], []
     for i, (name, column) in enumerate(zip(names, table.columns, strict=True)):
         cell = min(max((cell_len(row[i]) for row in rows), default=0), _WIDEST_CELL)
@@ -39,7 +40,7 @@ def _widths(table: Table, names: list[str], rows: list[list[str]], room: int) ->
 
 
 def _two_lines(name: str) -> int:
-    """The least width at which it takes no more."""
+    """Return the least width at which a name takes no more than two lines."""
     breaks = (at for at, mark in enumerate(name) if mark == " ")
     return min((max(at, len(name) - at - 1) for at in breaks), default=len(name))
 
@@ -92,7 +93,7 @@ class TableView(Vertical):
             self._fill()
 
     def show(self, table: Table) -> None:
-        """The same table with new rows keeps its order and its cursor."""
+        """Show a table. The same table with new rows keeps its order and its cursor."""
         before, self.table = self.table, table
         if table.title != before.title:
             self._sorted_by, self._reverse = None, False
@@ -114,7 +115,7 @@ class TableView(Vertical):
         return self.table.rows[index], self.table.sources[index]
 
     def move_to(self, wanted: Callable[[Any], bool]) -> None:
-        """The first row whose source is wanted."""
+        """Move to the first row whose source is wanted."""
         rows = (row for row, index in enumerate(self._order) if wanted(self.table.sources[index]))
         self.grid.move_cursor(row=next(rows, self.grid.cursor_row))
 
@@ -134,7 +135,9 @@ class TableView(Vertical):
         numeric = [bool(column.format) for column in table.columns]
         grid.clear(columns=True)
         mark = "▼" if self._reverse else "▲"
-        names = [column.name + mark * (i == self._sorted_by) for i, column in enumerate(table.columns)]
+        names = [
+            column.name + (mark if i == self._sorted_by else "") for i, column in enumerate(table.columns)
+        ]
         rows = [table.show(table.rows[i]) for i in self._order]
         widths = _widths(table, names, rows, self._room)
         header = list(map(_cell, names, numeric, widths))

@@ -30,7 +30,7 @@ class WhatIfLine(Horizontal):
             yield from (Label(_LABELS[key]), field)
 
     def offer(self, answer: KeptAnswer) -> None:
-        """Empty fields, which show its own figures."""
+        """Empty the fields, so that they show the answer's own figures."""
         told, basis = answer.document, basis_of(answer)
         own = {
             "rows": basis and told["rows"] and f"{told['rows']:,}",

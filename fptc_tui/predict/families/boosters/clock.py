@@ -48,7 +48,8 @@ def _catboost_loss(curves: Curves, params: Mapping[str, Any]) -> float | None:
 
 
 def stopper(library: str, should_stop: Callable[[float | None], bool], params: Mapping[str, Any]) -> Any:
-    """A callback that asks after each round, with the score that stops the fit. Less is always better."""
+    """Make a callback that asks after each round, with the score that stops the fit."""
+    # Less is always better.
     if library == "catboost":
         return SimpleNamespace(
             after_iteration=lambda step: not should_stop(_catboost_loss(step.metrics, params))
@@ -87,7 +88,7 @@ class BoosterClock(RoundClock):
         return self.scores.index(min(self.scores)) + 1 if self.scores else self.rounds
 
     def fit(self, trials: Trials, sample: Sample, **params: Any) -> "BoosterClock":
-        """The count of rounds stays as it is, since CatBoost chooses other settings by it."""
+        """Run a trial. The count of rounds stays as it is, since CatBoost chooses other settings by it."""
         model, library = trials.variant(**params), library_of(trials.model)
         callback = stopper(library, self._after_round, model.get_params(deep=False))
         if library == "xgboost":

@@ -18,7 +18,7 @@ _SHARE = 0.06
 
 
 class _Booster(Family):
-    """Its rounds and its threads each have several names."""
+    """A booster's family. Its rounds and its threads each have several names."""
 
     def rounds_parameter(self, model: Any) -> str:
         return BoosterSettings.of(model).name("rounds")

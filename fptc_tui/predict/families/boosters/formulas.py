@@ -16,7 +16,9 @@ _DROPPED_TREE = 0.03  # of a round, to apply one earlier tree again
 
 @dataclass(frozen=True)
 class _Prices:
-    """Fitted on the first rounds of default fits on thirteen tables, dense and sparse."""
+    """The costs of a round's parts."""
+
+    # Fitted on the first rounds of default fits on thirteen tables, dense and sparse.
 
     setup: tuple[float, ...]  # nanoseconds for a stored cell, a cell off its column's usual value, a column
     tree: tuple[float, ...]  # for a leaf, a row, those two kinds of cell at each level, a leaf's bin
@@ -45,13 +47,13 @@ def _leaves(settings: BoosterSettings, shape: Shape) -> float:
 
 
 def _bins(settings: BoosterSettings, shape: Shape) -> float:
-    """Of all columns. One with few values fills few."""
+    """Count the bins of all columns. One with few values fills few."""
     most = int(settings["bins"]) * (1 if shape.variety is None else shape.variety**2)
     return shape.features * max(min(most, shape.rows * shape.density), 2)
 
 
 def round_seconds(settings: BoosterSettings, shape: Shape) -> float:
-    """Of an early round."""
+    """Price an early round."""
     leaves, columns = _leaves(settings, shape), min(float(settings["columns"]), 1)
     levels = math.log2(leaves) * columns
     amounts = shape.stored * levels, _telling_cells(shape) * levels, leaves * _bins(settings, shape) * columns
@@ -60,7 +62,7 @@ def round_seconds(settings: BoosterSettings, shape: Shape) -> float:
 
 
 def seconds(settings: BoosterSettings, shape: Shape, rounds: float | None = None) -> float:
-    """With no `rounds`, of all that it may run."""
+    """Price that many rounds, or with None all that it may run."""
     setup = _weighed(_PRICES[settings.library].setup, shape.stored, _telling_cells(shape), shape.features)
     rounds = settings.rounds if rounds is None else rounds
     if settings.is_dart:
@@ -71,7 +73,7 @@ def seconds(settings: BoosterSettings, shape: Shape, rounds: float | None = None
 
 
 def growth(settings: BoosterSettings, shape: Shape) -> float:
-    """More rows add nothing to the cost of the bins."""
+    """Return the power of the rows. More rows add nothing to the cost of the bins."""
     more = replace(shape, rows=4 * shape.rows)
     return max(math.log(seconds(settings, more) / seconds(settings, shape), 4), 0.1)
 

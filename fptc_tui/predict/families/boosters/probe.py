@@ -12,7 +12,7 @@ from fptc_tui.predict.families.boosters import formulas
 from fptc_tui.predict.families.boosters.clock import BoosterClock
 from fptc_tui.predict.families.boosters.settings import BoosterSettings
 from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
-from fptc_tui.predict.families.stopping import TIMING_PORTION, foresee
+from fptc_tui.predict.families.stopping import TIMING_PORTION, predict_stop
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
@@ -28,7 +28,8 @@ _VALIDATED_ROWS = 4000  # of a sample whose validation set is large enough to sh
 
 
 def _dart_curve(settings: BoosterSettings, clock: RoundClock) -> Curve:
-    """Each round applies earlier trees again: XGBoost all of them, and LightGBM those that it drops."""
+    """Price dart's rounds."""
+    # Each round applies earlier trees again: XGBoost all of them, and LightGBM those that it drops.
     pace, gaps = clock.pace(), list(enumerate(clock.gaps()[:_SLOPE_POINTS], 1))
     slopes = [(b - a) / (j - i) for (i, a), (j, b) in combinations(gaps, 2)]
     slope = max(statistics.median(slopes or [0]), 0)
@@ -53,14 +54,15 @@ def curve_of(settings: BoosterSettings, clock: RoundClock, trial_rate: float) ->
 
 
 def _to_see_the_end(settings: BoosterSettings) -> dict[str, float]:
-    """The changes that make a trial's few rounds like the fit's later ones."""
+    """Return the changes that make a trial's few rounds like the fit's later ones."""
     if settings.is_dart and settings.library == "lightgbm":
         return {"drop_rate": 1.0, "skip_drop": 0.0, "max_drop": _SLOPE_POINTS}
     return {settings.name("rate"): hastened(settings.rate)} if settings.grows_lopsided else {}
 
 
 def _timed_rows(trials: Trials, settings: BoosterSettings, rounds: float) -> float:
-    """Much of a round's cost is its leaves' and not its rows', so all rows are worth a high price."""
+    """Choose the rows to time."""
+    # Much of a round's cost is its leaves' and not its rows', so all rows are worth a high price.
     slowness, budget = trials.machine.rates.slowness, trials.budget
     least, whole = (slowness * formulas.seconds(settings, trials.shape, n) for n in (FEWEST_ROUNDS, rounds))
     least += trials.shape.bytes / _SENT_BYTES_PER_SECOND
@@ -93,7 +95,8 @@ def _preview(
 
 
 def _with_its_own_rate(trials: Trials, settings: BoosterSettings) -> BoosterSettings:
-    """CatBoost chooses one from the rows and the rounds, and says which once it is fitted."""
+    """Return the settings with the learning rate that the fit will use."""
+    # CatBoost chooses one from the rows and the rounds, and says which once it is fitted.
     if settings.library != "catboost" or not trials.last:
         return settings
     chosen = {settings.name("rate"): trials.last.model.get_all_params()["learning_rate"]}
@@ -101,7 +104,8 @@ def _with_its_own_rate(trials: Trials, settings: BoosterSettings) -> BoosterSett
 
 
 def _stops_by_training_rows(trials: Trials, settings: BoosterSettings) -> bool:
-    """Any of its validation sets stops LightGBM, and only the last one stops the others."""
+    """Say whether its stop rests on training rows."""
+    # Any of its validation sets stops LightGBM, and only the last one stops the others.
     overlaps = trials.sampler.validation_overlaps()
     return bool(overlaps) and (all(overlaps) if settings.library == "lightgbm" else overlaps[-1])
 
@@ -144,7 +148,7 @@ def probe(trials: Trials) -> Iterator[Work]:
             memory = max(seen, memory) if settings.library == "catboost" else seen + _WARMING_BYTES
         growth = formulas.growth(settings, shape)
         work = Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=memory, evidence="boosted")
-        return work.widened(priors.SAMPLED_BOOSTER_SPREAD * (sample.rows < shape.rows))
+        return work.widened(priors.SAMPLED_BOOSTER_SPREAD if sample.rows < shape.rows else 0)
 
     if not (stop and (stop := settings.early_stop(shape.rows))):
         yield found(rounds)
@@ -154,7 +158,7 @@ def probe(trials: Trials) -> Iterator[Work]:
         return
     yield stop.applied(found(stop.rounds), seconds)
     last = trials.last
-    for better in foresee(trials, stop, partial(_preview, trials, settings), seconds):
+    for better in predict_stop(trials, stop, partial(_preview, trials, settings), seconds):
         trials.last = last
         yield better.applied(found(better.rounds), seconds)
 

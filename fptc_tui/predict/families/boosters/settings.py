@@ -69,13 +69,13 @@ NOT_PRICED = CodedWarning(
 
 
 def library_of(model: Any) -> str:
-    """Empty unless the model runs a booster's own `fit`, one round after another."""
+    """Name the booster whose own `fit` the model runs round by round, or return an empty text."""
     library = getattr(getattr(type(model), "fit", None), "__module__", "").partition(".")[0]
     return library if library in _SPELLINGS and "XGBRF" not in type(model).__name__ else ""
 
 
 def other_parameters(model: Any) -> set[str]:
-    """Those that it takes and `get_params` leaves out."""
+    """List the parameters that it takes and `get_params` leaves out."""
     library = type(model).__module__.partition(".")[0]
     if library == "lightgbm":
         from lightgbm.basic import _ConfigAliases
@@ -87,7 +87,7 @@ def other_parameters(model: Any) -> set[str]:
 
 
 def gpu_settings(params: Mapping[str, Any]) -> list[str]:
-    """The keys that ask for one. A value may be a search's list of choices."""
+    """List the keys that ask for a GPU. A value may be a search's list of choices."""
 
     def is_gpu(value: Any) -> bool:
         if isinstance(value, list | tuple):
@@ -103,13 +103,13 @@ def asks_for_gpu(model: Any) -> bool:
 
 
 def on_processor(params: Mapping[str, Any]) -> dict[str, str]:
-    """The changes that move a fit off the GPU."""
+    """Return the changes that move a fit off the GPU."""
     instead = {"task_type": "CPU", "tree_method": "hist"}
     return {key: instead.get(key, "cpu") for key in gpu_settings(params)}
 
 
 def patience_of(callback: Any) -> int:
-    """0 unless it is LightGBM's or XGBoost's callback for stopping early."""
+    """Return the patience of LightGBM's or XGBoost's callback for stopping early, and 0 for any other."""
     return getattr(callback, "stopping_rounds", 0) or (
         getattr(callback, "rounds", 0) if hasattr(callback, "maximize") else 0
     )
@@ -126,7 +126,7 @@ class BoosterSettings:
         return cls(library_of(model), model.get_params(deep=False) | given)
 
     def name(self, setting: str) -> str:
-        """The spelling that is in force."""
+        """Return the spelling that is in force."""
         names = _SPELLINGS[self.library][setting][0].split()
         return next((name for name in names if self.given.get(name) is not None), names[-1])
 
@@ -144,7 +144,7 @@ class BoosterSettings:
 
     @property
     def threads(self) -> int | None:
-        """None is every core."""
+        """Its threads, where None is every core."""
         return int(self["threads"]) if int(self["threads"]) > 0 else None
 
     @property
@@ -158,16 +158,17 @@ class BoosterSettings:
 
     @property
     def grows_lopsided(self) -> bool:
-        """CatBoost's trees are symmetric, and XGBoost's exact method scans every row at each level."""
+        """Whether its trees may grow lopsided."""
+        # CatBoost's trees are symmetric, and XGBoost's exact method scans every row at each level.
         return self["mode"] in ("gbdt", "gbrt", "goss", "gbtree") and self.given.get("tree_method") != "exact"
 
     def early_stop(self, rows: int) -> EarlyStop | None:
-        """For a fit that has a validation set. None if it runs to its limit."""
+        """Guess the early stop of a fit that has a validation set, or return None if it runs to its limit."""
         detects = self.given.get("od_type") == "Iter" or self.given.get("od_pval")
         waits = [
             int(self["patience"]),
             *map(patience_of, self.given.get("callbacks") or ()),
-            _CATBOOST_PATIENCE * bool(detects),
+            (_CATBOOST_PATIENCE if detects else 0),
         ]
         patience = next((wait for wait in waits if wait > 0), 0)
         if not 0 < patience < self.rounds or (self.is_dart and self.library == "lightgbm"):

@@ -35,7 +35,7 @@ _LONG_PASSES = {"passes": 1, "iterations": 10, "penalty path": 10}
 
 
 def pair_bytes(model: Any, shape: Shape) -> float:
-    """Of its tables of all pairs of rows."""
+    """Find the size of its tables of all pairs of rows."""
     return law_of(model, shape).tables * 8 * shape.rows**2 if kind_of(model) else 0
 
 
@@ -105,7 +105,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
 class _Kind(Family):
     def by_shape(self, model: Any, shape: Shape, rates: Rates) -> Work:
-        """One formula stands for many estimators."""
+        """Price it by the one formula that stands for many estimators."""
         return replace(
             super().by_shape(model, shape, rates), evidence="guess", growth=law_of(model, shape).growth
         )

@@ -114,7 +114,7 @@ def kind_of(model: Any) -> str | None:
 
 
 def pinned(model: Any, shape: Shape) -> dict[str, Any]:
-    """What `auto` picks by the shape, which a sample must not pick otherwise."""
+    """Return what `auto` picks by the shape, which a sample must not pick otherwise."""
     if scikit_learn_class(model) != "PCA" or model.svd_solver != "auto" or shape.sparse:
         return {}
     wanted, sides = model.n_components, (shape.rows, shape.features)
@@ -128,7 +128,7 @@ def pinned(model: Any, shape: Shape) -> dict[str, Any]:
 
 
 def law_of(model: Any, shape: Shape) -> Law:
-    """As its settings and the data have it."""
+    """Return its law, as its settings and the data have it."""
     name, params = scikit_learn_class(model), model.get_params(deep=False) | pinned(model, shape)
     law = _LAWS[name]
     by_neighbours = params.get("kernel") == "knn" or "nearest_neighbors" in str(params.get("affinity"))

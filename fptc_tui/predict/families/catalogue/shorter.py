@@ -23,7 +23,7 @@ _ROWS_PER_PART = 20
 
 
 def narrowed(sample: Sample, shape: Shape) -> Sample:
-    """With the same share of the columns as it has of the rows."""
+    """Return the sample with the same share of the columns as it has of the rows."""
     if sample.rows >= shape.rows:
         return sample
     count = max(round(shape.features * sample.rows / shape.rows), _FEWEST_COLUMNS)
@@ -32,7 +32,7 @@ def narrowed(sample: Sample, shape: Shape) -> Sample:
 
 
 def many_parts(model: Any, shape: Shape) -> dict[str, int]:
-    """Its components or clusters, where they are too many for a small sample."""
+    """Return its components or clusters, where they are too many for a small sample."""
     counts = {name: getattr(model, name, None) for name in ("n_components", "n_clusters")}
     least = max(_MANY_PARTS, shape.rows / _ROWS_PER_PART)
     return {name: count for name, count in counts.items() if isinstance(count, int) and count > least}
@@ -45,7 +45,7 @@ def in_proportion(counts: dict[str, int], sample: Sample, shape: Shape) -> dict[
 
 @contextmanager
 def _timing_tasks() -> Iterator[list[float]]:
-    """The folds are what such an estimator gives to joblib."""
+    """Time the tasks that an estimator gives to joblib, which are its folds."""
     original, times = joblib.Parallel.__call__, []
 
     def timed(parallel: Any, tasks: Any) -> Any:
@@ -65,7 +65,7 @@ def _timing_tasks() -> Iterator[list[float]]:
 
 
 def folds_of(trials: Trials) -> int:
-    """1 for an estimator that makes none."""
+    """Count its folds. An estimator that makes none has 1."""
     if "n_jobs" not in trials.model.get_params(deep=False) or not hasattr(trials.model, "cv"):
         return 1
     given = trials.sampler.beside_rows()
@@ -74,7 +74,7 @@ def folds_of(trials: Trials) -> int:
 
 
 def by_one_fold(trials: Trials, sample: Sample, folds: int) -> Trial:
-    """Its seconds are those of all folds, and of the refit once."""
+    """Time one fold, and return a trial with the seconds of all folds and of the refit once."""
     tested = np.arange(sample.rows) % max(folds, 2) == 0
     split = np.flatnonzero(~tested), np.flatnonzero(tested)
     keywords = {key: value for key, value in sample.fit_params.items() if key != "groups"}

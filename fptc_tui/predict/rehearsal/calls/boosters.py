@@ -24,7 +24,7 @@ _THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
 
 
 def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
-    """Both libraries know the name `nthread`."""
+    """Set the threads. Both libraries know the name `nthread`."""
     return {key: value for key, value in params.items() if key not in _THREADS} | {"nthread": threads}
 
 

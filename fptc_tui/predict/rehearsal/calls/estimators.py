@@ -36,7 +36,7 @@ _MAY_STOP = CodedWarning(
 
 
 def _step_name(scope: Scope, model: Any) -> str | None:
-    """What its composite calls it. The composite may have cloned it."""
+    """Find what its composite calls it. The composite may have cloned it."""
     if scope.step_names is None:
         scope.step_names, own = defaultdict(list), scope.model.get_params(deep=False)
         for name, step in scope.model.get_params(deep=True).items():
@@ -106,7 +106,7 @@ def _leaf(context: TraceContext, call: TracedCall, name: str) -> Any:
 
 
 def _has_params(context: TraceContext, model: Any) -> bool:
-    """A class that is never cloned may ignore scikit-learn's conventions. Its code simply runs."""
+    """Say whether it has `get_params`. A class that is never cloned may not, and then simply runs."""
     if type(model) not in context.conventional_classes:
         try:
             model.get_params(deep=False)

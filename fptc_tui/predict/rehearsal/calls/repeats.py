@@ -65,12 +65,12 @@ class Counted:
 
 
 def _own_copy(result: Any) -> Any:
-    """Whoever gets a result may change it."""
+    """Copy a result, since whoever gets it may change it."""
     return copy.copy(result) if isinstance(result, dict | list) else result
 
 
 def _is_reusable(run: _Run) -> bool:
-    """Data that later code works on is not: only a model, its scores or its predictions."""
+    """Say whether its result is a model, scores or predictions, and no data that later code works on."""
     trained = any(trace.trains(item) for item, _ in trace.leaves(run.block))
     foreign = (rows > _SHORT_RESULT and rows not in run.features.lengths for rows in lengths_in(run.result))
     return trained and run.result is not None and not any(foreign)
@@ -86,7 +86,8 @@ class Repeats:
         self._features = TaskFeatures()
 
     def _unknown(self, run: _Run) -> list[str]:
-        """Only a number can be understood. A new word may select other code, or be refused."""
+        """List the differences that are not understood."""
+        # Only a number can be understood. A new word may select other code, or be refused.
         old, new = run.features.values, self._features.values
         return [
             path
@@ -95,7 +96,7 @@ class Repeats:
         ]
 
     def _nearest(self) -> tuple[_Run, list[str]] | None:
-        """And the values in which it differs, as far as they are not understood."""
+        """Find the run that is most like this task, and the differences from it that are not understood."""
         features, others = self._features, []
         twins: list[_Run] = []
         for run in reversed(self._runs[tuple(features.form)]):
@@ -115,7 +116,8 @@ class Repeats:
         return [(path.rpartition("__")[2], old[path], new[path]) for path in paths]
 
     def _foretell(self, run: _Run, label: str) -> tuple[Block, float]:
-        """The run's block for the task in hand, and its rough seconds. InputError if a leaf would refuse."""
+        """Return the run's block for the task in hand, and its rough seconds."""
+        # InputError if a leaf would refuse.
         changes = [change for change in self._changes(run) if not change[0].isdecimal()]
 
         def changed(setting: Setting) -> Setting:
@@ -137,7 +139,7 @@ class Repeats:
         return due
 
     def count(self, task: Task, label: str) -> Counted | None:
-        """None if it has to run. `learn` must then follow."""
+        """Count a task like an earlier one, or return None if it has to run. `learn` must then follow."""
         if not self._may_count:
             return None
         self._seen, self._features, self._failures = (

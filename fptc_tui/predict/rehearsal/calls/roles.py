@@ -26,12 +26,13 @@ def _holds(value: Any, depth: int = 2) -> bool:
 
 
 def _boosts(params: dict[str, Any]) -> bool:
-    """Each round learns from the last one's errors, and a stand-in's would end it early."""
+    """Say whether it is boosting."""
+    # Each round learns from the last one's errors, and a stand-in's would end it early.
     return {"n_estimators", "learning_rate"} <= params.keys()
 
 
 def holds_estimators(model: Any) -> bool:
-    """Among its parameters, or as a default that it makes for itself."""
+    """Say whether it has estimators among its parameters, or as a default that it makes for itself."""
     if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
         return False
     params = model.get_params(deep=False)
@@ -41,17 +42,18 @@ def holds_estimators(model: Any) -> bool:
 
 
 def is_predictor(model: Any) -> bool:
-    """Otherwise later code takes data from it, or uses it in ways that we cannot see."""
+    """Say whether it predicts."""
+    # Otherwise later code takes data from it, or uses it in ways that we cannot see.
     return hasattr(type(model), "predict") or hasattr(type(model), "fit_predict")
 
 
 def is_foreign(model: Any) -> bool:
-    """Its `fit` is the user's own, or an unknown library's."""
+    """Say whether its `fit` is the user's own, or an unknown library's."""
     return not (getattr(type(model).fit, "__module__", "").startswith(_KNOWN_LIBRARIES) or has_formula(model))
 
 
 def fits_others(model: Any, sample: Sample) -> bool:
-    """Starts a fit on a few rows, to see whether it makes estimators of its own."""
+    """Start a fit on a few rows, to see whether it makes estimators of its own."""
 
     def watch(frame: FrameType, event: str, _: object) -> None:
         if event == "call" and frame.f_code.co_name in ("fit", "train"):

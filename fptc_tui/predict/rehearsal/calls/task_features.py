@@ -29,7 +29,7 @@ def _is_users(kind: type) -> bool:
 
 
 def lengths_in(value: Any, depth: int = 2) -> Iterator[int]:
-    """Of the arrays and tables that a result holds."""
+    """Give the lengths of the arrays and tables that a result holds."""
     if _has_rows(value):
         yield row_count(value)
     elif depth and isinstance(value, Mapping | list | tuple):
@@ -86,7 +86,7 @@ class TaskFeatures:
 
 
 def _enclosed(function: FunctionType) -> list[Any]:
-    """A lambda made for each task keeps its arguments in its defaults or its closure."""
+    """List a function's defaults and closure, where a lambda made for each task keeps its arguments."""
     found = list(function.__defaults__ or ())
     for cell in function.__closure__ or ():
         try:

@@ -19,7 +19,7 @@ _MOST_LABELS = 20_000
 
 @cache
 def _positions(function: Callable[..., Any]) -> list[str]:
-    """The names of its arguments after `self`."""
+    """Return the names of its arguments after `self`."""
     parameters = list(inspect.signature(function).parameters.values())[1:]
     return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 

@@ -53,7 +53,7 @@ class _Rung:
 
 @dataclass(frozen=True)
 class _Treatment:
-    """With `rows`, a stand-in is fitted on that many."""
+    """How a transformer is rehearsed. With `rows`, a stand-in is fitted on that many."""
 
     growth: float = 1.0
     rows: int = 0
@@ -81,7 +81,8 @@ def _once(call: TracedCall, sample: Sample) -> _Rung:
 
 
 def _rung(call: TracedCall, sample: Sample) -> _Rung:
-    """BLAS can take a tenth of a second to wake its threads, which would pass for a steep curve."""
+    """Time it, twice if it is quick."""
+    # BLAS can take a tenth of a second to wake its threads, which would pass for a steep curve.
     first = _once(call, sample)
     if not _CLEAR_SECONDS / 4 < first.seconds < _CHEAP_SECONDS:
         return first
@@ -91,7 +92,7 @@ def _rung(call: TracedCall, sample: Sample) -> _Rung:
 
 
 def _lawful_growth(call: TracedCall, spec: FitSpec, what: str) -> float | None:
-    """When a model is fitted on the rows that it transforms. None for an estimator of no known kind."""
+    """Return the known growth of a model that is fitted on the rows that it transforms, or None."""
     if not kind_of(call.model):
         return None
     law = law_of(call.model, spec.shape)
@@ -101,7 +102,7 @@ def _lawful_growth(call: TracedCall, spec: FitSpec, what: str) -> float | None:
 
 
 def _grown(call: TracedCall, spec: FitSpec, rungs: list[_Rung], what: str) -> tuple[float, float]:
-    """The seconds on all rows, and their growth."""
+    """Return the seconds on all rows, and their growth."""
     lower, upper = (max(getattr(rung, what), 1e-9) for rung in rungs[-2:])
     growth = min(max(math.log(upper / lower) / math.log(rungs[-1].rows / rungs[-2].rows), 1), _STEEPEST)
     if lawful := _lawful_growth(call, spec, what):
@@ -110,13 +111,14 @@ def _grown(call: TracedCall, spec: FitSpec, rungs: list[_Rung], what: str) -> tu
 
 
 def _whole_seconds(call: TracedCall, spec: FitSpec, rungs: list[_Rung]) -> float:
-    """A `fit` may leave all the work to the `transform` that follows it."""
+    """Price the call on all rows. A `fit` may leave all the work to the `transform` that follows it."""
     fitting, transforming = (_grown(call, spec, rungs, what)[0] for what in ("fitting", "transforming"))
-    return fitting + transforming * (call.method == "fit")
+    return fitting + (transforming if call.method == "fit" else 0)
 
 
 def _climb(context: TraceContext, call: TracedCall, spec: FitSpec) -> list[_Rung]:
-    """Empty if the call is cheap, or so nearly run by now that it may as well be."""
+    """Time it on ever more rows."""
+    # Give no rungs if it is cheap, or by now so nearly run that it may as well be.
     sampler, rungs, rows, total = Sampler(spec), [], _FIRST_ROWS, spec.shape.rows
     while 2 * rows < total:
         try:

@@ -48,7 +48,7 @@ _CHOSEN = CodedWarning(
 
 
 def _with_its_width(work: Work) -> Work:
-    """The whole has one kind of evidence, so each part carries that of its own as a spread."""
+    """Widen Work by its own kind of evidence, since the whole has only one kind."""
     width = 0 if work.evidence == "measured" else FITTED.width.get(work.evidence, 1)
     if width < _WIDE:
         return work.widened(priors.LEAF_WIDTH_SHARE * width)
@@ -90,7 +90,7 @@ class Aggregator:
         return self._fit(item) if isinstance(item, Fit) else _with_its_width(item.work)
 
     def _as_one(self, parts: list[Part], name: str) -> Part:
-        """The part nearest to their mean, scaled to it."""
+        """Return the part nearest to their mean, scaled to it."""
         each, count = [self._seconds(part.work) for part in parts], sum(part.repeats for part in parts)
         mean = sum(seconds * part.repeats for seconds, part in zip(each, parts, strict=True)) / count
         work = scaled_to([part.work for part in parts], each, mean)
@@ -112,7 +112,7 @@ class Aggregator:
         return [part for same in merged for part in same]
 
     def _all_trials(self, run: list[Part], trials: StudyTrials, workers: int) -> tuple[list[Part], float]:
-        """The trials that ran, repeated to stand for them all; and the spread of doing so."""
+        """Repeat the trials that ran to stand for them all, and return the spread of doing so too."""
         each = [self._seconds(part.work) for part in run]
         mean = statistics.fmean(each)
         in_time = workers * (trials.seconds / mean + 0.5)
@@ -143,7 +143,7 @@ class Aggregator:
         return Part("", tasks.warned(_CHOSEN) if spread and block.trials and block.trials.adaptive else tasks)
 
     def parts(self, block: Block) -> list[Part]:
-        """Without its own code."""
+        """List a block's parts, without its own code."""
         parts = [
             Part(item.name, self._tree(item), count, item.place, item.kind)
             for item, count in block.items.items()
@@ -175,7 +175,7 @@ def aggregate(
     deadline: float = math.inf,
     own: Callable[[float], list[Part]] = _unnamed,
 ) -> Iterator[Steps]:
-    """Ever better Work, the first with no probe. `own` shares out the seconds of the outermost code."""
+    """Give ever better Work, the first with no probe. `own` shares out the seconds of the outermost code."""
     root = context.root
     timed = max(
         timed_seconds(root), sum(n * item.work.seconds for item, n in leaves(root) if isinstance(item, Timed))

@@ -38,7 +38,8 @@ class _Contest:
 
 
 def choices(root: Block, seconds: Callable[[Setting], float]) -> dict[tuple[Hashable, Setting], ChosenFit]:
-    """By site and setting. A site chose if it fits some, but not all, of what an earlier one tried."""
+    """Find the fits that were chosen, by site."""
+    # A site chose if it fits only some of what an earlier one tried.
     sites: dict[Hashable, dict[Setting, bool]] = defaultdict(dict)
     for item, _ in leaves(root):
         if isinstance(item, Fit):

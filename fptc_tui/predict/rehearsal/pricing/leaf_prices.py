@@ -47,7 +47,8 @@ _FAILED = CodedWarning("fit-failed", "A trial fit of {} failed ({}), and the rea
 
 
 def _pools_limited(threads: int, cores: int) -> AbstractContextManager[Any]:
-    """A script may set OMP_NUM_THREADS before its imports, which here had already happened."""
+    """Limit the thread pools."""
+    # A script may set OMP_NUM_THREADS before its imports, which here had already happened.
     stated = os.environ.get("OMP_NUM_THREADS", "")
     limit = min(threads, int(stated) or cores) if stated.isdecimal() else threads
     return threadpool_limits(limit) if limit < cores else nullcontext()
@@ -65,7 +66,7 @@ def _for_probing(setting: Setting, cores: int) -> Any:
 
 
 def _with_workers(work: Work, setting: Setting) -> Work:
-    """As the model asks for them, whatever the probe was given."""
+    """Give Work the workers that the model asks for, whatever the probe was given."""
     if work.workers is None or not work.efficiency:
         return work
     return structs.replace(work, workers=family_of(setting.model).workers(setting.model))
@@ -101,7 +102,7 @@ class LeafPrices:
         return float(self._counts @ self._expected + per_row * self._predicted.sum())
 
     def next_probe(self) -> tuple[float, int] | None:
-        """What it would be worth, and its setting."""
+        """Return what the next probe would be worth, and its setting."""
         if not self._waiting or len(self.probed) >= self.wanted or len(self.failures) >= _MOST_FAILURES:
             return None
         weights = self._counts * self._expected
@@ -115,7 +116,7 @@ class LeafPrices:
         return self.seconds * math.sqrt(gains.sum() / weights.sum()), best
 
     def _share(self, index: int) -> float:
-        """Of one fit of that setting, that its probe may take."""
+        """Return the share of one fit of that setting that its probe may take."""
         allowance = max(_PROBING_SHARE * (self._counts @ self._expected), self._least) / self.wanted
         seconds = self._expected[index]
         return min(allowance / seconds, max(_AMPLE_SHARE, _AMPLE_SECONDS / seconds))
@@ -149,7 +150,7 @@ class LeafPrices:
         self._expected = self._rough * np.exp(logs)
 
     def probe(self, index: int, deadline: float) -> Iterator[None]:
-        """Yields whenever a first price has got better, for a budget that may end at any moment."""
+        """Probe a setting. Yield whenever a first price gets better, as the budget may end at any moment."""
         self._waiting.remove(index)
         start = time.monotonic()
         try:
@@ -173,7 +174,8 @@ class LeafPrices:
         return work.warned(_FAILED.format(name, self.failures[0])) if self.failures else work
 
     def works(self) -> dict[Setting, Work]:
-        """Predicting, growth and memory come from the probed setting that is nearest in cost."""
+        """Price every setting."""
+        # Predicting, growth and memory come from the probed one that is nearest in cost.
         twins = [(seconds_of(work, self._machine(i)), work) for i, work in self.probed.items()]
 
         def inferred(index: int) -> Work:

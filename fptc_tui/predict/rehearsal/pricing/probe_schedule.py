@@ -30,14 +30,14 @@ def _classes(context: TraceContext) -> list[LeafPrices]:
 
 
 def prices(context: TraceContext, timed_seconds: float, deadline: float) -> Iterator[dict[Setting, Work]]:
-    """Ever better ones, of which the first is by formula. `timed_seconds` is the rest of the work."""
+    """Give ever better prices, the first by formula. `timed_seconds` is the rest of the work."""
     classes, start, due = _classes(context), time.monotonic() - context.spent(), 0.0
 
     def known() -> dict[Setting, Work]:
         return {setting: work for each in classes for setting, work in each.works().items()}
 
     def worth_telling() -> Iterator[dict[Setting, Work]]:
-        """Adding up a large search takes time too."""
+        """Give the prices only now and then, since adding up a large search takes time too."""
         nonlocal due
         if (began := time.monotonic()) >= due:
             yield known()

@@ -13,7 +13,7 @@ _WELL_MODELLED = ("n_estimators", "n_init", "iterations")
 
 
 def _likeness(values: list[Any], others: list[int]) -> Any:
-    """Between each candidate's value of one parameter and those of `others`, from 0 to 1."""
+    """Compare each candidate's value of one parameter with those of `others`, from 0 to 1."""
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
         ranks = np.unique(np.array(values, dtype=float), return_inverse=True)[1]
         places = ranks / max(ranks.max(), 1)
@@ -44,7 +44,7 @@ class Surrogate:
         return additive + 0.1 * joint
 
     def infer(self, seen: dict[int, float]) -> tuple[Any, Any]:
-        """Each candidate's mean and variance."""
+        """Return each candidate's mean and variance."""
         probed = list(seen)
         across = self._covariance(probed)
         weights = np.linalg.solve(across[probed] + priors.PROBE_VARIANCE * np.eye(len(probed)), across.T).T

@@ -54,7 +54,8 @@ class BlockedLog:
         sandbox.on_denial, sandbox.on_withdrawal = self._note, self._withdraw
 
     def _note(self, denial: Denial, thread: int, dump: str) -> None:
-        """A child process, or a library's own thread, is put down to the line that the main thread is at."""
+        """Note a denial with its line."""
+        # A child process, or a library's own thread, is put down to the line that the main thread is at.
         main = threading.main_thread()
         denied = next((each for each in list(threading._active.values()) if each.native_id == thread), None)  # type: ignore[attr-defined]
         own_frame, main_frame = (frame_of(each.ident or 0) if each else None for each in (denied, main))

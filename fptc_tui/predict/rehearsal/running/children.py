@@ -87,14 +87,17 @@ class Children:
         self._after(os, "system", self._ran)
         self._after(os, "fork", self._forked)
         self._after(
-            os, "kill", lambda _, arguments, __: self._signalled.add(arguments[0] * bool(arguments[1]))
+            os, "kill", lambda _, arguments, __: self._signalled.add(arguments[0] if arguments[1] else 0)
         )
         self._after(os, "killpg", lambda _, arguments, __: self._signalled.add(arguments[0]))
         for name in ("wait", "waitpid"):
             self._after(os, name, self._waited)
 
     def troubles(self, running: dict[int, list[str]]) -> Iterator[tuple[Denial, Place | None]]:
-        """`running` has the commands of all that still run, by their ids."""
+        """Give the children that failed or still run.
+
+        `running` has the commands of all that still run, by their ids.
+        """
         for key, child in self._started.items():
             if (status := child.status()) and key not in self._signalled:
                 program = PurePath(child.command.partition(" ")[0]).name

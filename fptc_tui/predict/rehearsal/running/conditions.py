@@ -30,7 +30,7 @@ def _called(node: ast.AST) -> Iterator[tuple[str, ast.Call]]:
 
 
 def _compares(node: ast.AST) -> bool:
-    """By size, and not to a count: `i < 10` and `len(df) > 0` are no scores."""
+    """Say whether a test compares by size, and not to a count: `i < 10` and `len(df) > 0` are no scores."""
     test = node.test if isinstance(node, ast.If | ast.While) else ast.Pass()
     comparisons = (each for each in ast.walk(test) if isinstance(each, ast.Compare))
     return any(
@@ -84,7 +84,7 @@ class _Source:
 
 
 def doubts(lines_run: set[Place]) -> Iterator[Doubt]:
-    """`lines_run` holds each line from which training was called."""
+    """Find training behind a comparison. `lines_run` holds each line from which training was called."""
     for file in sorted({file for file, _ in lines_run}):
         with swallowing("parsing a file that has run", SyntaxError, ValueError, RecursionError):
             tree = syntax_of(file)

@@ -30,7 +30,7 @@ class _ExitAtOnce(SystemExit):
 
 
 def _exit_by_raising() -> None:
-    """`os._exit` would take the trace along. A forked child still needs the real one."""
+    """Have `os._exit` raise, as it would take the trace along. A forked child still gets the real one."""
     ours, leave = os.getpid(), os._exit
 
     def exit_(status: int) -> NoReturn:

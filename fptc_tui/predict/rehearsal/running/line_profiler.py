@@ -65,7 +65,7 @@ class LineProfiler:
             thread.join()
 
     def parts(self, seconds: float) -> list[Part]:
-        """The code's own seconds, by line."""
+        """Return the code's own seconds, by line."""
         sampled = dict(self._seconds)
         scale = min(seconds / max(sum(sampled.values()), 1e-9), 1)
         least = max(_SHOWN_SHARE * seconds, _SHOWN_SECONDS)

@@ -42,7 +42,10 @@ _REPORTING_SHARE = 0.01
 
 
 class RehearsalRun:
-    """`report` gets the Work so far, while the code runs. `importing` is what our own imports took."""
+    """One rehearsal of a call or a script.
+
+    `report` gets the Work so far, while the code runs. `importing` is what our own imports took.
+    """
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class RehearsalRun:
         return aggregate(self._context, self._context.settings.without_held(peak), self._deadline, self._own)
 
     def _progress(self) -> None:
-        """For a run that has to be killed."""
+        """Report the Work so far, for a run that has to be killed."""
         if (start := time.monotonic()) > self._report_at and self._context.root.items:
             self._report(replace(next(self._settled()), complete=False))
             self._report_at = start + (time.monotonic() - start) / _REPORTING_SHARE
@@ -126,7 +129,7 @@ class RehearsalRun:
             context.warn(_EXPLAINED)
 
     def works(self) -> Iterator[Steps]:
-        """Runs the code. Ever better Work follows, and `stop` is set before the first."""
+        """Run the code, and then give ever better Work. `stop` is set before the first."""
         self._run()
         self._weigh_conditions()
         self._context.complete &= self.stop is None

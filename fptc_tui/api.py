@@ -5,15 +5,15 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from numbers import Real
 from typing import Any, TypeVar
 
 from fptc_store import Store
+from fptc_tui.arguments import Duration, count_in, seconds_in
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import other_host
 from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.placed import Placed
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
@@ -22,37 +22,14 @@ from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
 from fptc_tui.sandbox.protection import network_of
+from fptc_tui.service.models import with_host_warnings
+from fptc_tui.service.partitions import placed
 from fptc_tui.slurm import remote
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.text import parse_duration
 
-Duration = float | str | timedelta
 Folder = str | os.PathLike[str] | None
 Found = TypeVar("Found")
-_LONGEST_SECONDS = 1e12
 _COPIES_ON_A_NODE = 6  # of the data: sent, loaded, and in the probe
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def seconds_in(value: Any, what: str) -> float:
-    if isinstance(value, str):
-        value = parse_duration(value)
-    elif isinstance(value, timedelta):
-        value = value.total_seconds()
-    if not (_is_number(value) and 0 < value < _LONGEST_SECONDS):
-        raise InputError(
-            f"The {what} must be seconds above zero and below 1e12, or a duration such as '90s'."
-        )
-    return float(value)
-
-
-def _count(value: Any, what: str, most: int) -> int:
-    if not (_is_number(value) and 1 <= value <= most and value == int(value)):
-        raise InputError(f"{what} must be a whole number from 1 to {most:,}.")
-    return int(value)
 
 
 @dataclass(frozen=True)
@@ -72,7 +49,7 @@ def _question(
 ) -> Question:
     start, store = time.monotonic(), Store(folder)
     seconds = None if budget is None else seconds_in(budget, "budget")
-    cores = None if where.cores is None else _count(where.cores, "cores", MOST_CORES)
+    cores = None if where.cores is None else count_in(where.cores, "cores", MOST_CORES)
     if not all(each is None or isinstance(each, str) for each in (where.host, where.partition)):
         raise InputError("A host or a partition is given by its name, as text.")
     if where.host is not None and where.partition is not None:
@@ -81,8 +58,10 @@ def _question(
     return Question(measure(*fit, most_labels(seconds)), store, method, seconds, name, host, start, cores)
 
 
-def _on_a_node(question: Question, partition: str, solve: Callable[[Question], Found]) -> tuple[Found, str]:
-    """What `solve` finds there, and the node's name."""
+def _on_a_node(
+    question: Question, partition: str, solve: Callable[[Question], Found]
+) -> tuple[Found, Placed]:
+    """Return what `solve` finds there, and where that was."""
 
     def call(site: remote.RemoteSite) -> Found:
         budget, start = question.budget or site.seconds, time.monotonic()
@@ -90,8 +69,8 @@ def _on_a_node(question: Question, partition: str, solve: Callable[[Question], F
 
     memory = _COPIES_ON_A_NODE * question.spec.shape.bytes
     call_on_node = remote.RemoteCall(call, question.cores, memory, question.budget, shares_imports=True)
-    done = remote.run_one(question.store, call_on_node, Placement(partition))
-    return done.value, done.host.label
+    done = remote.run_one(question.store, call_on_node, placement := Placement(partition))
+    return done.value, placed(done, placement)
 
 
 def estimate(
@@ -116,17 +95,17 @@ def estimate(
     nodes. `name` picks the history of one tracked job. The model, the data, the global random state and
     the user's files are left as they are.
     """
-    rows = None if rows is None else _count(rows, "rows", MOST_ROWS)
+    rows = None if rows is None else count_in(rows, "rows", MOST_ROWS)
     question = _question(
         (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
     )
     if partition is not None:
-        found, node = _on_a_node(question, partition, lambda asked: answer(asked, rows).estimate(rows))
-        return replace(found, partition=partition, host=node)
+        found, where = _on_a_node(question, partition, lambda asked: answer(asked, rows).estimate(rows))
+        return where.applied_to(found, question.cores)
     found = answer(question, rows).estimate(rows)
     if found.complete and not (question.cores or question.host):  # `track` is about this machine
         last_estimates[job_of(*describe(model), question.spec.shape)] = found
-    return found
+    return with_host_warnings(found, question.store)
 
 
 def plan(
@@ -151,8 +130,10 @@ def plan(
         (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
     )
     if partition is not None:
-        return _on_a_node(question, partition, lambda asked: make_plan(asked, seconds, vary))[0]
-    return make_plan(question, seconds, vary)
+        chosen, where = _on_a_node(question, partition, lambda asked: make_plan(asked, seconds, vary))
+        return replace(chosen, estimate=where.applied_to(chosen.estimate, question.cores))
+    chosen = make_plan(question, seconds, vary)
+    return replace(chosen, estimate=with_host_warnings(chosen.estimate, question.store))
 
 
 def rehearse(
@@ -179,5 +160,5 @@ def rehearse(
     except ValueError:  # a builtin may not say what it takes
         pass
     seconds = None if budget is None else seconds_in(budget, "budget")
-    cores = None if cores is None else _count(cores, "cores", MOST_CORES)
+    cores = None if cores is None else count_in(cores, "cores", MOST_CORES)
     return Rehearsal(call, seconds, cores, trust, network_of(allow_network, allow_loading)).estimate()

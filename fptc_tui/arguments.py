@@ -1,0 +1,33 @@
+"""Checks of the numbers that Python's functions are given."""
+
+from datetime import timedelta
+from numbers import Real
+from typing import Any
+
+from fptc_tui.errors import InputError
+from fptc_tui.text import parse_duration
+
+Duration = float | str | timedelta
+_LONGEST_SECONDS = 1e12
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def seconds_in(value: Any, what: str) -> float:
+    if isinstance(value, str):
+        value = parse_duration(value)
+    elif isinstance(value, timedelta):
+        value = value.total_seconds()
+    if not (_is_number(value) and 0 < value < _LONGEST_SECONDS):
+        raise InputError(
+            f"The {what} must be seconds above zero and below 1e12, or a duration such as '90s'."
+        )
+    return float(value)
+
+
+def count_in(value: Any, what: str, most: int) -> int:
+    if not (_is_number(value) and 1 <= value <= most and value == int(value)):
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}.")
+    return int(value)
