@@ -7,9 +7,10 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from benchmarks.common import ROOT
+from benchmarks.common import ROOT, SHARED
 
 _SERVER = """
 import os, pickle, sys, time, warnings
@@ -31,14 +32,26 @@ while sys.stdin.buffer.peek(1):
 
 
 @contextmanager
-def earlier_estimate(commit: str) -> Iterator[Callable[..., dict[str, Any]]]:
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", commit, "fptc_tui", "store"], cwd=ROOT)
+def checked_out(commit: str) -> Iterator[Path]:
+    """Give a folder with that commit's files, beside the datasets."""
+    with tempfile.TemporaryDirectory() as home:
+        (folder := Path(home, "checkout")).mkdir()
+        Path(home, SHARED.name).symlink_to(SHARED)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
-        environment = os.environ | {"PYTHONPATH": f"{folder}:{folder}/store"}
+        yield folder
+
+
+def environment_of(folder: Path) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": f"{folder}:{folder}/store"}
+
+
+@contextmanager
+def earlier_estimate(commit: str) -> Iterator[Callable[..., dict[str, Any]]]:
+    with checked_out(commit) as folder:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(
-            [sys.executable, "-c", _SERVER], cwd=folder, env=environment, **streams
+            [sys.executable, "-c", _SERVER], cwd=folder, env=environment_of(folder), **streams
         ) as server:
 
             def ask(*arguments: Any, **options: Any) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from fptc_store import Store
 from fptc_tui import estimate
 from fptc_tui.measure.host import this_host
 from fptc_tui.measure.memory import PeakMeter, release_free_memory
+from fptc_tui.predict.core.basis import as_builtin
 from fptc_tui.predict.core.estimators import variant
 from fptc_tui.predict.core.spec import FitSpec, measure
 from fptc_tui.predict.families.boosters.settings import BoosterSettings
@@ -94,7 +95,7 @@ def probe(*arguments: Any, **options: Any) -> dict[str, Any]:
         start = time.perf_counter()
         estimate(*arguments, **options)
         cost = time.perf_counter() - start
-    work = json.loads(msgspec.json.encode(found[0], enc_hook=float), object_hook=_without_paths)
+    work = json.loads(msgspec.json.encode(found[0], enc_hook=as_builtin), object_hook=_without_paths)
     return {"work": work, "cost": cost}
 
 

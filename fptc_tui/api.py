@@ -101,11 +101,11 @@ def estimate(
     )
     if partition is not None:
         found, where = _on_a_node(question, partition, lambda asked: answer(asked, rows).estimate(rows))
-        return where.applied_to(found, question.cores)
+        return where.applied_to(found, question.cores).for_the_user()
     found = answer(question, rows).estimate(rows)
     if found.complete and not (question.cores or question.host):  # `track` is about this machine
         last_estimates[job_of(*describe(model), question.spec.shape)] = found
-    return with_host_warnings(found, question.store)
+    return with_host_warnings(found, question.store).for_the_user()
 
 
 def plan(
@@ -131,9 +131,9 @@ def plan(
     )
     if partition is not None:
         chosen, where = _on_a_node(question, partition, lambda asked: make_plan(asked, seconds, vary))
-        return replace(chosen, estimate=where.applied_to(chosen.estimate, question.cores))
+        return replace(chosen, estimate=where.applied_to(chosen.estimate, question.cores).for_the_user())
     chosen = make_plan(question, seconds, vary)
-    return replace(chosen, estimate=with_host_warnings(chosen.estimate, question.store))
+    return replace(chosen, estimate=with_host_warnings(chosen.estimate, question.store).for_the_user())
 
 
 def rehearse(
@@ -161,4 +161,5 @@ def rehearse(
         pass
     seconds = None if budget is None else seconds_in(budget, "budget")
     cores = None if cores is None else count_in(cores, "cores", MOST_CORES)
-    return Rehearsal(call, seconds, cores, trust, network_of(allow_network, allow_loading)).estimate()
+    network = network_of(allow_network, allow_loading)
+    return Rehearsal(call, seconds, cores, trust, network).estimate().for_the_user()

@@ -147,7 +147,12 @@ def run(name, command):
     return done.returncode, done.stdout, re.sub(r"(?m)^fptc-tui: .*\n", "", done.stderr), files
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+QUICK = "the interpreter", "a chained error", "estimators"
+
+
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in SCRIPTS]
+)
 def test_watch_is_python(name, cli):
     if name == "a study and a booster" and not (find_spec("lightgbm") and find_spec("optuna")):
         pytest.skip("LightGBM or Optuna is not installed")

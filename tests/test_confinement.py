@@ -123,7 +123,7 @@ def test_native_writes_and_childrens_go_to_scratch_too(unchanged):
 
 
 @needs_sandbox
-def test_a_warm_helper_sees_the_files_as_they_are_now(reports):
+def test_a_warm_worker_sees_the_files_as_they_are_now(reports):
     for text in ("first", "second", None):
         Path("new").write_text(text or ""), Path("new").replace("lookup")
         if text is None:
@@ -145,6 +145,7 @@ def test_a_trial_reaches_no_server_and_the_answer_says_so_even_if_it_swallows_th
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_inside_the_sandbox_callbacks_run_files_are_read_and_workers_start(unchanged, reports):
     counting = {"callbacks": [lambda step: report(step.iteration)]}
     estimate(lightgbm.LGBMClassifier(n_estimators=5), X, y, fit_params=counting)

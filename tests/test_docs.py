@@ -28,3 +28,8 @@ def test_links_lead_somewhere():
                 assert section in [
                     re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
                 ]
+
+
+def test_the_manuals_adapter_is_the_real_one():
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "development.md").read_text(), re.S)
+    assert example in (ROOT / "fptc_tui" / "instrument" / "adapters" / "statsmodels.py").read_text()

@@ -1,8 +1,10 @@
 """All that docs/commands.md names, as it was released. Entries may be added here, and never taken away."""
 
 import csv
+import dataclasses
 import inspect
 import io
+import json
 import re
 import signal
 from pathlib import Path
@@ -250,6 +252,7 @@ def test_python_keeps_its_plans_and_the_fields_of_its_answers():
     facts = guess.model, guess.rows, guess.features, guess.cores, guess.complete, guess.measured
     assert facts == ("DecisionTreeClassifier", 500, 13, 1, True, False) and guess.meets(3600)
     assert guess.sbatch(load_seconds=600).startswith("#SBATCH --time=00:21:00\n")
+    assert [*map(type, guess.warnings)] == [str] and json.dumps(dataclasses.asdict(guess))
     chosen = fptc_tui.plan(DecisionTreeClassifier(), X, y, deadline=3600, vary="rows", budget=5, **asked)
     assert (chosen.rows, chosen.params, chosen.method) == (178, {}, "model") and chosen.headroom_rows > 178
     assert chosen.low < chosen.seconds < chosen.high and isinstance(chosen.warnings, list)
@@ -275,6 +278,6 @@ def test_python_takes_the_documented_data():
     for model, data in ((tree, X), (tree, sparse.csr_matrix(X)), (tree, frame), texts):
         guess = fptc_tui.estimate(model, data, y, 60)
         assert isinstance(guess, fptc_tui.Estimate) and guess.method == "probe"
-        assert 0 < guess.low < guess.seconds < guess.high
+        assert 0 < guess.low < guess.seconds < guess.high and {*map(type, guess.warnings)} <= {str}
     with pytest.raises(ValueError, match="rows"):
         fptc_tui.estimate(tree, X, y[:5])

@@ -106,6 +106,7 @@ def test_a_study_runs_its_first_trials_and_counts_the_rest(reports):
     assert guess.complete and "scores" in guess.warnings[0] and guess.writes[0].endswith("study.db")
 
 
+@pytest.mark.slow
 def test_a_trial_is_never_pruned_by_a_stand_in_and_the_interval_covers_no_pruning():
     def objective(trial):
         for step in range(4):
@@ -134,6 +135,7 @@ def test_the_boosters_own_functions_run_a_few_rounds_on_data_that_the_caller_mad
     assert len(rounds) == 4 and max(rounds) <= 100 and guess.cores == 1
 
 
+@pytest.mark.slow
 def test_rounds_that_come_from_a_stand_ins_early_stop_stand_for_the_real_ones():
     def call():
         options = {"learning_rate": 0.01, "verbose": -1, "n_jobs": 1}

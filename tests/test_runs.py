@@ -67,6 +67,7 @@ def ignored_signals(process):
     return [number for number in signal.Signals if mask >> (number - 1) & 1]
 
 
+@pytest.mark.slow
 def test_kill_9_in_a_long_fit_leaves_no_orphan(store, tmp_path):
     process = start(*ONE_LONG_FIT)
     fitting_worker(tmp_path)
@@ -129,6 +130,7 @@ def test_more_rounds_reuse_and_fresh_keeps_the_old_run(cli, store):
     assert len(stored_timings(store)) == 27 and stored_timings(store).items() >= second.items()
 
 
+@pytest.mark.slow
 def test_a_second_run_is_told_who_is_running_and_readers_work(cli, store):
     process = start(*ENDLESS)
     wait_for(lambda: len(stored_timings(store)) > 20)
@@ -163,6 +165,7 @@ def test_detached_work_queues_and_reports_the_promised_keys(cli):
         assert evaluation["errors"][0].keys() == {"slope_features", "predicted", "rmse", "mape"}
 
 
+@pytest.mark.slow
 def test_a_dataset_is_known_by_its_content_and_a_bad_file_stops_nothing(store):
     frame, folder = load_wine(as_frame=True).frame, Path("data")
     folder.mkdir()

@@ -228,6 +228,7 @@ def test_its_own_sockets_pipes_pools_locks_and_shared_memory_work(machine, work)
 
 
 @on_machines(lambda machine: machine.kernel != "no-supervisor")
+@pytest.mark.slow
 def test_a_named_pipe_is_not_drained(machine, work):
     os.mkfifo("feed")
     machine.give(work)
@@ -313,6 +314,7 @@ def test_a_database_in_wal_mode_is_seen_whole_and_is_not_changed(machine, work):
 
 
 @supervised
+@pytest.mark.slow
 def test_a_read_of_standard_input_is_reported_however_it_is_made(machine, work):
     machine.give(work)
     for reader in (
@@ -326,6 +328,7 @@ def test_a_read_of_standard_input_is_reported_however_it_is_made(machine, work):
 
 
 @every_machine
+@pytest.mark.slow
 def test_scratch_has_a_limit_and_goes_away(machine, work):
     for opened in ("open('log', 'wb')", "tempfile.TemporaryFile()"):
         machine.give(work)

@@ -103,6 +103,7 @@ def test_a_script_that_stops_early_is_priced_so_far_and_meets_no_deadline(rehear
     ["while True: model.fit(X, y)", "while True:\n  try: time.sleep(9)\n  except: pass"],
     ids=["fits", "deaf"],
 )
+@pytest.mark.slow
 def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatch, endless):
     monkeypatch.setattr(rehearsing, "REHEARSAL_LIMIT_SECONDS", 3)
     answer = rehearsed(endless)
@@ -159,6 +160,7 @@ def test_all_that_was_blocked_and_swallowed_is_listed_with_its_line_and_remedy(r
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_what_python_waits_for_at_exit_is_part_of_the_run(rehearsed):
     answer = rehearsed(
         """
@@ -178,6 +180,7 @@ def test_what_python_waits_for_at_exit_is_part_of_the_run(rehearsed):
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_the_end_of_standard_error_is_shown_on_a_stop_and_all_output_when_asked(cli):
     Path("statistics.py").write_text("def fail(): 1 / 0")
     Path("train.py").write_text(
@@ -200,6 +203,7 @@ def test_the_end_of_standard_error_is_shown_on_a_stop_and_all_output_when_asked(
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_loading_ends_at_the_first_stand_in_or_the_answer_says_that_it_never_did(cli):
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f"import socket; line = socket.create_connection({server.getsockname()})\n"
@@ -305,7 +309,7 @@ def test_the_example_is_priced_and_last_nights_model_stays(cli):
     assert Path("models/delays.joblib").read_text() == "last night's"
 
 
-@on_machines()
+@on_machines(usual=["new-user"])
 def test_joblib_has_its_workers_in_the_sandbox(machine, work):
     Path("train.py").write_text(
         "import joblib, time\n"

@@ -63,6 +63,7 @@ class Remote(DummyClassifier):
 
 
 @needs_sandbox
+@pytest.mark.slow
 def test_no_secret_reaches_the_store_or_an_export_and_every_stored_file_is_private(cli, store):
     store.path.mkdir(mode=0o755)
     X, y = load_iris(return_X_y=True)

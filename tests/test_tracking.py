@@ -177,6 +177,7 @@ def test_it_is_silent_unless_asked_and_a_log_gets_plain_lines(capsys):
     assert " gone, " in lines[0] and lines[-1].startswith(r"fptc-tui: night\x1b[2J: done in")
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_one_output_that_is_updated():
     cell = """
 from sklearn.ensemble import RandomForestClassifier

@@ -114,6 +114,7 @@ async def test_run_the_study_ends_on_its_summary(store, monkeypatch):
     assert len(stored_timings(store)) == 16 + 6
 
 
+@pytest.mark.slow
 async def test_kept_answers_are_compared_repriced_planned_and_exported_with_no_new_probe(
     store, cli, monkeypatch
 ):

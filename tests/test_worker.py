@@ -129,7 +129,7 @@ def test_it_works_in_joblibs_workers_and_in_forked_ones():
     assert said.split() == ["probe"] * 5
 
 
-def test_threads_share_one_helper_that_outlives_them(reports):
+def test_threads_share_one_worker_that_outlives_them(reports):
     def ask(_):
         return estimate(Doing(lambda: report(os.getpid())), X, y).method
 
@@ -140,7 +140,8 @@ def test_threads_share_one_helper_that_outlives_them(reports):
     assert worker != os.getpid()
 
 
-def test_a_helper_that_overruns_is_killed_and_replaced(reports):
+@pytest.mark.slow
+def test_a_worker_that_overruns_is_killed_and_replaced(reports):
     estimate(Doing(lambda: report(os.getpid())), X, y)
     [before] = set(reports())
     # A loop in C that never lets go of Python's lock.
@@ -172,7 +173,8 @@ def test_an_error_from_the_callers_signal_handler_reaches_the_caller(alarm):
     assert said == "rang\n"
 
 
-def test_a_helper_that_died_while_idle_is_replaced_unnoticed(reports):
+@pytest.mark.slow
+def test_a_worker_that_died_while_idle_is_replaced_unnoticed(reports):
     estimate(Doing(lambda: report(os.getpid())), X, y)
     os.kill(worker := reports()[0], 9)
     wait_for(lambda: is_gone(worker))

@@ -37,7 +37,7 @@ def _member(owner: Any, name: str) -> Any:
 def missing(names: Names) -> list[str]:
     """List those of the names that the installed library lacks."""
     try:
-        found = reduce(_member, names.path.split("."), import_module(names.module))
+        found: Any = reduce(_member, names.path.split("."), import_module(names.module))
     except (ImportError, AttributeError):
         return [str(names)]
     members = vars(found).values() if isinstance(found, type) else [found]

@@ -37,7 +37,7 @@ def _with_rounds(tree: Tree, rounds: int) -> Tree:
     return replace(tree.with_rounds(rounds), peak_bytes=held)  # a forest's memory is mostly its trees
 
 
-def _as_builtin(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     """Convert a coded warning or one of numpy's numbers."""
     return str(value) if isinstance(value, str) else value.item()
 
@@ -70,7 +70,7 @@ class Basis(Struct, frozen=True):
 
     def encoded(self) -> bytes:
         codes = {str(warning): code_of(warning) for node in nodes(self.work) for warning in node.warnings}
-        return msgspec.json.encode(replace(self, codes=codes), enc_hook=_as_builtin)
+        return msgspec.json.encode(replace(self, codes=codes), enc_hook=as_builtin)
 
     @property
     def rounds(self) -> int | None:

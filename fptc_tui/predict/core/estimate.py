@@ -1,6 +1,6 @@
 """The answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
@@ -67,13 +67,18 @@ class Estimate:
     sandbox: str | None = None  # the kind that the code ran in
     partition: str | None = None
     host: str | None = None  # its label, if it is not this one
-    sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)  # internal, as are the next two
+    codes: tuple[str, ...] = field(default=(), repr=False)  # internal, as is all that follows
+    sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)
     load_seconds: float | None = field(default=None, repr=False)  # of the data, where that was timed
     whole_process: bool = field(default=False, repr=False)  # `peak_bytes` are Python's too
 
     @property
     def warning_codes(self) -> list[str]:
-        return list(map(code_of, self.warnings))
+        return list(self.codes or map(code_of, self.warnings))
+
+    def for_the_user(self) -> "Estimate":
+        """Return it with plain texts for its warnings, as YAML and the like refuse a subclass."""
+        return replace(self, warnings=list(map(str, self.warnings)), codes=tuple(self.warning_codes))
 
     @property
     def dearest(self) -> str | None:
