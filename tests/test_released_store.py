@@ -42,6 +42,7 @@ async def test_its_answers_are_priced_again_in_the_app(store):
             await see(pilot, f"About {duration(answer.document['seconds'])}")
             await fill(pilot, **{"if-cores": 8}, **{"if-rows": 100_000} if answer.document["rows"] else {})
             await see(pilot, f"About {duration(REPRICED[answer.id])}")
+            await see(pilot, "First asked as: fptc-tui predict")
             await pilot.press("down")
 
 

@@ -275,3 +275,13 @@ def test_what_is_fitted_inside_is_not_kept_alive(store):
     del data
     assert alive() is None and job.progress().elapsed > 0
     assert len(store.journal.read(this_host().fingerprint)) == 1
+
+
+def test_one_blocks_arguments_of_fit_say_nothing_of_the_next(store):
+    with track(outer := SVC(), X, y, name="outer"):
+        for name, more in (("weighted", {"sample_weight": y + 1}), ("plain", {})):
+            with track(model := Forest(2), X, y, name=name):
+                model.fit(X, y, **more)
+        outer.fit(X, y)
+    known = {fit.name: bool(fit.data) for fit in store.journal.read(this_host().fingerprint)}
+    assert (known["weighted"], known["plain"]) == (False, True)

@@ -119,8 +119,9 @@ class Monitor:
         last_cost = 0.0
         while not self._over.is_set():
             with swallowing("following the job"):
-                self.root.read_counters()
-                if (now := time.monotonic()) >= due:
+                if (now := time.monotonic()) < due:
+                    self.root.read_counters()
+                else:
                     due, start = now + _TELLING_SECONDS, time.thread_time()
                     self._tell()
                     self._told.set()

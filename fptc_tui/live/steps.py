@@ -67,7 +67,7 @@ class Step:
     expected: dict[str, Expected] = field(default_factory=dict)  # all its parts, or none
     unnamed: list[tuple[str, type]] = field(default_factory=list)  # what it calls the parts yet to begin
     fitted: dict[type, int] = field(default_factory=lambda: defaultdict(int))
-    given_more: bool = False  # than X and y, to one of its fits
+    given_more: int = 0  # how many of its fits were given more than X and y
     open: "list[Step]" = field(default_factory=list)
     first_part_at: float | None = None
     last_part_at: float | None = None

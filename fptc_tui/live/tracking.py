@@ -123,14 +123,14 @@ def track(
             job = TrackedJob(monitor.progress)
             stack.enter_context(_running(monitor, quiet))
         stack.enter_context(listening(LISTENER, classes_in(model)))
-        before, start = step.fitted[type(model)], time.perf_counter()
+        before, more_before, start = step.fitted[type(model)], step.given_more, time.perf_counter()
         yield job
         seconds = time.perf_counter() - start
-    several = step.fitted[type(model)] - before > 1
+    several, given_more = step.fitted[type(model)] - before > 1, step.given_more > more_before
     try:
         subject = fit_prior.subject if fit_prior else Subject.of(model, X, y)
-        Store(store).journal.append(this_host(), [subject.record(name, seconds, several, step.given_more)])
-        if fit_prior and not (several or before or step.given_more):
+        Store(store).journal.append(this_host(), [subject.record(name, seconds, several, given_more)])
+        if fit_prior and not (several or before or given_more):
             fit_prior.keep(step.ended)
     except Exception as error:
         warn(f"fptc-tui did not record this fit. {error}")

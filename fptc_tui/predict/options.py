@@ -4,6 +4,7 @@ METHODS = ("auto", "probe", "model", "fptc")
 VARIABLES = ("rows", "trees", "iterations")
 MOST_ROWS = 10**12
 MOST_CORES = 10**5
+LABELS_IN_PASSING = 20_000  # that are looked through for classes, in the middle of the user's code
 REHEARSAL_LIMIT_SECONDS = 120  # for a call or a script that is given no budget
 WORKER_START_SECONDS = 2.5  # for a process to import scikit-learn, on the reference core
 COMMON_MODELS = (

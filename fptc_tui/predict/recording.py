@@ -18,8 +18,8 @@ from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.families.registry import family_of
 from fptc_tui.predict.methods.history import describe, job_of, libraries_of
+from fptc_tui.predict.options import LABELS_IN_PASSING
 
-_MOST_LABELS = 20_000
 # This process's latest estimate of each job, so that the fit that follows is stored beside it.
 last_estimates: dict[str, Estimate] = {}
 
@@ -44,7 +44,7 @@ class Subject:
     def of(cls, model: Any, X: Any, y: Any) -> "Subject":
         if not (is_plain_data(X) and is_plain_data(y)):
             return cls(model, Shape(max(row_count(X), 1), 1, 0), None, is_read=False)
-        return cls(model, measure(model, X, y, most_labels=_MOST_LABELS).shape, signature(X, y))
+        return cls(model, measure(model, X, y, most_labels=LABELS_IN_PASSING).shape, signature(X, y))
 
     def job(self) -> str:
         return job_of(*describe(self.model), self.shape)

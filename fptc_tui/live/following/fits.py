@@ -91,7 +91,7 @@ class _FollowedFit(Following):
         parent.fitted[kind] += 1
         given = dict(zip(("X", "y", "more"), call.arguments[1:], strict=False)) | call.keywords
         X, y = given.pop("X", None), given.pop("y", None)
-        parent.given_more |= (more := any(value is not None for value in given.values()))
+        parent.given_more += (more := any(value is not None for value in given.values()))
         name = "refit" if parent.expects_refit else parent.name_for(model) or f"{kind.__name__}.{call.name}"
         step = Step(name, "refit" if parent.expects_refit else "fit", place=place, model=model)
         step.reader, step.unnamed = counter_of(kind), named_parts(model)

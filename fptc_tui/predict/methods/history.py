@@ -22,7 +22,8 @@ from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Work
 from fptc_tui.warning import CodedWarning
 
-_NO_EFFECT_ON_COST = ("random_state", "verbose", "verbosity", "memory")
+# Stored fits are keyed by the other parameters, so a change here would orphan them.
+_NOT_IN_THE_KEY = ("random_state", "verbose", "verbosity", "memory")
 _FURTHEST_GROWTH = 3
 _THREADS_POWER = 0.5  # midway between threads that bought nothing and threads that bought their number
 _SERIAL = "RandomForest", "ExtraTree", "DecisionTree", "GradientBoosting", "AdaBoost", "SV", "LinearSV"
@@ -50,7 +51,7 @@ def describe(model: Any) -> tuple[str, dict[str, str]]:
         return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))[:200]
 
     params = model.get_params(deep=True).items()
-    kept = {key: text(value) for key, value in params if key.rpartition("__")[2] not in _NO_EFFECT_ON_COST}
+    kept = {key: text(value) for key, value in params if key.rpartition("__")[2] not in _NOT_IN_THE_KEY}
     return type(model).__name__, kept
 
 

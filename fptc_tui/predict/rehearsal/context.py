@@ -15,7 +15,7 @@ from fptc_tui.instrument.stack import places_of
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.rehearsal.held_models import HeldModels
 from fptc_tui.predict.rehearsal.leaf_settings import LeafSettings
-from fptc_tui.predict.rehearsal.trace import Block, Fit, Item, Timed, rough_seconds
+from fptc_tui.predict.rehearsal.trace import Block, Fit, Item, Timed
 from fptc_tui.tree import Place
 from fptc_tui.warning import CodedWarning
 
@@ -151,8 +151,6 @@ class TraceContext:
         self.scope.block.items[item] += 1
         if rough is not None:
             self.traced_seconds += rough
-        elif isinstance(item, Block):
-            self.traced_seconds += rough_seconds(item)
         elif isinstance(item, Fit | Timed):
             self.traced_seconds += item.work.seconds if isinstance(item, Timed) else item.setting.rough
 

@@ -13,6 +13,7 @@ from textual.widgets import Input, Static
 
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import MASK, mask_words
+from fptc_tui.predict.core.basis import Change
 from fptc_tui.report.answers import Document, answer_lines, growth_figure
 from fptc_tui.report.predictions import bars_table, command_of, kept_answers, outcomes, title_of
 from fptc_tui.report.what_if import WhatIf
@@ -110,12 +111,13 @@ class PredictTab(TabBody):
     def _text(self, told: Document) -> Content:
         assert self._chosen
         (headline, *rest), real = answer_lines(told, as_tree=True), self._real.get(self._chosen.id)
+        asked = ("First asked as: " if self._asked().change != Change() else "") + command_of(self._chosen)
         lines = [
             literal(headline).stylize("bold"),
             *([literal(f"The real run then took {duration(real)}.")] if real else []),
             *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in told["warnings"]),
             literal(*rest),
-            literal(command_of(self._chosen)).stylize("$text-muted"),
+            literal(asked).stylize("$text-muted"),
         ]
         return Content("\n").join(lines)
 

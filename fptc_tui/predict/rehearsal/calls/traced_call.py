@@ -11,10 +11,9 @@ from fptc_tui.data.rows import row_count
 from fptc_tui.instrument.events import FIT_METHODS, EstimatorCall
 from fptc_tui.instrument.hiding import hidden
 from fptc_tui.predict.core.spec import FitSpec, measure
+from fptc_tui.predict.options import LABELS_IN_PASSING
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.tree import Kind
-
-_MOST_LABELS = 20_000
 
 
 @cache
@@ -62,7 +61,7 @@ class TracedCall:
         return bool(rows) and 0 not in getattr(X, "shape", ()) and (y is None or row_count(y) == rows)
 
     def spec(self) -> FitSpec:
-        return measure(self.model, self.given.X, self.given.y, self.given.fit_params, _MOST_LABELS)
+        return measure(self.model, self.given.X, self.given.y, self.given.fit_params, LABELS_IN_PASSING)
 
     @hidden
     def run(self) -> Any:
