@@ -49,7 +49,7 @@ EXAMPLES = {
         "xgboost.train",
     ),
     "catboost": (
-        "from catboost import CatBoostRanker\n"
+        "from catboost import CatBoost, CatBoostRanker\nCatBoost({'iterations': 4, 'verbose': 0}).fit(X, y)\n"
         "print(CatBoostRanker(4, verbose=0, thread_count=1)"
         ".fit(X, y, group_id=np.arange(400) // 20).predict(X[:2]))",
         "CatBoostRanker.fit",

@@ -9,6 +9,10 @@ from fptc_tui.instrument.events import Call
 from fptc_tui.instrument.names import Names, missing
 
 
+def _from_its_params(model: Any) -> Any:
+    return type(model)(**model.get_params(deep=False))
+
+
 def _set_attributes(model: Any, params: Mapping[str, Any], absent: Collection[str]) -> None:
     vars(model).update(params)
 
@@ -31,6 +35,7 @@ class Adapter:
     reads: tuple[Names, ...] = ()  # from running frames; without one, the time left is only rougher
 
     # How to make a stand-in.
+    remake: Callable[[Any], Any] = _from_its_params  # an unfitted copy, where `clone` refuses
     quiet_params: Mapping[str, Any] = field(default_factory=dict)  # that keep a trial from writing files
     # Changes parameters in place, even of a fitted model, and removes the `absent` ones.
     set_params: Callable[[Any, Mapping[str, Any], Collection[str]], None] = _set_attributes

@@ -35,6 +35,11 @@ class CatBoostValidation(TrainingCall):
     title = "catboost.cv"
 
 
+def _remake(model: Any) -> Any:
+    kind, params = type(model), model.get_params(deep=False)
+    return kind(params) if kind.__name__ == "CatBoost" else kind(**params)  # the base class takes them as one
+
+
 def _set_params(model: Any, params: Mapping[str, Any], absent: Collection[str]) -> None:
     # Its own `set_params` refuses once it is fitted.
     kept = {key: value for key, value in model._init_params.items() if key not in absent}
@@ -54,6 +59,7 @@ ADAPTER = Adapter(
     needs=(Names("catboost.core", "_CatBoostBase", "_init_params"),),
     counters={"CatBoost": _rounds},
     reads=(_FIT,),
+    remake=_remake,
     quiet_params={"allow_writing_files": False},
     set_params=_set_params,
 )

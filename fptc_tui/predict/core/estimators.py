@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from fptc_tui.data.options import Task
+from fptc_tui.instrument.registry import adapter_of
 from fptc_tui.log import swallowing
 
 
@@ -54,15 +55,14 @@ def workers(model: Any) -> int | None:
 def fresh(model: Any) -> Any:
     with swallowing("cloning a model"):  # CatBoost changes its arguments, which `clone` refuses
         return clone(model)
-    return type(model)(**model.get_params(deep=False))
+    return adapter_of(type(model)).remake(model)
 
 
 def unfitted(model: Any) -> Any:
     """Return the model without what an earlier fit left in it."""
     # Parts that it needs fitted beforehand stay so.
-    with swallowing(
-        "asking whether a model is fitted"
-    ):  # it is not fitted, or does not follow the conventions that would tell
+    # It is not fitted, or does not follow the conventions that would tell.
+    with swallowing("asking whether a model is fitted"):
         if not (hasattr(model, "is_fitted") and model.is_fitted()):  # CatBoost's own way
             check_is_fitted(model)
         return fresh(model)

@@ -63,9 +63,8 @@ def _packed(model: Any, whole: bool = True) -> tuple[bytes, bool]:
     model, parts = (unfitted(model), estimators_in(model)) if is_estimator(model) else (model, [])
     # Another package's family would not know a copy of its class.
     if whole and not any(family.covers(each) for family in added()[0] for each in parts):
-        with swallowing(
-            "pickling a model with its module's code"
-        ):  # a global that cannot be pickled may still be made by an import
+        # A global that cannot be pickled may still be made by an import.
+        with swallowing("pickling a model with its module's code"):
             return pack(model, whole=True), True
     return pack(model, whole=False), False
 
