@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from fptc_tui.sandbox.overlay import is_kernels, mode_of, names_in
 
-WITH_RENAME, WITH_TRUNCATE = 2, 3  # the versions that first knew them
+WITH_RENAME = 2  # the version that first knew of renames between folders
 
 
 def version() -> int:

@@ -119,10 +119,7 @@ def calibration(
     base, preset_rounds = PRESETS[preset]
     given = {name: value for name, value in settings.items() if value is not None}
     protocol = replace(base, **given)
-    needed = {
-        "pool_rows": max(protocol.rows),
-        "pool_features": max(*protocol.features, _MIN_POOL_FEATURES),
-    }
+    needed = {"pool_rows": max(protocol.rows), "pool_features": max(*protocol.features, _MIN_POOL_FEATURES)}
     for name, least in needed.items():
         if name in given and given[name] < least:
             raise InputError(f"--{name.replace('_', '-')} must be at least {least:,} for these sizes.")

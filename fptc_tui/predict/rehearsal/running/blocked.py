@@ -6,13 +6,7 @@ from collections.abc import Callable
 from types import FrameType
 
 from fptc_tui.instrument.script import line_at
-from fptc_tui.instrument.stack import (
-    frame_of,
-    is_importing_a_library,
-    is_users,
-    library_folders,
-    places_of,
-)
+from fptc_tui.instrument.stack import frame_of, is_importing_a_library, is_users, library_folders, places_of
 from fptc_tui.predict.core.estimate import Blocked
 from fptc_tui.sandbox import denials
 from fptc_tui.sandbox.denials import Denial
