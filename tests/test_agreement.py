@@ -16,8 +16,7 @@ from tests.driving import screen_text, see
 from tests.helpers import made_up_results
 
 X, y = load_wine(return_X_y=True)
-TREES = 20_000_000
-WORDS = "sklearn:wine", "--model=RandomForestClassifier", f"--param=n_estimators={TREES}", "--param=n_jobs=3"
+WORDS = "sklearn:wine", "--model=RandomForestClassifier", "--param=n_jobs=3", "--method=model"
 
 
 async def in_the_app(store, words):
@@ -38,10 +37,10 @@ def options_in(lines):
 
 async def test_on_this_machine(store, cli):
     store.merge(made_up_results(this_host()))  # so that no timing has a part in the answer
-    words = *WORDS, "--method=model", "--cores=8"
+    words = *WORDS, "--cores=8"
     kept, shown = await in_the_app(store, words)
     typed, lines = cli("predict", *words, "--json").json, cli("predict", *words, "--format=sbatch").out
-    guess = estimate(RandomForestClassifier(TREES, n_jobs=3), X, y, method="model", cores=8)
+    guess = estimate(RandomForestClassifier(n_jobs=3), X, y, method="model", cores=8)
     again = WhatIf(kept, Change(cores=8)).document()
     for key in ("seconds", "low", "high", "cores"):
         assert (
@@ -72,12 +71,12 @@ def test_of_a_running_study(store, cli):
 @pytest.mark.slurm
 async def test_on_a_partition(cluster, store, cli):
     own = ["--account=lab", "--qos=normal", "--constraint=skind"]
-    words = *WORDS, "--method=model", "--partition=small"
+    words = *WORDS, "--param=n_estimators=20000000", "--partition=small"
     kept, shown = await in_the_app(store, [*words, *own])
     lines = options_in(cli("predict", *words, *own, "--format=sbatch").out)
     assert lines[2:] == ["--cpus-per-task=1", "--partition=small", *own]
     assert shown[2:] == lines[2:]  # each ask has a spot check of its own, which moves the limits
-    guess = estimate(RandomForestClassifier(TREES, n_jobs=3), X, y, method="model", partition="small")
+    guess = estimate(RandomForestClassifier(20_000_000, n_jobs=3), X, y, method="model", partition="small")
     assert options_in(guess.sbatch())[2:] == lines[2:4]
     codes = kept.document["warning_codes"], WhatIf(kept, Change(rows=178)).document()["warning_codes"]
     assert guess.warning_codes == codes[0] and all(each[-1] == "partition-limit" for each in codes)

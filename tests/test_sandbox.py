@@ -357,6 +357,7 @@ def test_a_file_too_large_for_scratch_can_be_read_and_replaced_but_not_changed(m
             open("large", "a")
         except PermissionError:
             print(len(open("large").read()), open("large", "w").write("new"))
+        __import__("time").sleep(0.5)  # so that the supervisor measures scratch
     """
     done = sandboxed.succeed(machine, source, FPTC_SCRATCH_LIMIT="1M")
     assert done.out == "2000000 3\n" and "larger than the 1.05 MB" in done.harmful[0]

@@ -119,9 +119,9 @@ def jobs_table(jobs: list[Job]) -> Table:
         state = job.state + (", late" if _is_late(job) else "")
         figures = (
             Amount(clock(job.elapsed), job.elapsed),
-            Amount((left if job.state in LIVE else ""), job.remaining or 0),
+            Amount(left if job.state in LIVE else "", job.remaining or 0),
             Amount(_when(_finish(job)), _finish(job) or 0),
-            Amount((size(held) if job.pid else ""), held),
+            Amount(size(held) if job.pid else "", held),
         )
         table.add(job.id[:6], state, *figures, job.name, source=job)
     return table

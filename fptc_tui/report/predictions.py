@@ -135,7 +135,7 @@ class Predictions:
         for answer in self.answers:
             told, real = answer.document, self.real.get(answer.id)
             times = told["seconds"], told["low"], told["high"] if told["complete"] else None, real
-            method = told["method"] + (", incomplete" if not told["complete"] else "")
+            method = told["method"] + ("" if told["complete"] else ", incomplete")
             cells = told["cores"], *times, size(told["peak_bytes"]), _verdict(told), method
             table.add(moment(answer.at), title_of(answer), *cells)
             held += [told["low"] <= real <= told["high"]] if real and told["complete"] else []

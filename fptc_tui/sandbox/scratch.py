@@ -14,6 +14,7 @@ from fptc_tui.sandbox.denials import SCRATCH_LIMIT
 from fptc_tui.text import parse_memory
 
 _USUAL_LIMIT = 4_000_000_000
+_OWN_FOLDERS = 40_000  # that the overlays may make for themselves, which would fill a small limit
 INPUT = "stdin"
 # A lock says nothing of another machine that shares the folder.
 _PREFIX = f"fptc-{zlib.crc32(os.fsencode(os.uname().nodename)) % 16**4:04x}-"
@@ -104,9 +105,9 @@ class Scratch:
                     with suppress(OSError):
                         if os.lstat(link).st_mode & stat.S_IWUSR and not (found := os.stat(link)).st_nlink:
                             files.append(found)
-        # A folder counts for little, as the overlays' own would fill a small limit.
-        blocks = {(each.st_dev, each.st_ino): stat.S_ISDIR(each.st_mode) or each.st_blocks for each in files}
-        return 512 * sum(blocks.values())
+        distinct = {(each.st_dev, each.st_ino): each for each in files}.values()
+        folders = [each.st_blocks for each in distinct if stat.S_ISDIR(each.st_mode)]
+        return 512 * (sum(each.st_blocks for each in distinct) - sum(folders[:_OWN_FOLDERS]))
 
     def remove(self) -> None:
         """Remove it by way of its parent's descriptor, which was opened before any mount of ours."""

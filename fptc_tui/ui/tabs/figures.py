@@ -36,7 +36,7 @@ class FiguresTab(TabBody):
         before, titles = [figure.title for figure in self._figures], [figure.title for figure in loaded]
         shown = self._view.figure.title if self._view.figure else ""
         self._figures = loaded
-        self.set_notice(*([NO_FIGURES] if not loaded else []))
+        self.set_notice(*([] if loaded else [NO_FIGURES]))
         if titles != before:
             self._titles.set_options(literal(f"{i:>2} {title}") for i, title in enumerate(titles, 1))
             self._titles.highlighted = titles.index(shown) if shown in titles else 0

@@ -28,7 +28,7 @@ class HistoryTab(TabBody):
 
     def fill(self, loaded: History) -> None:
         is_first, self._history = self._history is None, loaded
-        self.set_notice(*([NO_HISTORY] if not loaded.fits else []))
+        self.set_notice(*([] if loaded.fits else [NO_HISTORY]))
         self._table.show(loaded.table())
         if is_first and loaded.drifted:  # the job that the note warns of
             self._table.move_to(lambda fit: fit.id == loaded.drifted[0][-1].fit.id)

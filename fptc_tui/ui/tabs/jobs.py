@@ -42,7 +42,7 @@ class JobsTab(TabBody):
         jobs, chosen = [job for job, _ in loaded], self._table.current
         self._details = {job.id: lines for job, lines in loaded}
         self._running_now = any(job.state in LIVE for job in jobs)
-        self.set_notice(*([NO_JOBS] if not jobs else []))
+        self.set_notice(*([] if jobs else [NO_JOBS]))
         self._table.show(jobs_table(jobs))
         if chosen and (self._table.current or chosen)[1].id != chosen[1].id:
             self._table.move_to(lambda job: job.id == chosen[1].id)

@@ -28,7 +28,7 @@ class RunsTab(TabBody):
         return table
 
     def fill(self, loaded: Table) -> None:
-        self.set_notice(*([NO_RUNS] if not loaded.rows else []))
+        self.set_notice(*([] if loaded.rows else [NO_RUNS]))
         self._table.show(loaded)
 
     def on_table_view_opened(self, event: TableView.Opened) -> None:

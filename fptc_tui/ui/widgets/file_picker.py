@@ -41,7 +41,7 @@ class FilePicker(Dialog[Path]):
         ] * self._folders
         first = len(rows) if found else 0
         rows += [
-            (name + ("/" if not is_file else ""), folder / name) for is_file, _, name in found[:_MOST_ENTRIES]
+            (name + ("" if is_file else "/"), folder / name) for is_file, _, name in found[:_MOST_ENTRIES]
         ]
         more = f" (the first {_MOST_ENTRIES:,} entries)" if len(found) > _MOST_ENTRIES else ""
         self._folder, self._paths = folder, [path for _, path in rows]
