@@ -228,7 +228,7 @@ def test_a_small_first_budget_gets_a_probe_of_our_families_and_never_runs_the_us
         names += " GradientBoostingClassifier HistGradientBoostingClassifier"
         models = [make_pipeline(StandardScaler(), Forest(verbose=2)), *map(build_model, names.split())]
         before = state()
-        print({estimate(model, X, y, budget=4).method for model in models}, state() == before, WORKER._helper)
+        print({estimate(model, X, y, budget=4).method for model in models}, state() == before, WORKER._worker)
         endless = SVC(kernel="poly", C=0.67, degree=7, gamma=4178)
         flowers = load_iris()
         print(estimate(endless, flowers.data[:, :2], flowers.target, budget=0.5).complete)
