@@ -25,6 +25,31 @@ CUT_SHORT_SPREAD = 0.4  # a probe did not get to its end
 UNPROBED_SPREAD = 0.5  # a formula stands in for a probe that gave nothing
 CANDIDATES_DEVIATION = 1.0  # how far a search's candidates differ, until a few have been seen
 
+# From each algorithm's complexity, and judged from the same fits. A *growth* is the power of the rows
+# with which a time, or a count of rounds, grows.
+NEIGHBOUR_TREE_GROWTH = 1.25
+KMEANS_ITERATION_GROWTH = 0.35
+UNKNOWN_MODEL_GROWTH = 1.3
+UNKNOWN_MODEL_GROWTH_DOUBT = 0.4
+PAIRWISE_GROWTH = 2.2  # filling a table of all pairs is square, and solving it cubic
+TREE_GROWTH = 1.2  # n·log²n, as a power of n
+TREE_SAMPLE_GROWTH = 1.22  # a small sample is also easier to separate
+SVM_GROWTH = 2.0
+BOOSTING_GROWTH = 1.07
+LIBLINEAR_GROWTH = 1.2
+STOP_SPAN_GROWTH = 0.6  # of the rounds, from a sample to all of one table
+STOP_USUAL_GROWTH = 0.3  # of the rounds, from one table to a larger one
+STOP_USUAL_WEIGHT = 0.15  # of the usual rounds, beside a preview on very few of the rows
+UNFINISHED_PREVIEW_FACTOR = 1.5  # times as far as it got, that a preview still improving would go
+PREVIEW_COST_GROWTH = 1.2
+LATE_ROUND_SHARE = 0.58  # of the first round's time
+TREE_FIXED_SHARE = 0.3  # of a tree's time, that is the same whatever its splits
+WARM_START_SHARE = 0.3  # of a cold fit: next to nothing on the same data, nearly all on other data
+DROPPED_TREE_SHARE = 0.03  # of a round, to apply one earlier tree again
+WIDE_GROWTH_DOUBT = 0.25
+COMPONENTS_GROWTH = 2.0, 0.4  # when rows and components grow together, and the doubt of that
+GROWTH_MISFIT = 0.09  # for each factor of e between a trial and the largest
+
 # Judged from `benchmarks.planning`.
 SPREAD_PER_GROWTH = 0.3  # for each factor of e between the rows that were probed and those asked about
 OTHER_CONDITIONS_SPREAD = 0.3  # tracked fits are from another host or other libraries

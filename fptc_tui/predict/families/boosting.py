@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
@@ -18,7 +19,6 @@ from fptc_tui.predict.probing.pacing import affordable_rows
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.trials import Trials
 
-_GROWTH = 1.07
 # Rounds times the learning rate, at which the loss on 20,000 rows tends to flatten.
 _HISTOGRAM_SPAN = 12
 _EXACT_SPAN = 20  # its trees are shallower
@@ -101,7 +101,7 @@ def _histogram_memory(model: Any, shape: Shape) -> float:
 def _growth(trials: Trials, rows: int) -> float:
     """Find the growth from a sample to all rows, which add nothing to the cost of a histogram's bins."""
     if not _is_histogram(trials.model) or rows >= trials.rows:
-        return _GROWTH
+        return priors.BOOSTING_GROWTH
     fixed = trials.variant(early_stopping=False)
     part, whole = (
         _histogram_cost(fixed, replace(trials.shape, rows=n), trials.machine.rates)
@@ -185,7 +185,7 @@ BOOSTING = Family(
     _exact_cost,
     _exact_memory,
     _probe,
-    _GROWTH,
+    priors.BOOSTING_GROWTH,
     "n_estimators",
 )
 HISTOGRAM = Family(

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import nnls
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
@@ -17,10 +18,7 @@ from fptc_tui.predict.families.family import NANOSECOND, Family
 from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.trials import Trials
 
-_GROWTH = 1.3
-_DOUBT = 0.4
 _TRACED_ROWS = 384  # at half of this, numpy already reuses temporaries as it does at full size
-_PAIRWISE_GROWTH = 2.2  # filling such a table is square, and solving it cubic
 
 
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
@@ -56,7 +54,7 @@ def pairwise_peak(trials: Trials) -> float:
 
 def _probe(trials: Trials) -> Iterator[Work]:
     trials.budget.eager = EAGER_SECONDS
-    ladder = Ladder(trials, _GROWTH, _DOUBT)
+    ladder = Ladder(trials, priors.UNKNOWN_MODEL_GROWTH, priors.UNKNOWN_MODEL_GROWTH_DOUBT)
 
     def found(pairs: float = 0) -> Work:
         work, peak = ladder.work(), max(ladder.peak_bytes() or 0, pairs) or None
@@ -72,9 +70,18 @@ def _probe(trials: Trials) -> Iterator[Work]:
         and work.evidence != "measured"
         and (pairs := pairwise_peak(trials))
     ):
-        ladder.prior = _PAIRWISE_GROWTH
+        ladder.prior = priors.PAIRWISE_GROWTH
         ladder.refit()
         yield found(pairs)
 
 
-GENERAL = Family("general", lambda model: True, _cost, _memory, _probe, _GROWTH, share=0.08, threaded=True)
+GENERAL = Family(
+    "general",
+    lambda model: True,
+    _cost,
+    _memory,
+    _probe,
+    priors.UNKNOWN_MODEL_GROWTH,
+    share=0.08,
+    threaded=True,
+)

@@ -17,13 +17,12 @@ from fptc_tui.predict.core.estimators import workers
 from fptc_tui.predict.core.sharing import claimed, efficiency_of
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import Family, for_both_tasks, named
-from fptc_tui.predict.families.trees import GROWTH, IN_BAG, building_bytes, memory, one_tree, probe_tree
+from fptc_tui.predict.families.trees import IN_BAG, building_bytes, memory, one_tree, probe_tree
 from fptc_tui.predict.probing.reference import reference_seconds
 from fptc_tui.predict.probing.rounds import RoundClock, on_call, on_result
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trials
 
-_FIXED_WORK = 0.3  # of a tree's time, that is the same whatever its splits
 _STALLED = 1.3  # times the median pace; a longer stall is too rare to stand for the whole fit
 _CLONE_SECONDS = 3e-4  # making a tree, before it is built
 _SCORED_ROWS = 20_000
@@ -58,7 +57,7 @@ def _mean_tree_seconds(forest: Any, seconds: list[float]) -> float:
     """Price a tree as the mean work at the mean pace, since trees' times differ by noise too."""
     split = (each.tree_.n_node_samples[each.tree_.children_left >= 0] for each in forest.estimators_)
     work = np.array([1 + (rows * np.log2(rows)).sum() for rows in split])
-    work += _FIXED_WORK * work.mean()
+    work += priors.TREE_FIXED_SHARE * work.mean()
     paces = seconds / work
     if len(paces) > 1:
         paces[0] = min(paces[0], np.median(paces[1:]))  # the first tree also paid for fresh memory
@@ -94,7 +93,7 @@ def _on_all_rows(trials: Trials, threads: int, in_turn: float) -> Iterator[Work]
         nodes = np.mean([each.tree_.node_count for each in forest.estimators_])
         return Work(
             setup + count * (serial + tree),
-            GROWTH,
+            priors.TREE_GROWTH,
             setup,
             count,
             fixed=count * (_CLONE_SECONDS + empty_tree),
@@ -149,7 +148,7 @@ FOREST = _Forest(
     _cost,
     memory,
     _probe,
-    GROWTH,
+    priors.TREE_GROWTH,
     "n_estimators",
     share=0.035,
     efficiency=priors.FOREST_EFFICIENCY,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
@@ -11,7 +12,6 @@ from fptc_tui.predict.families.family import NANOSECOND, Family, named
 from fptc_tui.predict.probing.converging import Iterations, converging
 from fptc_tui.predict.probing.trials import Trials
 
-_ITERATION_GROWTH = 0.35
 _MANY_RESTARTS = 10
 
 
@@ -23,7 +23,7 @@ def _restarts(model: Any) -> int:
 
 def _cost(model: Any, shape: Shape, rates: Rates) -> float:
     clusters = model.n_clusters
-    iterations = min(model.max_iter, 2 * shape.rows**_ITERATION_GROWTH)
+    iterations = min(model.max_iter, 2 * shape.rows**priors.KMEANS_ITERATION_GROWTH)
     lloyd = iterations * shape.rows * clusters * (1 + 0.05 * shape.stored_per_row)
     seeding = clusters * (300_000 + shape.stored + 10 * shape.rows * (2 + math.log(clusters)))
     return _restarts(model) * (lloyd + seeding) * NANOSECOND * rates.slowness
@@ -40,12 +40,14 @@ def _memory(model: Any, shape: Shape) -> float:
 def _probe(trials: Trials) -> Iterator[Work]:
     restarts = _restarts(trials.model)
     if restarts < _MANY_RESTARTS or trials.prior / restarts > trials.budget.time_left() / 3:
-        yield from converging(trials, Iterations(_ITERATION_GROWTH), restarts, n_init=1)
+        yield from converging(trials, Iterations(priors.KMEANS_ITERATION_GROWTH), restarts, n_init=1)
         return
     # One whole restart is a small part of the fit, and far surer than any sample.
     trials.warm_up(2 * trials.model.n_clusters, n_init=1, max_iter=1)
     one = trials.fit(trials.rows, n_init=1)
-    yield Work(restarts * one.seconds, 1 + _ITERATION_GROWTH, rounds=one.iterations, evidence="rounds")
+    yield Work(
+        restarts * one.seconds, 1 + priors.KMEANS_ITERATION_GROWTH, rounds=one.iterations, evidence="rounds"
+    )
 
 
 KMEANS = Family(
@@ -54,7 +56,7 @@ KMEANS = Family(
     _cost,
     _memory,
     _probe,
-    1 + _ITERATION_GROWTH,
+    1 + priors.KMEANS_ITERATION_GROWTH,
     "max_iter",
     0.08,
     threaded=True,

@@ -8,11 +8,11 @@ import math
 import statistics
 from collections.abc import Callable
 
+from fptc_tui.analysis import priors
 from fptc_tui.predict.probing.rounds import RoundClock
 
 QUICK_RATE = 0.3  # above this, a fit no longer learns as it would at a small rate
 _MOST_HASTE = 15  # a trial has about this many times fewer rounds than the fit
-_LATE_ROUND = 0.58  # of the first round's time
 _LEARNED_SPAN = 9
 _ENOUGH_TO_HALVE = 12
 Curve = Callable[[float], float]  # the seconds of a fit of so many rounds
@@ -24,7 +24,8 @@ def hastened(rate: float) -> float:
 
 def _total(span: float) -> float:
     """Return the time to get so far, in first rounds times their rate."""
-    return _LATE_ROUND * span - (1 - _LATE_ROUND) * _LEARNED_SPAN * math.expm1(-span / _LEARNED_SPAN)
+    late = priors.LATE_ROUND_SHARE
+    return late * span - (1 - late) * _LEARNED_SPAN * math.expm1(-span / _LEARNED_SPAN)
 
 
 def cheapening(rate: float, rounds: float) -> float:

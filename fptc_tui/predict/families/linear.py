@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
@@ -13,7 +14,6 @@ from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.pacing import max_iter_warnings
 from fptc_tui.predict.probing.trials import Trials
 
-_LIBLINEAR_GROWTH = 1.2
 _ITERATIONS = Iterations(drift=0.0, usual=60)
 
 
@@ -45,7 +45,7 @@ def _probe_liblinear(trials: Trials) -> Iterator[Work]:
     if getattr(trials.model, "dual", None) == "auto" and trials.rows >= trials.shape.features:
         hinge = trials.model.loss in ("hinge", "epsilon_insensitive")
         params = {"dual": hinge or getattr(trials.model, "multi_class", "") == "crammer_singer"}
-    ladder = Ladder(trials, _LIBLINEAR_GROWTH, run=trials.fitting(**params))
+    ladder = Ladder(trials, priors.LIBLINEAR_GROWTH, run=trials.fitting(**params))
     for work in ladder.climb():
         capped = ladder.rungs[-1].iterations >= trials.model.max_iter
         yield work.warned(*max_iter_warnings(trials.model.max_iter, capped))
@@ -68,6 +68,6 @@ LIBLINEAR = Family(
     _liblinear_cost,
     _liblinear_memory,
     _probe_liblinear,
-    _LIBLINEAR_GROWTH,
+    priors.LIBLINEAR_GROWTH,
     share=0.08,
 )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
@@ -11,7 +12,6 @@ from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks,
 from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.trials import Trials
 
-_TREE_GROWTH = 1.25
 _WIDEST_FOR_A_TREE = 15
 _STEMS = "KNeighbors", "RadiusNeighbors"
 
@@ -38,7 +38,7 @@ def _memory(model: Any, shape: Shape) -> float:
 
 def _probe(trials: Trials) -> Iterator[Work]:
     tree = _builds_tree(trials.model, trials.shape)
-    ladder = Ladder(trials, _TREE_GROWTH if tree else 1.0, doubt=0.1)
+    ladder = Ladder(trials, priors.NEIGHBOUR_TREE_GROWTH if tree else 1.0, doubt=0.1)
     for work in ladder.climb():
         trials.last_scale = (trials.rows / ladder.rungs[-1].rows) ** (0.5 if tree else 1)
         yield work
@@ -50,7 +50,7 @@ NEIGHBOURS = Family(
     _cost,
     _memory,
     _probe,
-    _TREE_GROWTH,
+    priors.NEIGHBOUR_TREE_GROWTH,
     threaded=True,
     seldom_threaded=True,
 )

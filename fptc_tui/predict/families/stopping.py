@@ -15,18 +15,13 @@ from fptc_tui.predict.families.late_rounds import QUICK_RATE, Curve
 from fptc_tui.predict.probing.trials import Trials
 from fptc_tui.warning import CodedWarning
 
-_SPAN_GROWTH = 0.6  # on one table, from a sample to all of it
-_USUAL_GROWTH = 0.3  # from one table to a larger one
-_USUAL_WEIGHT = 0.15  # beside a preview on very few of the rows
 # A preview's noise ends it while the fit still gains a little, and the more so the longer both are.
 _TRUE_SPAN, _LENGTHENING = 11, 0.17
-_UNFINISHED = 1.5  # times as far as it got, that a preview which was still improving would go
 _SURELY_CAPPED = 2.5  # times the limit
 _FIRST_SHARE = 0.1
 _PROBE_SHARE = 0.12
 _EAGER_SECONDS = 1.5
 _FEWEST_ROWS = 1000
-_COST_GROWTH = 1.2  # of a preview, with its rows
 TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
 MAY_STOP = CodedWarning(
     "may-stop-early", "This fit may stop early, at a round that is only estimated, so the interval is wide."
@@ -50,7 +45,7 @@ class EarlyStop:
     @classmethod
     def usual(cls, limit: int, patience: int, rate: float, rows: int, span: float) -> "EarlyStop":
         """Guess the stop with no trial. `span` is what is usual on 20,000 rows."""
-        return cls(limit, patience, rate, span * (rows / 20_000) ** _USUAL_GROWTH)
+        return cls(limit, patience, rate, span * (rows / 20_000) ** priors.STOP_USUAL_GROWTH)
 
     @property
     def uncapped(self) -> float:
@@ -73,7 +68,7 @@ class EarlyStop:
         if self.is_capped:
             return work
         ceiling = seconds(self.limit) / seconds(self.rounds)
-        growth = work.growth + _SPAN_GROWTH * min(math.log(ceiling), 1)
+        growth = work.growth + priors.STOP_SPAN_GROWTH * min(math.log(ceiling), 1)
         work = structs.replace(work, evidence="stopping", ceiling=ceiling, growth=growth)
         return work.widened(0 if self.seen else priors.UNSEEN_STOP_SPREAD).warned(MAY_STOP)
 
@@ -96,9 +91,9 @@ def predict_stop(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Cu
         budget.share, budget.eager = _PROBE_SHARE, _EAGER_SECONDS
 
     def implied(best: float) -> EarlyStop:
-        span = best * rate * (trials.rows / rows) ** _SPAN_GROWTH
+        span = best * rate * (trials.rows / rows) ** priors.STOP_SPAN_GROWTH
         span *= (span / _TRUE_SPAN) ** _LENGTHENING
-        weight = _USUAL_WEIGHT * (1 - rows / trials.rows)
+        weight = priors.STOP_USUAL_WEIGHT * (1 - rows / trials.rows)
         return replace(usual, span=span ** (1 - weight) * usual.span**weight, seen=True)
 
     def give_up(best: int) -> bool:
@@ -111,13 +106,15 @@ def predict_stop(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Cu
         start = budget.spent()
         best, ended = preview(rows, rate, patience, give_up)
         if not ended:
-            further = implied(_UNFINISHED * best)
+            further = implied(priors.UNFINISHED_PREVIEW_FACTOR * best)
             further = replace(further, seen=stop.seen or further.is_capped)  # no end was seen
             yield max(further, stop, key=lambda each: each.span)
             return
         logs, weights = logs + rows**2 * math.log(implied(best).span), weights + rows**2
         yield (stop := replace(usual, span=math.exp(logs / weights), seen=True))
-        step = (max(budget.spare(seconds(stop.rounds)), 0) / (budget.spent() - start)) ** (1 / _COST_GROWTH)
+        step = (max(budget.spare(seconds(stop.rounds)), 0) / (budget.spent() - start)) ** (
+            1 / priors.PREVIEW_COST_GROWTH
+        )
         if (more := min(int(rows * step), trials.rows)) < 1.5 * rows:
             return
         rows = more

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
@@ -15,7 +16,6 @@ from fptc_tui.predict.probing.pacing import unbounded_warning
 from fptc_tui.predict.probing.trials import Trials
 from fptc_tui.warning import CodedWarning
 
-_GROWTH = 2.0
 _CACHED_BYTES = 8e6
 _PAST_CACHES_BYTES = 64e6
 _TIMED_CELLS = 20e6
@@ -84,7 +84,7 @@ class _KernelLadder(Ladder):
         return min(power(counts[-2:], 0.9, trust=0.7), 1)
 
     def refit(self) -> None:
-        self.prior = (_GROWTH + 1 + self.vector_growth) / 2
+        self.prior = (priors.SVM_GROWTH + 1 + self.vector_growth) / 2
         super().refit()
 
 
@@ -94,7 +94,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     params: dict[str, Any] = {"probability": False} if _refits(model) > 1 else {}
     endless = max(_ENDLESS_ITERATIONS, 100 * trials.rows)
     params |= {"max_iter": min(endless, 2**31 - 1)} if model.max_iter < 0 else {}
-    ladder = _KernelLadder(trials, _GROWTH, 0.08, run=trials.fitting(**params))
+    ladder = _KernelLadder(trials, priors.SVM_GROWTH, 0.08, run=trials.fitting(**params))
     for work in ladder.climb(_refits(model), portion=0.7 if outgrows_cache else 1):
         top = ladder.rungs[-1]
         if top.iterations >= params.get("max_iter", math.inf):
@@ -126,6 +126,6 @@ KERNEL = Family(
     _cost,
     _memory,
     _probe,
-    _GROWTH,
+    priors.SVM_GROWTH,
     share=0.08,
 )

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates, tree_seconds
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
@@ -15,8 +16,6 @@ from fptc_tui.predict.families.family import Family, for_both_tasks, named
 from fptc_tui.predict.probing.ladder import Ladder
 from fptc_tui.predict.probing.trials import Trials
 
-GROWTH = 1.2  # n·log²n, as a power of n
-_SAMPLE_GROWTH = 1.22  # a small sample is also easier to separate
 IN_BAG = 1 - 1 / math.e
 
 
@@ -68,7 +67,7 @@ def memory(model: Any, shape: Shape, nodes: float | None = None) -> float:
 
 
 def probe_tree(trials: Trials, repeats: float = 1, **params: Any) -> Iterator[Work]:
-    ladder = Ladder(trials, _SAMPLE_GROWTH, run=trials.fitting(**params))
+    ladder = Ladder(trials, priors.TREE_SAMPLE_GROWTH, run=trials.fitting(**params))
     for work in ladder.climb(repeats):
         top = ladder.rungs[-1]
         tree = getattr(top.model, "estimators_", [top.model])[0].tree_
@@ -85,6 +84,6 @@ TREE = Family(
     one_tree,
     memory,
     probe_tree,
-    GROWTH,
+    priors.TREE_GROWTH,
     share=0.08,
 )

@@ -11,7 +11,6 @@ from fptc_tui.predict.core.estimators import fresh, scikit_learn_class
 from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.warning import CodedWarning
 
-_LEFT_OF_A_SOLVER = 0.3  # of a cold fit; on the same data it is next to nothing, and on other data nearly all
 _RESUMES = CodedWarning(
     "warm-start",
     "This fit starts from its last solution, which trials cannot do, so it may take far less than a new one.",
@@ -66,5 +65,5 @@ def from_solution(cold: Tree) -> Tree:
     """Widen the Work of a cold fit for a warm start. Its upper bound covers the cold fit."""
     if not isinstance(cold, Work):
         return cold.widened(priors.WARM_START_SPREAD).warned(_RESUMES)
-    warm = cold.times(_LEFT_OF_A_SOLVER).widened(priors.WARM_START_SPREAD)
+    warm = cold.times(priors.WARM_START_SHARE).widened(priors.WARM_START_SPREAD)
     return replace(warm, evidence="converging", worst=cold.seconds, ceiling=0.0).warned(_RESUMES)

@@ -15,7 +15,6 @@ from fptc_tui.analysis import priors
 _DEVIATIONS = np.linspace(-2.4, 2.4, 9)
 _CROSSINGS = 22, 10  # rows at which the fixed cost, and the lesser term, equal the main one
 _STALL_SECONDS = 0.002
-_MISFIT = 0.09  # for each factor of e between a trial and the largest
 
 
 class Growth:
@@ -29,7 +28,9 @@ class Growth:
         deviations, self._fixed, self._lesser = (each.ravel() for each in np.meshgrid(*grids))
         self._powers = np.maximum(power + doubt * deviations, 0.1)
         noise = (
-            priors.TRIAL_DEVIATION + _MISFIT * (sizes[-1] - sizes) + np.minimum(_STALL_SECONDS / times, 0.15)
+            priors.TRIAL_DEVIATION
+            + priors.GROWTH_MISFIT * (sizes[-1] - sizes)
+            + np.minimum(_STALL_SECONDS / times, 0.15)
         )
         misses = np.log(times) - np.column_stack([self._shape(size) for size in sizes])
         self._scales = np.average(misses, axis=1, weights=noise**-2)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.families.boosters.settings import BoosterSettings
@@ -11,7 +12,6 @@ from fptc_tui.predict.families.late_rounds import cheapening
 
 _ROWS_PER_LEAF = 15
 _CATEGORY_BYTES = 300  # for each row of such a column: CatBoost's running means of it and its combinations
-_DROPPED_TREE = 0.03  # of a round, to apply one earlier tree again
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def seconds(settings: BoosterSettings, shape: Shape, rounds: float | None = None
     setup = _weighed(_PRICES[settings.library].setup, shape.stored, _telling_cells(shape), shape.features)
     rounds = settings.rounds if rounds is None else rounds
     if settings.is_dart:
-        rounds *= 1 + _DROPPED_TREE * (min(rounds / 40, 25) if settings.library == "lightgbm" else rounds)
+        rounds *= 1 + priors.DROPPED_TREE_SHARE * (
+            min(rounds / 40, 25) if settings.library == "lightgbm" else rounds
+        )
     elif settings.grows_lopsided and rounds:
         rounds *= cheapening(settings.rate, rounds)
     return setup * NANOSECOND + rounds * round_seconds(settings, shape)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
@@ -27,8 +28,6 @@ from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trial, Trials
 EAGER_SECONDS = 1.5
 _WIDE_COLUMNS = 100
 _ROWS_PER_COLUMN = 20  # with more, the rows' share of the work is the greater
-_WIDE_DOUBT = 0.25
-_PARTS_GROWTH = 2.0, 0.4  # when rows and components grow together, and the doubt of that
 _BATCHED_ROWS = 200  # on fewer, the stopping rule goes by epochs
 _TRIAL_MEMORY = 0.25  # of what is free
 _LONG_PASSES = {"passes": 1, "iterations": 10, "penalty path": 10}
@@ -78,7 +77,10 @@ def _by_ladder(trials: Trials, law: Law) -> Iterator[Work]:
     # With few rows for each column, the path's small penalties are a far harder problem than the whole.
     fewest = min(5 * shape.features, shape.rows / 4) if law.kind == PATH and not wide else 0
     fewest = min(_BATCHED_ROWS, shape.rows / 4) if law.by_batches else fewest
-    power, doubt = (law.wide, _WIDE_DOUBT) if wide else _PARTS_GROWTH if parts else (law.growth, law.doubt)
+    if wide:
+        power, doubt = law.wide, priors.WIDE_GROWTH_DOUBT
+    else:
+        power, doubt = priors.COMPONENTS_GROWTH if parts else (law.growth, law.doubt)
     ladder = Ladder(trials, power, doubt, max(fewest, FEWEST_ROWS), _most_rows(trials, law), run)
     for work in ladder.climb():
         trials.last_scale = (shape.rows / ladder.rungs[-1].rows) ** law.using
