@@ -41,9 +41,14 @@ def syntax_of(file: str) -> ast.Module:
     return _parse("".join(linecache.getlines(file)))
 
 
+def path_in(argument: str) -> str:
+    """Return the path that an argument may name, whether it is `x.csv` or `--data=x.csv`."""
+    return argument.rpartition("=")[2]
+
+
 def _size_class(word: str) -> int:
     """Return the power of two of the size of the file that an argument names, or 0."""
-    file = word.rpartition("=")[2]
+    file = path_in(word)
     return os.path.getsize(file).bit_length() if os.path.isfile(file) else 0  # noqa: PTH113, PTH202
 
 
@@ -105,7 +110,7 @@ class Script:
 
     def folders(self) -> tuple[str, ...]:
         """List its own folder, and those that its arguments name or name a file in."""
-        named = (os.path.abspath(word.rpartition("=")[2]) for word in (self.path, *self.arguments))  # noqa: PTH100
+        named = (os.path.abspath(path_in(word)) for word in (self.path, *self.arguments))  # noqa: PTH100
         return tuple(each if os.path.isdir(each) else os.path.dirname(each) for each in named)  # noqa: PTH112, PTH120
 
     @hidden

@@ -5,6 +5,7 @@ import os
 
 from fptc_tui.data.options import expand, is_file, path_of
 from fptc_tui.data.stream import is_packed
+from fptc_tui.instrument.script import path_in
 from fptc_tui.predict.core.placed import Placed
 from fptc_tui.service.requests import ModelRequest, ScriptRequest
 from fptc_tui.slurm.placement import NAMED_OPTIONS, Placement
@@ -23,7 +24,7 @@ def needed_bytes(request: ModelRequest | ScriptRequest) -> float:
     """Guess the memory for its data, or for the files that a script's arguments name."""
     if isinstance(request, ModelRequest):
         return _data_bytes(request.data) if request.data else 0
-    named = (word.rpartition("=")[2] for word in request.script.arguments)
+    named = map(path_in, request.script.arguments)
     return sum(_data_bytes(name) for name in named if os.path.isfile(name))  # noqa: PTH113 (Path's own may raise)
 
 
