@@ -152,7 +152,8 @@ class Follower:
         if endings[worst] not in _WORTH_ANOTHER_TRY or self._idle_tries >= _MOST_IDLE_TRIES:
             raise SlurmError(f"{told} {CARRY_ON}")
         others = f" These nodes are of another kind: {', '.join(spread.other_kinds())}." if reached[1] else ""
-        self._say(f"{told}{others} The rest is queued as job {_queue_array(spread)}.")
+        self._say(told + others)  # first, since queueing may fail or be interrupted
+        self._say(f"The rest is queued as job {_queue_array(spread)}.")
         self._seen, self._waiting_since = set(), time.monotonic()
 
     def goes_on(self, entries: dict[str, queue.Entry]) -> bool:
