@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fptc_tui.instrument.script import Script
 from fptc_tui.predict import rehearsing
 from fptc_tui.predict.rehearsal.running.conditions import doubts
 from tests.helpers import FPTC, ROOT, contents, needs_sandbox, on_machines, run_python
@@ -322,3 +323,11 @@ def test_joblib_has_its_workers_in_the_sandbox(machine, work):
     )
     answer = json.loads(subprocess.check_output(words))
     assert (answer["stopped"], answer["cores"]) == (None, 2)
+
+
+def test_an_argument_may_name_a_path_that_has_an_equals_sign():
+    (folder := Path("data/year=2024")).mkdir(parents=True)
+    (folder / "x.csv").write_bytes(bytes(1000))
+    script = Script("train.py", ("data/year=2024/x.csv", "--data=data/year=2024/x.csv", "rate=0.1"))
+    assert script.input_sizes() == [10, 10, 0]
+    assert script.folders()[1:3] == (str(folder.absolute()),) * 2

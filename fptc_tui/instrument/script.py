@@ -43,7 +43,8 @@ def syntax_of(file: str) -> ast.Module:
 
 def path_in(argument: str) -> str:
     """Return the path that an argument may name, whether it is `x.csv` or `--data=x.csv`."""
-    return argument.rpartition("=")[2]
+    # A path may have the sign too, as in `data/year=2024/x.csv`.
+    return argument if os.path.exists(argument) else argument.split("=", 1)[-1]  # noqa: PTH110
 
 
 def _size_class(word: str) -> int:
