@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     cores,
     live,
+    loops,
     overhead,
     planning,
     predict_tables,
@@ -20,7 +21,18 @@ _MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- e
 
 
 def pages() -> dict[Path, str]:
-    benchmarks = predict_tables, overhead, planning, rehearsal, sandbox, live, watching, cores, submitting
+    benchmarks = (
+        predict_tables,
+        overhead,
+        planning,
+        rehearsal,
+        sandbox,
+        live,
+        loops,
+        watching,
+        cores,
+        submitting,
+    )
     tables = {name: text for each in benchmarks for name, text in each.tables().items()}
     return {
         path: _MARKED.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", path.read_text())

@@ -18,6 +18,7 @@ Kind = Literal[
     "task",
     "study",
     "trial",
+    "turn",  # of a loop in the code, such as an epoch
     "code",  # that runs between the others
 ]
 MOST_RUNS = 500
@@ -35,6 +36,7 @@ class Node:
     parts: "tuple[Node, ...]" = ()
     kind: Kind = "fit"
     # The seconds of its first runs, in order. In a prediction they are only in proportion.
+    # For turns, these are the runs of their whole loop.
     runs: list[float] = field(default_factory=list, repr=False, compare=False)
 
     @classmethod

@@ -27,6 +27,7 @@ Code = Literal[
     "partial-sandbox",
     "partition-limit",
     "quadratic",
+    "sampled-results",
     "stand-ins-explained",
     "stopped",
     "store-fault",
@@ -34,6 +35,7 @@ Code = Literal[
     "unbounded",
     "uncalibrated",
     "validation-overlaps",
+    "waits-for-data",
     "warm-start",
 ]
 # These say why an interval is wide, which a run of the whole fit makes untrue.

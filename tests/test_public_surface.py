@@ -233,7 +233,7 @@ def test_python_keeps_its_names_and_arguments():
     common = {("name", "K", None), ("store", "K", None)}
     assert starts(fptc_tui.estimate)[:4] == [*needed, ("y", "P", None), ("budget", "P", None)]
     assert set(starts(fptc_tui.estimate)) >= {("method", "K", "auto"), *common}
-    assert starts(fptc_tui.track)[:3] == [*needed, ("y", "P", None)]
+    assert starts(fptc_tui.track)[:3] == [(name, "P", None) for name in ("model", "X", "y")]
     assert set(starts(fptc_tui.track)) >= {("progress", "K", False), ("deadline", "K", None), *common}
     with fptc_tui.track(DecisionTreeClassifier(), X, y) as job:
         now = job.progress()

@@ -78,6 +78,16 @@ BORROWED_ROUNDS_SPREAD = 1.0  # the code took its count of rounds from a stand-i
 SCORED_LOOP_SPREAD = 1.5  # a loop ends by a comparison that may be of a score
 WINNER_COST_EXPONENT = 0.5  # a candidate's chance of winning goes with its cost to this power
 
+# Judged from `benchmarks.loops`.
+SAMPLED_WIDTH = 0.25  # the spread of sampled loops: a shared machine's speed drifts after the sample
+SPELL_DEVIATION = 0.1  # of the pace of a few turns, until several spells have shown it
+SAMPLED_RESULTS_SPREAD = 0.4  # training goes on from results that were repeated
+TURN_DEVIATION = 0.08  # of one epoch from the others, until several have been seen
+UNLIKE_TURN_DEVIATION = 0.6  # the same, for turns over models, groups or files
+LIVE_PACE_DEVIATION = 0.08  # of the pace of a loop's later turns from that of its first
+UNSEEN_TURN_SHARE = 0.08  # of an epoch, that validation and checkpoints take until one has ended
+LATER_STAGE_DEVIATION = 1.2  # of training that follows a loop, where nothing has priced it
+
 # Judged from `benchmarks.live`.
 MACHINE_DEVIATION = 0.1  # of a shared machine's speed, which no amount of evidence averages out
 EARLIER_RUN_DEVIATION = 0.12  # from a run under the same conditions

@@ -1,11 +1,13 @@
 """The contract of an adapter: all that rehearsal and watching know of one library."""
 
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fptc_tui.instrument.counting import CounterReader
-from fptc_tui.instrument.events import Call
+from fptc_tui.instrument.counting import Count, CounterReader
+from fptc_tui.instrument.events import Call, FrameworkFit
+from fptc_tui.instrument.iteration import Batches, Device
 from fptc_tui.instrument.names import Names, missing
 
 
@@ -34,6 +36,18 @@ class Adapter:
     )  # by a base class's name, or a task's
     reads: tuple[Names, ...] = ()  # from running frames; without one, the time left is only rougher
 
+    # Of its loops. Each is only asked once the library has been imported.
+    batches_of: Callable[[Any], Batches | None] | None = None  # if that is one of its data loaders' iterators
+    inside_of_bar: Callable[[Any], Any] | None = None  # the items, if that is one of its progress bars
+    open_bars: Callable[[], list[Count]] | None = None  # the oldest first
+    is_inferring: Callable[[], bool] | None = None  # with its gradients switched off
+    started_device: Callable[[], Device | None] | None = None
+    is_out_of_device_memory: Callable[[BaseException], bool] | None = None
+
+    offline: Mapping[str, str] = field(
+        default_factory=dict
+    )  # variables that keep it to what it has downloaded
+
     # How to make a stand-in.
     remake: Callable[[Any], Any] = _from_its_params  # an unfitted copy, where `clone` refuses
     quiet_params: Mapping[str, Any] = field(default_factory=dict)  # that keep a trial from writing files
@@ -43,6 +57,16 @@ class Adapter:
     @property
     def package(self) -> str:
         return self.module.partition(".")[0]
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether it has been imported. A module of the user's that has its name does not count."""
+        return self.module in sys.modules and hasattr(sys.modules.get(self.package), "__version__")
+
+    @property
+    def samples_its_fit(self) -> bool:
+        """Whether its estimators train in a loop that a rehearsal samples, and so need no stand-in."""
+        return any(issubclass(each, FrameworkFit) for each in self.functions.values())
 
     def required(self) -> list[Names]:
         paths = (path for path in (*self.functions, *self.models) if path not in self.optional)

@@ -1,5 +1,6 @@
 """How far a running fit has got, by a loop counter that is read from its own frames."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FrameType
@@ -12,14 +13,17 @@ Frame = FrameType | None
 class Count:
     unit: str
     done: int
-    total: int | None
+    total: float | None  # of which the last may be only a part
     may_stop: bool = False  # before the total
+    inner: "Count | None" = None  # of the loop inside the turn in hand
 
     def __str__(self) -> str:
+        inner = f", {self.inner}" if self.inner else ""
         if self.total is None:
-            return f"{self.unit} {self.done + 1:,}"
-        limit = f"at most {self.total:,}" if self.may_stop else f"{self.total:,}"
-        return f"{self.unit} {min(self.done + 1, self.total):,} of {limit}"
+            return f"{self.unit} {self.done + 1:,}{inner}"
+        total = math.ceil(self.total)
+        limit = f"at most {total:,}" if self.may_stop else f"{total:,}"
+        return f"{self.unit} {min(self.done + 1, total):,} of {limit}{inner}"
 
 
 # From the fit's innermost frame, its model and its seconds so far. It raises LookupError outside its loop.

@@ -4,6 +4,7 @@ An adapter subclasses these. A listener gets one, and runs it, changes it or giv
 """
 
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -11,8 +12,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar, Literal
 
-from fptc_tui.instrument.counting import CounterReader
+from fptc_tui.instrument.counting import Count, CounterReader, Frame
 from fptc_tui.instrument.hiding import hidden
+from fptc_tui.instrument.iteration import Batches
 from fptc_tui.masking import mask_value
 
 FIT_METHODS = frozenset({"fit", "fit_transform", "fit_predict", "fit_resample"})
@@ -94,7 +96,77 @@ class BoosterPrediction(Call):
 
 
 class TrainingStep(Call):
-    """A part of a training, such as a backward pass. It only shows that training has begun."""
+    """A part of a training, such as a backward pass. It shows that the loops around it train."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What a framework's training does beside its steps."""
+
+    validations: float = 0  # in each epoch
+    checkpoints: float = 0  # likewise
+    patience: float | None = None  # the epochs before its earliest stop, if it may stop early
+    time_limit: float | None = None
+
+
+class FrameworkFit(TrainingCall, ABC):
+    """A training whose loops are a framework's own. `FrameworkPhase` calls mark its parts."""
+
+    @abstractmethod
+    def count(self, frame: Frame, *_: Any) -> Count:
+        """Return the epoch, with the batch inside it. It raises LookupError outside the loop."""
+
+    @abstractmethod
+    def schedule(self, frame: Frame) -> Schedule:
+        """Read its settings, once a step has run."""
+
+    @abstractmethod
+    def finish(self, step: "FrameworkPhase") -> bool:
+        """Have it end after this step, with a validation and a checkpoint. False means "not yet"."""
+
+    def after_epoch(self) -> None:
+        """End a training that is finishing, if it does not do so by itself."""
+
+    def pad_history(self, epochs: int) -> None:
+        """Repeat its last record until there is one for each of that many more epochs."""
+
+    def uses_several_devices(self) -> bool:
+        return False
+
+    ends_by_its_loader: ClassVar[bool] = False  # `finish` only works if the data loader ends too
+
+
+class FrameworkPhase(Call):
+    """The end of a step or of an epoch, or a whole validation or checkpoint."""
+
+    phase: Literal["step", "epoch", "validation", "checkpoint"] | None
+    most_batches: float = math.inf  # of a validation, from each of its loaders
+
+
+class BatchFetch(Call, ABC):
+    """A data loader's iterator is asked for its next batch."""
+
+    @property
+    @abstractmethod
+    def batches(self) -> Batches: ...
+
+
+class IterationStart(Call, ABC):
+    """A loop begins over something of a library's, whose position no variable shows."""
+
+    @abstractmethod
+    def counted(self, iterator: Any) -> tuple[Any, Callable[[], tuple[int, int | None] | None]]:
+        """Return an iterator in its place, and a reader of the items begun and their total."""
+
+
+class ItemsListed(Call):
+    """A call whose result a loop may go over, such as a column's distinct values."""
+
+
+class SeveralDevices(Call):
+    """The start of training on several GPUs or nodes."""
+
+    is_several: bool = True
 
 
 class GpuQuery(Call, ABC):

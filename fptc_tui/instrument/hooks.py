@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter, getitem
-from types import MethodType
+from types import MethodType, ModuleType
 from typing import Any
 
 import wrapt
@@ -138,7 +138,7 @@ def _hook_function(module: Any, path: str, event: type[Call]) -> None:
     _replace(owner, name, hooked)
     # A package's submodules have their own names for it, which pickle goes by.
     for home in list(vars(owner).values()) if inspect.ismodule(owner) else ():
-        if inspect.ismodule(home) and vars(home).get(name) is original:
+        if issubclass(type(home), ModuleType) and vars(home).get(name) is original:
             _replace(home, name, hooked)
 
 
@@ -149,18 +149,13 @@ def _has(listener: Listener, adapter: Adapter, names: Iterable[Names]) -> bool:
     return not fault
 
 
-def _is_loaded(adapter: Adapter) -> bool:
-    """Tell the library from a module of the user's that has its name."""
-    return adapter.module in sys.modules and hasattr(sys.modules.get(adapter.package), "__version__")
-
-
 def _hook_library(listener: Listener, adapter: Adapter, for_good: bool) -> None:
     functions = {path: event for path, event in adapter.functions.items() if listener.handler_of(event)}
     models = {
         path: event for path, event in adapter.models.items() if for_good and listener.handler_of(event)
     }
     with _lock, swallowing(f"hooking {adapter.library}"):
-        if not (functions or models) or adapter in _hooked or not _is_loaded(adapter):
+        if not (functions or models) or adapter in _hooked or not adapter.is_loaded:
             return
         _hooked.add(adapter)
         if not _has(listener, adapter, adapter.required()):
@@ -176,7 +171,7 @@ def _hook_library(listener: Listener, adapter: Adapter, for_good: bool) -> None:
 
 def _check_reads(listener: Listener, adapter: Adapter, names: Names, _: object = None) -> None:
     with swallowing(f"checking {names}"):
-        if _is_loaded(adapter) and names.module in sys.modules:
+        if adapter.is_loaded and names.module in sys.modules:
             _has(listener, adapter, [names])
 
 

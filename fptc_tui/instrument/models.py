@@ -1,5 +1,6 @@
 """The estimators that something holds, found without running any of its code."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,14 @@ def classes_in(value: Any, depth: int = _DEEPEST) -> Iterator[type]:
         for each in list(value.values() if isinstance(value, dict) else value):
             if type(each) in (list, tuple, dict) or is_model(each):
                 yield from classes_in(each, depth - 2 + is_model(each))
+
+
+def loaded_estimators() -> list[type]:
+    """List the classes of scikit-learn's estimators that have been imported, and of those built on them."""
+    found = [base.BaseEstimator] if (base := sys.modules.get("sklearn.base")) else []
+    for kind in found:
+        found += kind.__subclasses__()
+    return found
 
 
 def named_parts(model: Any) -> list[tuple[str, type]]:

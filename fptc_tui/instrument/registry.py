@@ -1,9 +1,13 @@
 """Every adapter. A new library is one module in `adapters`, and one line here."""
 
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 from fptc_tui.instrument.adapter import Adapter
-from fptc_tui.instrument.counting import CounterReader
+from fptc_tui.instrument.counting import Count, CounterReader
+from fptc_tui.instrument.iteration import Batches, Device
+from fptc_tui.log import swallowing
 
 _MODULES = (
     "scikit_learn",
@@ -15,6 +19,12 @@ _MODULES = (
     "statsmodels",
     "torch",
     "keras",
+    "lightning",
+    "pytorch_lightning",
+    "transformers",
+    "skorch",
+    "tqdm",
+    "pandas",
 )
 ADAPTERS: list[Adapter] = [import_module(f"{__package__}.adapters.{name}").ADAPTER for name in _MODULES]
 _BY_PACKAGE = {adapter.package: adapter for adapter in ADAPTERS}
@@ -40,3 +50,41 @@ def counter_of(kind: type) -> CounterReader | None:
 def counter_of_task(function: str) -> CounterReader | None:
     """Return the reader of the rounds of a parallel task, by the name of its function."""
     return next((each.counters[function] for each in ADAPTERS if function in each.counters), None)
+
+
+@cache
+def _having(question: str) -> list[Adapter]:
+    return [each for each in ADAPTERS if getattr(each, question)]
+
+
+def _first_answer(question: str, *arguments: Any) -> Any:
+    for adapter in _having(question):
+        if adapter.is_loaded:
+            with swallowing(f"asking {adapter.library} for {question}"):
+                if (answer := getattr(adapter, question)(*arguments)) is not None:
+                    return answer
+    return None
+
+
+def batches_of(iterator: Any) -> Batches | None:
+    return _first_answer("batches_of", iterator)
+
+
+def inside_of_bar(items: Any) -> Any:
+    return _first_answer("inside_of_bar", items)
+
+
+def open_bars() -> list[Count]:
+    return _first_answer("open_bars") or []
+
+
+def is_inferring() -> bool:
+    return bool(_first_answer("is_inferring"))
+
+
+def started_device() -> Device | None:
+    return _first_answer("started_device")
+
+
+def is_out_of_device_memory(error: BaseException) -> bool:
+    return bool(_first_answer("is_out_of_device_memory", error))

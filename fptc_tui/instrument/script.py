@@ -7,12 +7,12 @@ import linecache
 import os
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from fptc_store import digest
 from fptc_tui.errors import InputError
@@ -30,6 +30,11 @@ _OTHER_KINDS = {
 def _parse(source: str | bytes) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
+
+
+@hidden
+def _compile(source: bytes, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True)
 
 
 def line_at(place: Place) -> str:
@@ -115,7 +120,9 @@ class Script:
         return tuple(each if os.path.isdir(each) else os.path.dirname(each) for each in named)  # noqa: PTH112, PTH120
 
     @hidden
-    def __call__(self, kept: Collection[str] = ()) -> None:
+    def __call__(
+        self, kept: Collection[str] = (), compiler: Callable[[bytes, str], CodeType] = _compile
+    ) -> None:
         """Run it as `python` does. Its own modules replace those that we imported, but for the `kept`."""
         # Not by runpy, which would take `__main__` away before threads and exit handlers end.
         path, main = os.path.join(os.getcwd(), self.path), ModuleType("__main__")  # noqa: PTH109, PTH118
@@ -131,4 +138,4 @@ class Script:
             sys.path.insert(0, str(Path(path).resolve().parent))
         own_imports.make_way(kept)
         with UNSEEN:
-            exec(compile(self.source, path, "exec", dont_inherit=True), vars(main))
+            exec(compiler(self.source, path), vars(main))

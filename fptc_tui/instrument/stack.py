@@ -84,6 +84,15 @@ def starting_place(frame: FrameType | None) -> Place | None:
     return None if by_library else next(iter(places_of(frame)), None)
 
 
+def looping_place(frame: FrameType | None) -> Place | None:
+    """Return the user's line, if only progress bars and our hooks stand between it and this frame."""
+    by_library = any(
+        not file.startswith((_OURS, HIDDEN_FILE)) and "/tqdm/" not in file
+        for file in _inside_the_users_call(frame)
+    )
+    return None if by_library else next(iter(places_of(frame)), None)
+
+
 def place_of(error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and error.filename and is_users(error.filename):
         return error.filename, error.lineno or 0

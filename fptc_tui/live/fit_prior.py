@@ -12,6 +12,7 @@ from fptc_tui.analysis import priors
 from fptc_tui.instrument.registry import counter_of
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.measure.host import this_host
+from fptc_tui.measure.limits import gpu_conditions
 from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
@@ -58,7 +59,7 @@ class FitPrior:
     def _conditions(self) -> str:
         subject = self.subject
         sizes, libraries = (subject.shape.rows, subject.shape.features), libraries_of(subject.model)
-        return digest(sizes, subject.data, this_host().fingerprint, libraries)
+        return digest(sizes, subject.data, this_host().fingerprint, libraries, *gpu_conditions())
 
     def _of_block(self, fit: PriorEstimate) -> PriorEstimate:
         block = Node("", fit.prior.seconds, 1)

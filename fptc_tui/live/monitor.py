@@ -82,7 +82,9 @@ class Monitor:
         known, now, left = self._prior_estimate, time.monotonic(), None
         with swallowing("finding the time left, of a tree that may have changed meanwhile"):
             outline, prior = (known.outline, known.prior) if known else (None, None)
-            left = left_of(self.root, outline, prior, now)
+            left = left_of(self.root, outline, prior, now) if known or not self.root.loops else None
+            if self.root.loops and (not left or left.is_overdue):
+                left = self.root.loops.left_of_job(now) or left
         return Progress.of(now - self.root.began, left, self.root.current())
 
     def progress(self) -> Progress:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.counting import Count
 from fptc_tui.live.eta import Eta, Prior, blended, countdown, winding_up
+from fptc_tui.live.forecast.turn_pace import TurnPace, dearest_loop
+from fptc_tui.tree import Node
 
 _WINDOW = 0.75  # the latest share of the time, since rounds change their pace as the model learns
 _STEADY = "tree", "member", "start", "task", "fold"  # these learn nothing from each other
@@ -30,16 +32,19 @@ class Rounds:
         self.count: Count | None = None
         self._marks: list[tuple[float, int]] = []  # when each count was first seen
         self._repeated = False
+        self._epochs = TurnPace()  # of a count that has another inside it
 
     def see(self, count: Count, now: float) -> None:
         before, self.count = self.count, count
-        if before and count.done < before.done:
+        if count.inner:
+            self._epochs.see(count, now)
+        elif before and count.done < before.done:
             self._repeated = True  # so this loop is only a part of the fit
         elif before and count.done > before.done:
             kept = self._marks if len(self._marks) < _MOST_MARKS else self._marks[::2]
             self._marks = [*kept, (now, count.done)]
 
-    def _to_limit(self, limit: int, steady: bool, now: float, spent: float) -> Eta:
+    def _to_limit(self, limit: float, steady: bool, now: float, spent: float) -> Eta:
         marks = self._marks
         last, done = marks[-1]
         if done >= limit:
@@ -60,8 +65,10 @@ class Rounds:
         )
         return replace(left, high=left.high + _TAIL_SHARE * spent / 5)
 
-    def left(self, prior: Prior | None, spent: float, now: float) -> Eta | None:
+    def left(self, prior: Prior | None, spent: float, now: float, outline: Node | None = None) -> Eta | None:
         by_prior, count = countdown(prior, spent), self.count
+        if count and count.inner:
+            return self._epochs.with_prior(by_prior, dearest_loop(outline), now)
         if not (count and count.total and len(self._marks) > 1) or self._repeated:
             return by_prior
         limit = self._to_limit(count.total, count.unit in _STEADY, now, spent)

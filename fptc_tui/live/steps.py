@@ -75,6 +75,7 @@ class Step:
     status: TaskStatus | None = None
     recorder: Callable[..., Callable[[float], None] | None] | None = None  # of the fits that it calls
     monitor: Any = None  # of the job, at its root
+    loops: Any = None  # the follower of the job's loops, at its root
     rounds: Rounds = field(default_factory=Rounds)
     ended: Node = field(default_factory=lambda: Node(""))  # its parts that have
 
@@ -107,7 +108,7 @@ class Step:
     @property
     def is_one_call(self) -> bool:
         """Whether it does little but make one call, as a tracked block or a library's task does."""
-        return self.kind == "block" or (self.is_task and not self.is_users_task)
+        return (self.kind == "block" and not self.loops) or (self.is_task and not self.is_users_task)
 
     @property
     def expects_refit(self) -> bool:
@@ -115,7 +116,7 @@ class Step:
 
     @property
     def runs_users_code(self) -> bool:
-        return self.kind in ("script", "block") or self.is_users_task
+        return self.kind in ("script", "block", "turn") or self.is_users_task
 
     @property
     def has_quick_parts(self) -> bool:
@@ -141,6 +142,9 @@ class Step:
                 with swallowing(f"reading the counter of {step.name}, whose loop may not have begun"):
                     now, frame = time.monotonic(), frame_of(step.thread)
                     step.rounds.see(step.reader(frame, step.model, now - step.began), now)
+        if self.loops:
+            with swallowing("reading the loops that are running"):
+                self.loops.look()
 
     def current(self) -> list[str]:
         """List what is running, down the parts that began first."""
@@ -152,7 +156,8 @@ class Step:
             inner = [line_name(places[0])]
         else:
             inner = [str(self.rounds.count or "")]
-        return list(filter(None, [self.caption, *inner]))
+        loops = self.loops.caption() if self.loops and not self.loops.step else ""
+        return list(filter(None, [self.caption, loops, *inner]))
 
 
 class _Cursor(threading.local):

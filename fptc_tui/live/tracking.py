@@ -6,25 +6,33 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
-from fptc_store import Store
+from fptc_store import Store, digest
+from fptc_tui.analysis import priors
 from fptc_tui.arguments import Duration, seconds_in
+from fptc_tui.errors import InputError
 from fptc_tui.instrument.hooks import listening
-from fptc_tui.instrument.models import classes_in
+from fptc_tui.instrument.models import classes_in, loaded_estimators
 from fptc_tui.live.display import display_for, writer_to
 from fptc_tui.live.fit_prior import FitPrior
 from fptc_tui.live.following.listener import LISTENER
+from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.forecast.time_left import left_of
 from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.progress import Progress
-from fptc_tui.live.steps import Step, cursor, roots
+from fptc_tui.live.steps import Step, cursor, line_name, roots
+from fptc_tui.live.turns.follower import LoopFollower
 from fptc_tui.log import swallowing
-from fptc_tui.measure.host import this_host
+from fptc_tui.measure.host import speed_parts, this_host
+from fptc_tui.measure.limits import gpu_conditions
 from fptc_tui.predict.recording import Subject
 from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.tree import Node
+
+_SHORTEST_KEPT = 1.0
 
 
 class TrackedJob:
@@ -64,12 +72,17 @@ def _running(monitor: Monitor, quietly: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _within(outer: Step, name: str, deadline: float | None) -> Iterator[Callable[[], Progress]]:
-    """Follow a block inside a watched script or another block, which already has a bar."""
+def _within(
+    outer: Step, name: str, deadline: float | None, records: bool = True
+) -> Iterator[Callable[[], Progress]]:
+    """Follow a block inside a watched script or another block, which already has a bar.
+
+    If it `records` its fit itself, the script does not.
+    """
     began, final = time.monotonic(), None
 
     def progress() -> Progress:
-        now, steps = time.monotonic(), [step for step in list(outer.open) if step.began >= began]
+        now, steps = time.monotonic(), [step for step in outer.walk() if step.began >= began]
         left = None
         with swallowing("finding the time left"):
             left = left_of(steps[0], None, None, now)
@@ -78,7 +91,7 @@ def _within(outer: Step, name: str, deadline: float | None) -> Iterator[Callable
     monitor = next((root.monitor for root in roots[::-1] if root.monitor), None)
     if monitor and deadline:
         monitor.deadlines.append(Deadline(name, deadline, progress))
-    recorder, outer.recorder = outer.recorder, None  # the block records it
+    recorder, outer.recorder = outer.recorder, None if records else outer.recorder
     try:
         yield progress
     finally:
@@ -86,9 +99,51 @@ def _within(outer: Step, name: str, deadline: float | None) -> Iterator[Callable
 
 
 @contextmanager
+def _any_block(
+    name: str | None,
+    store: str | os.PathLike[str] | None,
+    shows_progress: bool,
+    limit: float | None,
+    where: tuple[CodeType, int],
+    warn: Callable[[str], None],
+) -> Iterator[TrackedJob]:
+    """Follow a block that has no model. `where` is its `with`."""
+    title = line_name((where[0].co_filename, where[1])) if name is None else str(name)
+    if step := cursor.step:
+        with _within(step, title, limit, records=False) as progress:
+            yield TrackedJob(progress)
+        return
+    outlines, expected = None, None
+    conditions = digest(speed_parts(), *gpu_conditions())
+    with swallowing("reading a block's earlier run"):
+        outlines = Store(store).outlines(digest("block", os.fsencode(where[0].co_filename), title))
+        # Nothing says that it has the same data as then.
+        if earlier := outlines.load(conditions):
+            expected = PriorEstimate.like(earlier, priors.OTHER_RUN_DEVIATION)
+    root = Step("", "script")
+    root.loops = LoopFollower(root, expected.outline if expected else None, where)
+    monitor = Monitor(
+        root,
+        JobRecord(store, title, limit),
+        lambda: expected,
+        display_for(title) if shows_progress else None,
+        warn,
+    )
+    monitor.deadlines += [Deadline(title, limit, monitor.progress)] if limit else []
+    with _running(monitor, not (shows_progress or limit)), listening(LISTENER, loaded_estimators()):
+        try:
+            yield TrackedJob(monitor.progress)
+        finally:
+            root.loops.close()
+    with swallowing("storing a block's outline"):
+        if outlines and (seconds := time.monotonic() - root.began) > _SHORTEST_KEPT:
+            outlines.save(conditions, Node("", seconds, 1, parts=root.ended.parts, kind="script").stored())
+
+
+@contextmanager
 def track(
-    model: Any,
-    X: Any,
+    model: Any = None,
+    X: Any = None,
     y: Any = None,
     *,
     name: str | None = None,
@@ -100,12 +155,21 @@ def track(
 
     `progress` shows the time left, and `job.progress()` gives it to any thread. A `deadline` that is likely
     to be missed is a `RuntimeWarning`, as is a fault of the store. A block that raises is not recorded.
+    With no model, any block of training code is followed, by its loops and its fits.
     """
+    if (model is None) != (X is None):
+        raise InputError("track takes a model together with its data, or neither.")
     limit = None if deadline is None else seconds_in(deadline, "deadline")
     if TraceContext.running:  # a rehearsal, whose fit is a stand-in
         yield TrackedJob(lambda: Progress(0.0))
         return
-    title, warn = type(model).__name__ if name is None else str(name), _warner(sys._getframe(2))
+    caller = sys._getframe(2)
+    warn = _warner(caller)
+    if model is None:
+        with _any_block(name, store, progress, limit, (caller.f_code, caller.f_lineno), warn) as job:
+            yield job
+        return
+    title = type(model).__name__ if name is None else str(name)
     fit_prior = None
     with swallowing("describing a tracked fit"):  # the error comes again when the fit is recorded
         fit_prior = FitPrior(Subject.of(model, X, y), name, Store(store))

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -55,6 +56,18 @@ def free_memory(root: Path = Path("/")) -> int:
 def gpu_devices() -> list[Path]:
     """List NVIDIA's and AMD's device files."""
     return sorted([*Path("/dev").glob("nvidia[0-9]*"), *Path("/dev").glob("kfd")])
+
+
+def gpu_conditions() -> list[str]:
+    """List what tells this process's GPUs from others: their models, and how many of them it may use."""
+    found = []
+    for file in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
+        with suppress(OSError):
+            found.append(file.read_text().partition("\n")[0].removeprefix("Model:").strip())
+    found = sorted(set(found)) or [each.name.rstrip("0123456789") for each in gpu_devices()[:1]]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    usable = "all" if visible is None else str(sum(each not in ("", "-1") for each in visible.split(",")))
+    return [*found, usable] if found else []
 
 
 def load() -> float:

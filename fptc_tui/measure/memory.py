@@ -1,4 +1,4 @@
-"""How far this process's resident memory has risen."""
+"""How far the resident memory of this process and of its children has risen."""
 
 import ctypes
 import resource
@@ -26,6 +26,20 @@ class PeakMeter:
     def peak(self) -> int:
         """Return the bytes above the level at which the meter was made."""
         return max(max(high_water(), self._highest) - self._start, 0)
+
+
+class ChildrenMeter:
+    """Finds the most that this process's children have held at one time, beyond what they share."""
+
+    def __init__(self) -> None:
+        self.peak = 0
+
+    def look(self) -> None:
+        held = 0
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                held += child.memory_full_info().uss
+        self.peak = max(self.peak, held)
 
 
 def release_free_memory() -> None:

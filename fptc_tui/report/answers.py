@@ -40,19 +40,29 @@ def _place(branch: Document) -> str:
     return f"{PurePath(branch['file']).name}:{branch['line']}" if branch["file"] else ""
 
 
-def _tree_rows(branches: list[Document], least: float, depth: int = 0, above: str = "") -> Iterator[_Row]:
-    """Give a tree's lines. A place is left out where it is that of the line above."""
+def _tree_rows(
+    branches: list[Document], least: float, depth: int = 0, above: str = "", turns: float = 1
+) -> Iterator[_Row]:
+    """Give a tree's lines. A place is left out where it is that of the line above.
+
+    Inside a loop, a count is that of one of its `turns`, as the code has it.
+    """
     most = _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN
     shown = [each for each in branches[: most + (len(branches) == most + 1)] if each["seconds"] >= least]
     for branch in shown:
-        times = f"{round(branch['count']):,} × " if branch["count"] >= 1.5 else ""
+        is_loop, count = branch.get("loop"), branch["count"] / turns  # older answers have no loops
+        if turns > 1 and count < 0.95:
+            times, often = "", f" ({counted(round(branch['count']), 'time')} in all)"
+        else:
+            times, often = f"{round(count):,} × " if count >= 1.5 else "", ""
         yield (
             branch["seconds"],
             (_place(branch) if _place(branch) != above else ""),
-            "  " * depth + times + branch["name"],
+            "  " * depth + times + branch["name"] + often,
         )
-        if depth < _DEEPEST:
-            yield from _tree_rows(branch["parts"], least, depth + 1, _place(branch))
+        if depth < _DEEPEST + (turns > 1):
+            inner_turns = branch["count"] if is_loop or turns > 1 else 1
+            yield from _tree_rows(branch["parts"], least, depth + 1, _place(branch), inner_turns)
     rest = sum(each["seconds"] for each in branches[len(shown) :])
     if shown and rest >= least:
         yield rest, "", "  " * depth + f"{len(branches) - len(shown):,} more"
@@ -114,6 +124,10 @@ def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
         f"Peak memory{'' if rehearsed else ' beyond the data'}: {size(answer['peak_bytes'])}.",
     ]
+    if answer.get("device"):
+        lines.append(
+            f"It ran on {answer['device']}, with a peak of {size(answer['device_peak_bytes'])} there."
+        )
     if answer["deadline_seconds"]:
         lines.append(deadline_text(answer))
     lines += scaling_lines(answer)

@@ -12,7 +12,7 @@ _FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warning
 
 def _branch(branch: Node) -> Document:
     told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
-    return told | {"parts": list(map(_branch, branch.parts))}
+    return told | {"loop": branch.kind == "turn", "parts": list(map(_branch, branch.parts))}
 
 
 def _along(key: str, points: dict[int, Estimate]) -> list[Document]:
@@ -42,7 +42,16 @@ def facts_of(found: Estimate, model: str) -> Document:
     return {
         **{
             key: getattr(found, key)
-            for key in ("method", "cost_seconds", "writes", "host", "partition", "sandbox")
+            for key in (
+                "method",
+                "cost_seconds",
+                "writes",
+                "host",
+                "partition",
+                "sandbox",
+                "device",
+                "device_peak_bytes",
+            )
         },
         "features": found.features or None,
         "model": model,

@@ -8,7 +8,7 @@ from fptc_tui.data.stream import is_packed
 from fptc_tui.instrument.script import path_in
 from fptc_tui.predict.core.placed import Placed
 from fptc_tui.service.requests import ModelRequest, ScriptRequest
-from fptc_tui.slurm.placement import NAMED_OPTIONS, Placement
+from fptc_tui.slurm.placement import GPU_OPTIONS, NAMED_OPTIONS, Placement
 from fptc_tui.slurm.remote import RemoteResult
 
 _BYTES_PER_FILE_BYTE = 12  # as text, as a table, as a matrix, and in the probe
@@ -35,5 +35,9 @@ def placed(done: RemoteResult, placement: Placement) -> Placed:
         done.host.label,
         max(node.cores for node in partition.nodes),
         partition.most_seconds if math.isfinite(partition.most_seconds) else None,
-        {key: str(placement.options[key]) for key in NAMED_OPTIONS if key in placement.options},
+        {
+            key: str(placement.options[key])
+            for key in (*NAMED_OPTIONS, *GPU_OPTIONS)
+            if key in placement.options
+        },
     )

@@ -9,6 +9,7 @@ from fptc_tui.errors import InputError
 
 QUEUE_LIMIT_SECONDS = 600
 NAMED_OPTIONS = "account", "qos", "constraint"  # which have options of our own, and go into sbatch lines
+GPU_OPTIONS = "gres", "gpus"  # which go into sbatch lines too
 _OURS = {
     "partition": "Use --partition.",
     "cpus-per-task": "Use --cores.",

@@ -1,6 +1,7 @@
 """A call of an estimator's `fit`, or of another library's training function, as a step."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable
 from types import FrameType
@@ -29,11 +30,7 @@ def users_place() -> Place | None:
 def parent_here(model: Any = None) -> tuple[Step | None, Place | None]:
     """Return the step that a call belongs to, if it is followed, and its line in the user's code."""
     parent = cursor.step or next(
-        (
-            root
-            for root in roots[::-1]
-            if root.kind == "script" or (model is not None and root.model is model)
-        ),
+        (root for root in roots[::-1] if root.loops or (model is not None and root.model is model)),
         None,
     )
     if not parent or parent.sealed:
@@ -41,6 +38,8 @@ def parent_here(model: Any = None) -> tuple[Step | None, Place | None]:
     if not parent.runs_users_code:
         return parent, None
     place = users_place()
+    if parent.loops and parent.thread == threading.get_ident() and place:
+        parent = parent.loops.step_around(sys._getframe()) or parent
     # An installed package may track its own fits, and a task may be a model's bound `fit`.
     followed = place or (parent.kind == "block" and parent.model is model) or parent.is_users_task
     return (parent, place) if followed else (None, None)
@@ -99,8 +98,8 @@ class _FollowedFit(Following):
         step.caption = "" if parent.is_one_call else caption_of(name, parent, place)
         if any(base.__name__ == "Pipeline" for base in kind.__mro__) and model.memory is None:
             step.expected = {name: Expected() for name, _ in step.unnamed}
-        if parent.recorder:
-            self._record = parent.recorder(model, place, X, y, more)
+        if recorder := (parent.parent if parent.kind == "turn" and parent.parent else parent).recorder:
+            self._record = recorder(model, place, X, y, more)
         step.began = time.monotonic()
         return parent.begin(step)
 
@@ -113,7 +112,12 @@ class _FollowedTraining(Following):
         (parent, place), name = parent_here(), self._call.title
         if not parent:
             return None
-        step = Step(name, "fit", place=place, caption=caption_of(name, parent, place), sealed=True)
+        if not name and parent.is_fit:  # it is the loop of the estimator's fit that is running
+            parent.reader, parent.sealed = self._call.counter, True
+            return None
+        step = Step(
+            name or self._call.name, "fit", place=place, caption=caption_of(name, parent, place), sealed=True
+        )
         step.reader = self._call.counter
         return parent.begin(step)
 

@@ -2,7 +2,7 @@
 
 from fptc_tui.instrument import events
 from fptc_tui.instrument.hooks import Listener
-from fptc_tui.live.following import fits, loops, studies
+from fptc_tui.live.following import fits, iterations, loops, studies
 from fptc_tui.live.steps import roots
 
 _told: set[str] = set()
@@ -20,6 +20,8 @@ LISTENER = Listener(
         events.TrainingCall: fits.follow_training,
         events.LoopCall: loops.follow,
         events.StudyCall: studies.follow,
+        events.IterationStart: iterations.follow,
+        events.ItemsListed: iterations.keep,
     },
     _tell_once,
     reads_frames=True,

@@ -15,12 +15,18 @@ class _StoredPrior(msgspec.Struct):
     prior: Prior = msgspec.field(name="belief")
 
 
+def _holds_turns(node: Node) -> bool:
+    return node.kind == "turn" or any(map(_holds_turns, node.parts))
+
+
 def _add_steps(outline: Node, nodes: list[Node] | tuple[Node, ...]) -> Node:
     """Add the nodes that a running job has steps for. The rest count as their caller's own time."""
     for node in nodes:
         if node.kind == "code":
             _add_steps(outline, node.parts)
         elif node.kind != "prediction" and node.seconds > 0:
+            if node.kind == "turn":  # a step is a whole loop, and its sampled fits come in no order
+                node = replace(node, count=len(node.runs), parts=tuple(filter(_holds_turns, node.parts)))
             outline.add(_add_steps(replace(node, parts=()), node.parts))
     return outline
 

@@ -7,6 +7,7 @@ from fptc_tui.analysis import priors
 from fptc_tui.live.eta import Eta, Prior, blended, countdown, total, winding_up
 from fptc_tui.live.forecast.parts import PlannedPart, parts_of
 from fptc_tui.live.forecast.repricing import MOST_SCHEDULED, Repricing
+from fptc_tui.live.forecast.turn_pace import dearest_loop
 from fptc_tui.live.steps import Step
 from fptc_tui.predict.options import WORKER_START_SECONDS
 from fptc_tui.tree import Node
@@ -127,7 +128,17 @@ def left_of(step: Step, outline: Node | None, prior: Prior | None, now: float) -
         fresh = status.left if status.left and now - status.at < status.left.high + _SLIGHT_SECONDS else None
         return blended(fresh.after(now - status.at), by_prior) if fresh else by_prior
     if step.sealed:
-        return step.rounds.left(prior, spent, now)
+        return step.rounds.left(prior, spent, now, outline)
+    if step.kind == "turn" and step.parent and step.parent.loops:
+        # The fits of an earlier run say more than a pace, where the turns are unlike.
+        if (
+            outline
+            and outline.parts
+            and not dearest_loop(outline)
+            and all(each.runs for each in outline.parts)
+        ):
+            by_prior = _by_parts(step, outline, prior, now)
+        return step.parent.loops.left(by_prior, outline, now)
     left = _by_parts(step, outline, prior, now)
     if step.time_limit is not None:  # the trial that is running then is let finish
         trial = step.ended.seconds * step.workers / (step.ended.count or 1) or spent

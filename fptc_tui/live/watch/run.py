@@ -18,6 +18,7 @@ from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import Step, cursor, roots
+from fptc_tui.live.turns.follower import LoopFollower
 from fptc_tui.live.watch.recorder import Recorder
 from fptc_tui.live.watch.script_prior import ScriptPrior
 from fptc_tui.live.watch.settings import WatchSettings
@@ -70,6 +71,7 @@ class _WatchedRun:
             priced = self._submission and PriorEstimate.decoded(self._submission.prospect)
             expected = self._prior.find(self._say, self._rehearsing, priced or None)
         root = Step("", "script", recorder=Recorder(Store(settings.store), settings.name, self._say))
+        root.loops = LoopFollower(root, expected.outline if expected else None)
         monitor = Monitor(root, self._record, lambda: expected, display_for(settings.name), self._say)
         self._monitor = root.monitor = monitor
         monitor.deadlines += (
@@ -95,6 +97,7 @@ class _WatchedRun:
             if not (monitor := self._monitor):
                 self._record.end(Progress(0.0), [], "failed", self.exit_status)
                 return
+            monitor.root.loops.close()
             if not self.exit_status:
                 self._prior.keep(monitor.root.ended, time.monotonic() - monitor.root.began)
             monitor.stop(not self.exit_status, self.exit_status)

@@ -13,6 +13,7 @@ from fptc_tui.instrument.script import Script
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.watch.settings import WatchSettings
 from fptc_tui.measure.host import speed_parts
+from fptc_tui.measure.limits import gpu_conditions
 from fptc_tui.measure.process import python_module
 from fptc_tui.tree import Node
 
@@ -25,7 +26,7 @@ class ScriptPrior:
     def __init__(self, settings: WatchSettings, script: Script) -> None:
         self._settings, self._script = settings, script
         self._outlines = Store(settings.store).outlines(script.file_id)
-        self._given = *script.as_given(), speed_parts()
+        self._given = *script.as_given(), speed_parts(), *gpu_conditions()
 
     def _conditions(self) -> str:
         return digest(*self._given, self._script.input_sizes())

@@ -15,6 +15,7 @@ def branches_of(parts: list[tuple[Part, float, float, list[Node]]], seconds: flo
             node = Node.at((part.name, part.place), part.kind, count * once, count)
             # A study's first trials stand for the rest in no order.
             node.runs = [once] * round(count) if count <= MOST_RUNS and part.kind != "trial" else []
+            node.runs = [count * once] if part.kind == "turn" else node.runs
             node.parts, inside = tuple(inside), [node]
         for each in inside:
             whole.add(each)

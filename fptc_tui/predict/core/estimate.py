@@ -67,6 +67,8 @@ class Estimate:
     sandbox: str | None = None  # the kind that the code ran in
     partition: str | None = None
     host: str | None = None  # its label, if it is not this one
+    device: str | None = None  # the GPU that rehearsed code ran on
+    device_peak_bytes: int | None = None
     codes: tuple[str, ...] = field(default=(), repr=False)  # internal, as is all that follows
     sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)
     load_seconds: float | None = field(default=None, repr=False)  # of the data, where that was timed
@@ -98,6 +100,8 @@ class Estimate:
             script_memory(self.peak_bytes) if self.whole_process else memory,
         )
         where = {"partition": self.partition, **self.sbatch_options}
+        if self.device and not any(key.startswith(("gres", "gpus")) for key in where):
+            where["gres"] = "gpu:1"
         lines = (
             f"#SBATCH --time={limits['time']}"
             if self.complete

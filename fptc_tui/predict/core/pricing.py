@@ -21,6 +21,7 @@ _MOST_SCHEDULED = 20  # repeats of one task; more are scheduled in bundles
 _EXTRAPOLATED = CodedWarning(
     "extrapolated-cores", "This is extrapolated from {} to {:,}, so the interval is wider."
 )
+_WIDTHS = FITTED.width | {"sampled": priors.SAMPLED_WIDTH}
 _METHODS = {"guess": "model", "model": "model", "columns": "model", "fptc": "fptc", "history": "history"}
 
 
@@ -104,7 +105,22 @@ def seconds_of(tree: Tree, machine: Machine) -> float:
 
 
 def _factor(evidence: str, spread: float) -> float:
-    return math.exp(math.hypot(FITTED.width.get(evidence, priors.UNFITTED_WIDTH), spread))
+    return math.exp(math.hypot(_WIDTHS.get(evidence, priors.UNFITTED_WIDTH), spread))
+
+
+def _least(tree: Tree, figures: _Price) -> float:
+    """Return the share of it that runs if every loop stops as early as it can."""
+    if isinstance(tree, Work):
+        return 1.0
+    each = [
+        (part.repeats * own.seconds, _least(part.work, own))
+        for part, own in zip(tree.parts, figures.parts, strict=True)
+    ]
+    return (
+        (tree.least if isinstance(tree, Steps) else 1)
+        * sum(seconds * share for seconds, share in each)
+        / sum(seconds for seconds, _ in each)
+    )
 
 
 def price(tree: Tree, machine: Machine) -> Estimate:
@@ -121,9 +137,10 @@ def price(tree: Tree, machine: Machine) -> Estimate:
             factor,
             tree.ceiling * _factor(pace, math.hypot(min(figures.spread, priors.MOST_PACE_SPREAD), untimed)),
         )
+    device = tree.device if isinstance(tree, Steps) else None
     return Estimate(
         seconds=float(figures.seconds),
-        low=float(figures.seconds / factor),
+        low=float(figures.seconds * _least(tree, figures) / factor),
         high=float(max(figures.seconds * upward, figures.worst * math.exp(untimed))),
         method=_METHODS.get(tree.evidence, "probe"),
         cost_seconds=0.0,
@@ -134,4 +151,6 @@ def price(tree: Tree, machine: Machine) -> Estimate:
         complete=all(node.complete for node in every),
         measured=tree.evidence == "measured" and not (figures.spread or untimed),
         cores=figures.cores,
+        device=device[0] if device else None,
+        device_peak_bytes=device[1] if device else None,
     )

@@ -108,6 +108,9 @@ class _Composed(_Evidenced, frozen=True):
 class Steps(_Composed, frozen=True):
     """One part after another."""
 
+    least: float = 1.0  # the share of it that runs before the earliest stop
+    device: tuple[str, int] | None = None  # of the whole: the GPU that it ran on, and its peak bytes there
+
 
 class Tasks(_Composed, frozen=True):
     """Parts that workers take in turn. A worker that is a process holds `held_bytes` of its own."""

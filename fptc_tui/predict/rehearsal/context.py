@@ -8,9 +8,12 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from fptc_tui.analysis import priors
 from fptc_tui.instrument.events import GpuQuery
+from fptc_tui.instrument.iteration import Device
+from fptc_tui.instrument.registry import started_device
 from fptc_tui.instrument.stack import places_of
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.rehearsal.held_models import HeldModels
@@ -27,7 +30,17 @@ _IN_A_THREAD = CodedWarning(
 
 
 class OutOfTime(BaseException):
-    """Ends code at the time limit. No `except Exception` of the user's may swallow it."""
+    """Ends code at the time limit. No `except Exception` of the user's may swallow it.
+
+    With a reason, it ends code that would never reach its end or cannot be priced.
+    """
+
+
+class Counts(NamedTuple):
+    trainings: int
+    steps: int
+    predictions: int
+    cuts: int
 
 
 @dataclass
@@ -43,6 +56,9 @@ class Scope:
     is_real_fit: bool = False
     loops: int = 0  # parallel ones, so far
     step_names: dict[Any, list[tuple[str, Any]]] | None = None
+    target: Block | None = (
+        None  # that takes what runs: its block, or a part of a loop. None in a skipped turn
+    )
 
 
 @dataclass
@@ -62,13 +78,26 @@ class TraceContext:
     composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
     conventional_classes: set[type] = field(default_factory=set)
     transformer_plans: dict[object, Any] = field(default_factory=dict)
-    traced_seconds: float = 0.0  # roughly
+    traced_seconds: float = 0.0  # roughly; this is the virtual clock
+    branch_seconds: float = 0.0  # the part of that in loops' branches, which are counted apart
+    trainings: int = 0  # fits and steps so far
+    steps: int = 0  # backward passes so far
+    step_seconds: float = 0.0  # of the latest turn that took training steps, with no loop inside
+    predictions: int = 0
+    cuts: int = 0  # loops so far, of which turns were skipped
+    loop_lengths: list[int | None] = field(default_factory=list)  # of those that are running
+    sampled_loops: list[Place] = field(default_factory=list)
+    loops_priced_to_limit: set[Place] = field(default_factory=set)
+    doubt_if_training_follows: str | None = None  # a warning
+    advice: dict[Place | None, str] = field(default_factory=dict)  # warnings, of which a line has only one
+    device: Device | None = None
+    look_at_children: Callable[[], object] = lambda: None  # for their memory, before they end
     running: ClassVar["TraceContext | None"] = None
     adapter_faults: ClassVar[list[str]] = []  # of the libraries that this process has imported
 
     def __post_init__(self) -> None:
         self.settings, self.held_models = LeafSettings(self.machine), HeldModels()
-        self.scopes = [Scope(self.root, threads=self.machine.cores)]
+        self.scopes = [Scope(self.root, threads=self.machine.cores, target=self.root)]
         self.thread, self.is_paused = threading.get_ident(), False
         self._start = self._mark = time.perf_counter()
 
@@ -103,11 +132,42 @@ class TraceContext:
         self.warnings[warning] = None
 
     def lap(self) -> None:
-        """Add the time since the last lap to the open block's own code."""
+        """Add the time since the last lap to the own code of the block that takes it."""
         now = time.perf_counter()
-        self.scope.block.own += now - self._mark
-        self.traced_seconds += now - self._mark
+        if target := self.scopes[-1].target:
+            target.own += now - self._mark
+            self.traced_seconds += now - self._mark
         self._mark = now
+
+    def redirect(self, target: Block | None) -> Block | None:
+        """Have another block take what runs in this scope, and return the one that did."""
+        self.lap()
+        scope = self.scopes[-1]
+        before, scope.target = scope.target, target
+        return before
+
+    def lead(self) -> float:
+        """Return how far the virtual clock is ahead of the real one."""
+        return self.traced_seconds - (self._mark - self._start)
+
+    def wait_for_device(self) -> None:
+        if device := self.device or started_device():
+            self.device = device
+            device.wait()
+
+    def counts(self) -> Counts:
+        return Counts(self.trainings, self.steps, self.predictions, self.cuts)
+
+    def outer_turns(self) -> int:
+        """Guess how often the innermost running loop is going to run."""
+        return math.prod(each or 2 for each in self.loop_lengths[:-1])
+
+    def note_training(self) -> None:
+        self.trainings += 1
+        if warning := self.doubt_if_training_follows:
+            self.doubt_if_training_follows = None
+            self.root.spread = max(self.root.spread, priors.SAMPLED_RESULTS_SPREAD)
+            self.warn(warning)
 
     def spent(self) -> float:
         """Return the seconds of rehearsing, beyond what the code does before and between its fits."""
@@ -132,8 +192,8 @@ class TraceContext:
     @contextmanager
     def inside(self, block: Block, **facts: Any) -> Iterator[Block]:
         self.lap()
-        self.scope.block.items[block] += 1
-        self.scopes.append(replace(Scope(block, threads=self.scope.threads), **facts))
+        (self.scope.target or self.scope.block).items[block] += 1
+        self.scopes.append(replace(Scope(block, threads=self.scope.threads, target=block), **facts))
         try:
             yield block
         finally:
@@ -148,7 +208,7 @@ class TraceContext:
         return next(iter(self.places()), None)
 
     def add(self, item: Item, rough: float | None = None) -> None:
-        self.scope.block.items[item] += 1
+        (self.scope.target or self.scope.block).items[item] += 1
         if rough is not None:
             self.traced_seconds += rough
         elif isinstance(item, Fit | Timed):

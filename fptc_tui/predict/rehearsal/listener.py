@@ -9,15 +9,22 @@ from fptc_tui.predict.rehearsal.calls import boosters, estimators, loops, studie
 from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.loading import training_begins
+from fptc_tui.predict.rehearsal.sampling import frameworks
 
 _TRAINING = events.FIT_METHODS | {"partial_fit"}
+
+
+def _note_training() -> None:
+    training_begins()
+    if context := TraceContext.here():
+        context.note_training()
 
 
 def _traced(handler: Callable[[TraceContext, Any], Any], trains: bool = False) -> Callable[[Any], Any]:
     @hidden
     def handle(call: events.Call) -> Any:
         if trains:
-            training_begins()
+            _note_training()
         return handler(context, call) if (context := TraceContext.here()) else call.run()
 
     return handle
@@ -26,9 +33,14 @@ def _traced(handler: Callable[[TraceContext, Any], Any], trains: bool = False) -
 @hidden
 def _on_estimator(call: events.EstimatorCall) -> Any:
     if call.name in _TRAINING and hasattr(type(call.model), "predict"):
-        training_begins()
+        _note_training()
+    elif context := TraceContext.here():
+        context.trainings += call.name == "partial_fit"
+        context.predictions += call.name in estimators.PREDICTIONS
     if call.name in estimators.METHODS and (context := TraceContext.here()):
         return estimators.intercept(context, TracedCall.of(call))
+    if call.name == "partial_fit" and (context := TraceContext.here()):
+        return estimators.run_partial_fit(context, TracedCall.of(call))
     if call.name == "fit":
         TraceContext.note_real_fit()
     return call.run()
@@ -36,7 +48,9 @@ def _on_estimator(call: events.EstimatorCall) -> Any:
 
 @hidden
 def _on_training_step(call: events.TrainingStep) -> Any:
-    training_begins()
+    _note_training()
+    if context := TraceContext.here():
+        context.steps += 1
     return call.run()
 
 
@@ -47,7 +61,7 @@ def _on_gpu_query(call: events.GpuQuery) -> Any:
     return found
 
 
-def install(ends_loading: bool) -> None:
+def install() -> None:
     """Hook the libraries, before any of the user's objects are made. This is only for the worker."""
     handlers: dict[type[events.Call], Callable[[Any], Any]] = {
         events.EstimatorCall: _on_estimator,
@@ -59,9 +73,12 @@ def install(ends_loading: bool) -> None:
         events.StudyCall: _traced(studies.run, trains=True),
         events.PruningQuery: studies.never_prune,
         events.GpuQuery: _on_gpu_query,
+        events.TrainingStep: _on_training_step,
+        events.FrameworkFit: _traced(frameworks.fit, trains=True),
+        events.FrameworkPhase: _traced(frameworks.phase),
+        events.BatchFetch: _traced(frameworks.fetch),
+        events.SeveralDevices: _traced(frameworks.refuse_several_devices),
     }
-    if ends_loading:
-        handlers[events.TrainingStep] = _on_training_step
     hooks.install(
         hooks.Listener(handlers, TraceContext.adapter_faults.append, estimators.METHODS | _TRAINING)
     )

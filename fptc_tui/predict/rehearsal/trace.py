@@ -1,7 +1,7 @@
 """What rehearsed code asked for, before any of it has a price."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -71,6 +71,7 @@ class Timed:
     work: Work
     kind: Kind
     trains: bool = False  # it is a booster's own `train` or `cv`, or a real model's prediction
+    took: float | None = None  # on this machine's threads, where `work` is restated for one
 
 
 @dataclass(frozen=True)
@@ -92,17 +93,28 @@ class StudyTrials:
 
 @dataclass(eq=False)
 class Block:
-    """A composite's method, a parallel loop, one task of it, a study, or the whole."""
+    """A composite's method, a parallel loop, one task of it, a study, a loop's turn, or the whole."""
 
     name: str = ""
     place: Place | None = None
     kind: Kind = "code"
-    items: "Counter[Item]" = field(default_factory=Counter)
+    items: "defaultdict[Item, float]" = field(default_factory=lambda: defaultdict(float))  # with their counts
     own: float = 0.0  # seconds of its own code
     spread: float = 0.0
     warnings: tuple[str, ...] = ()
     workers: Workers | None = None
     trials: StudyTrials | None = None
+    waiting: float = 0.0  # for data, beside `own`
+    lines: "defaultdict[Place, float]" = field(
+        default_factory=lambda: defaultdict(float)
+    )  # that `own` went to
+    least: float = 1.0  # the share of it that runs before the earliest stop
+    set_seconds: float | None = None  # that it takes by the code's own clock, whatever its fits cost
+
+    @property
+    def runs(self) -> int:
+        """Of all its items."""
+        return round(sum(self.items.values()))
 
 
 Item = Fit | Prediction | Timed | Block
@@ -111,7 +123,7 @@ Item = Fit | Prediction | Timed | Block
 def leaves(block: Block, times: float = 1) -> Iterator[tuple[Fit | Prediction | Timed, float]]:
     """Give the leaves in the order in which they came, each with how often it will really run."""
     if block.trials and block.items and block.trials.count < math.inf:
-        times *= block.trials.count / block.items.total()
+        times *= block.trials.count / block.runs
     for item, count in block.items.items():
         if isinstance(item, Block):
             yield from leaves(item, times * count)
@@ -126,8 +138,10 @@ def trains(item: Fit | Prediction | Timed) -> bool:
 
 def timed_seconds(item: Item) -> float:
     if isinstance(item, Block):
-        return item.own + sum(count * timed_seconds(each) for each, count in item.items.items())
-    return item.work.seconds if isinstance(item, Timed) else 0.0
+        return (
+            item.own + item.waiting + sum(count * timed_seconds(each) for each, count in item.items.items())
+        )
+    return (item.took or item.work.seconds) if isinstance(item, Timed) else 0.0
 
 
 def rough_seconds(block: Block) -> float:
@@ -145,7 +159,7 @@ def outline_of(block: Block) -> Counter[Hashable]:
 
 
 def with_settings(block: Block, changed: Callable[[Setting], Setting]) -> Block:
-    items: Counter[Item] = Counter()
+    items: defaultdict[Item, float] = defaultdict(float)
     for item, count in block.items.items():
         if isinstance(item, Block):
             item = with_settings(item, changed)

@@ -40,7 +40,7 @@ class _Sources(dict[str, int]):
 
 def serve(channel: Channel, sandbox: Sandbox, output: int, importing: float) -> None:
     """Answer the caller's orders. `importing` is the seconds that this process took to start."""
-    listener.install(ends_loading=sandbox.network == "loading")
+    listener.install()
     sources, surroundings, usual_warnings = _Sources(), Environment.here(), list(warnings.filters)
     model: Any = None
     enter: Callable[[], None] = sandbox.clear

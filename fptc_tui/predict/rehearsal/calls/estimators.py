@@ -6,6 +6,7 @@ from typing import Any
 
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.events import FIT_METHODS, TrainingCall
+from fptc_tui.instrument.registry import adapter_of
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.probing.threads import in_threads
@@ -24,11 +25,9 @@ from fptc_tui.predict.rehearsal.leaf_settings import token
 from fptc_tui.predict.rehearsal.trace import Block, Timed
 from fptc_tui.warning import CodedWarning
 
-_PREDICTIONS = {"predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples"}
+PREDICTIONS = {"predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples"}
 METHODS = (
-    FIT_METHODS
-    | _PREDICTIONS
-    | {"transform", "apply", "kneighbors", "staged_predict", "staged_predict_proba"}
+    FIT_METHODS | PREDICTIONS | {"transform", "apply", "kneighbors", "staged_predict", "staged_predict_proba"}
 )
 _MAY_STOP = CodedWarning(
     "may-stop-early", "{} stops by what its fits find, which stand-ins cannot show, so the interval is wide."
@@ -76,7 +75,8 @@ def _is_composite(context: TraceContext, call: TracedCall) -> bool:
 
 
 def _composite_block(context: TraceContext, call: TracedCall, name: str) -> Block:
-    params = call.model.get_params(deep=False) if call.method in FIT_METHODS else {}
+    may_stop = call.method in FIT_METHODS and not adapter_of(type(call.model)).samples_its_fit
+    params = call.model.get_params(deep=False) if may_stop else {}
     if any(params.get(key) is not None for key in ("tol", "stop_probability", "criterion")):
         warning = _MAY_STOP.format(type(call.model).__name__)
         return Block(
@@ -99,7 +99,7 @@ def _leaf(context: TraceContext, call: TracedCall, name: str) -> Any:
         result, seconds = call.timed()
     context.add(
         Timed(
-            name, context.place(), Work(seconds, evidence="measured"), call.kind, call.method in _PREDICTIONS
+            name, context.place(), Work(seconds, evidence="measured"), call.kind, call.method in PREDICTIONS
         )
     )
     return result
@@ -128,6 +128,18 @@ def intercept(context: TraceContext, call: TracedCall) -> Any:
         block = _composite_block(context, call, name)
     with context.inside(block, model=call.model, site=type(call.model)):
         return call.run()
+
+
+def run_partial_fit(context: TraceContext, call: TracedCall) -> Any:
+    """Run one step of an online model, and time it under its name."""
+    if adapter_of(type(call.model)).samples_its_fit:
+        return call.run()
+    with context.paused():
+        result, seconds = call.timed()
+        context.add(
+            Timed(call.title, context.place(), Work(seconds, evidence="measured"), "fit", trains=True)
+        )
+        return result
 
 
 def run_real_fit(context: TraceContext, call: TrainingCall) -> Any:

@@ -4,6 +4,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from fptc_tui.instrument.registry import adapter_of
 from fptc_tui.log import swallowing
 from fptc_tui.predict.core.estimators import fresh, is_estimator
 from fptc_tui.predict.families.registry import has_formula, rounds_parameter
@@ -32,7 +33,12 @@ def _boosts(params: dict[str, Any]) -> bool:
 
 
 def holds_estimators(model: Any) -> bool:
-    """Say whether it has estimators among its parameters, or as a default that it makes for itself."""
+    """Say whether it has estimators among its parameters, or as a default that it makes for itself.
+
+    A framework's net counts too, since its own code runs in the same way.
+    """
+    if adapter_of(type(model)).samples_its_fit:
+        return True
     if has_formula(model) or hasattr(model, "fit_resample") > hasattr(model, "steps"):
         return False
     params = model.get_params(deep=False)

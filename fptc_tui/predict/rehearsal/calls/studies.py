@@ -51,7 +51,7 @@ def run(context: TraceContext, call: StudyCall) -> None:
                 raise
 
     def after_trial() -> None:
-        done = block.items.total()
+        done = block.runs
         fewest = _FEWEST_RUN if context.spent() - start > _DEAR_SECONDS * done else priors.RANDOM_TRIALS
         if not open_ended and (done >= _MOST_RUN or (done >= fewest and not context.can_afford_more())):
             call.stop()
@@ -68,4 +68,4 @@ def run(context: TraceContext, call: StudyCall) -> None:
         raise
     finally:
         if open_ended:
-            block.trials = replace(block.trials, count=block.items.total())
+            block.trials = replace(block.trials, count=block.runs)

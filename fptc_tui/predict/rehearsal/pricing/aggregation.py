@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from msgspec import structs
 
@@ -12,7 +12,7 @@ from fptc_tui.analysis import priors
 from fptc_tui.analysis.constants import FITTED
 from fptc_tui.analysis.tuning import chosen_share, trial_weights
 from fptc_tui.predict.core.machine import Machine
-from fptc_tui.predict.core.pricing import seconds_of
+from fptc_tui.predict.core.pricing import price, seconds_of
 from fptc_tui.predict.core.sharing import claimed
 from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds, scaled_to
 from fptc_tui.predict.rehearsal.context import TraceContext
@@ -40,6 +40,7 @@ _ADAPTER_FAULT = CodedWarning(
     "adapter-fault",
     "{}, so that library's calls were not rehearsed. The fault is ours, not your code's. Please report it.",
 )
+_TIMED_SHARE = 0.7  # of the whole, from which the probes' errors matter little
 _WIDE = 1.5  # evidence this poor may decide the total even from a small part
 _CHOSEN = CodedWarning(
     "chosen-by-score",
@@ -152,7 +153,7 @@ class Aggregator:
         return [self._side_by_side(block, parts)] if block.workers and parts else parts
 
     def of(self, block: Block) -> Steps:
-        parts, own = self.parts(block), max(block.own, _INSTANT)
+        parts, own = self.parts(block), max(block.own + block.waiting, _INSTANT)
         if block.trials and block.items and block.trials.count < math.inf:
             own *= block.trials.count / len(block.items)  # the sampler's and the storage's
         rest = (
@@ -162,7 +163,14 @@ class Aggregator:
         )
         name = "its own code" if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
         mine = Part(name, Work(own, evidence="measured"), place=block.place, kind="code")
-        return Steps((*parts, mine), spread=block.spread, warnings=block.warnings)
+        steps = Steps((*parts, mine), least=block.least, spread=block.spread, warnings=block.warnings)
+        if block.set_seconds:
+            usual = price(steps, self.machine)
+            work = Work(
+                block.set_seconds, 0, peak_bytes=usual.peak_bytes, workers=usual.cores, evidence="measured"
+            )
+            return structs.replace(steps, parts=(Part("", work, kind="code"),), spread=0.0)
+        return steps
 
 
 def _unnamed(seconds: float) -> list[Part]:
@@ -181,14 +189,17 @@ def aggregate(
         timed_seconds(root), sum(n * item.work.seconds for item, n in leaves(root) if isinstance(item, Timed))
     )
     for works in prices(context, timed, deadline):
-        parts = *Aggregator(root, works, context.machine).parts(root), *own(root.own)
+        parts = *Aggregator(root, works, context.machine).parts(root), *own(root.own + root.waiting)
         faults = list(map(_ADAPTER_FAULT.format, context.adapter_faults))
         complete = context.complete and not faults and all(work.complete for work in works.values())
         whole = Steps(
             parts,
             held_bytes + context.held_models.bytes_beside(works),
-            evidence="workflow",
+            evidence="sampled"
+            if context.cuts and timed > _TIMED_SHARE * seconds_of(Steps(parts), context.machine)
+            else "workflow",
             complete=complete,
-            warnings=(*faults, *context.warnings),
+            warnings=(*faults, *context.warnings, *context.advice.values()),
+            device=astuple(context.device.use()) if context.device else None,
         )
         yield structs.replace(whole, spread=root.spread)

@@ -9,7 +9,7 @@ from fptc_tui.log import swallowing
 from fptc_tui.tree import Place
 
 _TRAINING = {
-    *("fit", "train", "cv", "optimize", "learning_curve", "validation_curve"),
+    *("fit", "train", "cv", "optimize", "learning_curve", "validation_curve", "backward"),
     *("cross_val_score", "cross_val_predict", "cross_validate"),
 }
 _ORDERINGS = ast.Lt, ast.LtE, ast.Gt, ast.GtE

@@ -12,13 +12,20 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from fptc_tui import log
+from fptc_tui.instrument.registry import is_out_of_device_memory
 from fptc_tui.instrument.stack import is_our_fault
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.core.estimate import Blocked
+from fptc_tui.predict.rehearsal import loading
 from fptc_tui.predict.rehearsal.context import OutOfTime
+from fptc_tui.predict.rehearsal.sampling.frameworks import SEVERAL_DEVICES
+from fptc_tui.predict.rehearsal.sampling.tally import where
+from fptc_tui.tree import Place
 
 OUT_OF_TIME = "the rehearsal reached its time limit. If the code does end, allow a larger budget"
 _BY_STAND_IN = ". That may be for its models being stand-ins, which are small and score badly"
+_BY_SAMPLING = ". That may be our doing, since only a sample of the turns of the loop at {} had run"
+_SET_BY_TORCHRUN = "RANK", "LOCAL_RANK", "WORLD_SIZE"
 _NEVER_BY_STAND_INS = (
     *(ImportError, NameError, SyntaxError, MemoryError, RecursionError, KeyboardInterrupt),
     *(OSError, EOFError, UnicodeError, subprocess.SubprocessError),
@@ -88,17 +95,28 @@ def _what_happened(error: BaseException) -> str:
     )
 
 
-def stop_reason(error: BaseException, stood_in: bool, blocked: list[Blocked]) -> str | None:
-    """Say why the code stopped, or return None for a good end. `blocked` is what it was denied before."""
+def stop_reason(
+    error: BaseException, stood_in: bool, blocked: list[Blocked], sampled: list[Place]
+) -> str | None:
+    """Say why the code stopped, or return None for a good end.
+
+    `blocked` is what it was denied before, and `sampled` has the loops of which turns were skipped.
+    """
     if isinstance(error, SystemExit) and not error.code:
         return None
     if is_our_fault(error):
         log.fault("a rehearsal", error)
         return f"fptc-tui itself failed ({cause_of(error)}). The fault is not your code's. Please report it"
-    reason = OUT_OF_TIME if isinstance(error, OutOfTime) else _what_happened(error)
+    if is_out_of_device_memory(error):
+        return f"it will not fit in the GPU's memory ({cause_of(error)[:200]})"
+    if isinstance(error, KeyError) and error.args[:1] in [(name,) for name in _SET_BY_TORCHRUN]:
+        return SEVERAL_DEVICES
+    reason = (str(error) or OUT_OF_TIME) if isinstance(error, OutOfTime) else _what_happened(error)
+    if loading.lacks_a_download(error):
+        return reason + loading.IF_NOT_DOWNLOADED
     if blocked:
         return f"{reason}. That came after the rehearsal had blocked {blocked[-1].what}"
-    by_stand_in = stood_in and not (
-        isinstance(error, (OutOfTime, *_NEVER_BY_STAND_INS)) or _usage_error(error)
-    )
-    return reason + _BY_STAND_IN if by_stand_in else reason
+    may_be_ours = not (isinstance(error, (OutOfTime, *_NEVER_BY_STAND_INS)) or _usage_error(error))
+    if sampled and (may_be_ours or isinstance(error, FileNotFoundError | NameError)):
+        return reason + _BY_SAMPLING.format(where(sampled[-1]))
+    return reason + _BY_STAND_IN if stood_in and may_be_ours else reason

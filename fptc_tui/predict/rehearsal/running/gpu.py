@@ -9,7 +9,7 @@ from fptc_tui.measure.limits import gpu_devices
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.running.blocked import BlockedLog
 from fptc_tui.sandbox.denials import Denial
-from fptc_tui.warning import CodedWarning
+from fptc_tui.warning import CodedWarning, code_of
 
 _ON_THE_CPU = CodedWarning(
     "gpu-not-priced", "The code asks for a GPU{} and gets none here, so this is its time on the CPU."
@@ -26,7 +26,10 @@ def report_none(context: TraceContext, blocked: BlockedLog, query: GpuQuery) -> 
         caller
     ):
         return
-    place = next(iter(places_of(caller)), None)
-    context.warn(_ON_THE_CPU.format(f" at {Path(place[0]).name}:{place[1]}" if place else ""))
+    places = places_of(caller)
+    # A dataclass's `__init__` has no file.
+    place = next((each for each in places if each[0] != "<string>"), next(iter(places), None))
+    if not any(code_of(each) == _ON_THE_CPU.code for each in context.warnings):
+        context.warn(_ON_THE_CPU.format(f" at {Path(place[0]).name}:{place[1]}" if place else ""))
     if query.can_use_gpus() and gpu_devices() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
         blocked.add(_UNUSABLE, place)

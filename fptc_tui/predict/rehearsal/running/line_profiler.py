@@ -3,10 +3,9 @@
 import signal
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FrameType
 
 from fptc_tui.instrument.script import line_at
 from fptc_tui.instrument.stack import frame_of, places_of
@@ -17,6 +16,9 @@ from fptc_tui.tree import Place
 
 _INTERVAL_SECONDS = 0.02
 _TELLING_SECONDS = 0.2
+_MEASURING_SECONDS = 0.2
+_MEASURING_REST = 100  # times as long as a look at the children took
+_OURS = "fptc_tui.predict.rehearsal."
 _SIGNAL = signal.SIGVTALRM  # scripts take SIGALRM and SIGUSR1 for their own ends
 _SHOWN_SHARE = 0.03  # of the code's own time
 _SHOWN_SECONDS = 0.05
@@ -32,16 +34,24 @@ def _name(place: Place) -> str:
 class LineProfiler:
     def __init__(self, context: TraceContext, tell: Callable[[Place], object]) -> None:
         self._context, self._tell, self._done = context, tell, threading.Event()
-        self._seconds: dict[Place, float] = defaultdict(float)
 
     def _watch(self) -> None:
         context, seen = self._context, time.monotonic()
-        told, told_at = None, 0.0
+        told, told_at, measured_at = None, 0.0, 0.0
         while not self._done.wait(_INTERVAL_SECONDS):
             places, now = places_of(frame_of(context.thread)), time.monotonic()
+            places = tuple(place for place in places if place[1])  # code that a library made has no lines
             context.lines_run.update(places)
-            if places and len(context.scopes) == 1 and not context.is_paused:
-                self._seconds[places[0]] += now - seen
+            if (
+                places
+                and len(context.scopes) == 1
+                and not context.is_paused
+                and (target := context.scopes[0].target)
+            ):
+                target.lines[places[0]] += now - seen
+            if now > measured_at:
+                context.look_at_children()
+                measured_at = now + max(_MEASURING_SECONDS, _MEASURING_REST * (time.monotonic() - now))
             if places and places[0] != told and now > told_at + _TELLING_SECONDS:
                 told, told_at = places[0], now
                 self._tell(told)
@@ -49,8 +59,9 @@ class LineProfiler:
                 signal.pthread_kill(context.thread, _SIGNAL)
             seen = now
 
-    def _interrupt(self, *_: Any) -> None:
-        if TraceContext.here():  # our own steps are short, and must not be left half done
+    def _interrupt(self, _: int, frame: FrameType | None) -> None:
+        # Our own steps are short, and must not be left half done.
+        if TraceContext.here() and not (frame and frame.f_globals.get("__name__", "").startswith(_OURS)):
             raise OutOfTime
 
     @contextmanager
@@ -66,7 +77,7 @@ class LineProfiler:
 
     def parts(self, seconds: float) -> list[Part]:
         """Return the code's own seconds, by line."""
-        sampled = dict(self._seconds)
+        sampled = dict(self._context.root.lines)
         scale = min(seconds / max(sum(sampled.values()), 1e-9), 1)
         least = max(_SHOWN_SHARE * seconds, _SHOWN_SECONDS)
         shown = {place: own * scale for place, own in sampled.items() if own * scale > least}

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.script import Script
 from fptc_tui.instrument.stack import place_of
-from fptc_tui.measure.memory import PeakMeter, high_water
+from fptc_tui.measure.memory import ChildrenMeter, PeakMeter, high_water
 from fptc_tui.predict.core.estimate import Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.work import Part, Steps, Work
@@ -25,6 +25,7 @@ from fptc_tui.predict.rehearsal.running.children import Children
 from fptc_tui.predict.rehearsal.running.conditions import doubts
 from fptc_tui.predict.rehearsal.running.ending import run_to_the_end, stop_reason
 from fptc_tui.predict.rehearsal.running.line_profiler import LineProfiler
+from fptc_tui.predict.rehearsal.sampling import compiling
 from fptc_tui.predict.rehearsal.trace import leaves, trains
 from fptc_tui.tree import Place
 from fptc_tui.warning import CodedWarning
@@ -39,6 +40,8 @@ _EXPLAINED = CodedWarning(
 )
 _RUNNING_SHARE = 0.8  # of the time limit; probes have the rest
 _REPORTING_SHARE = 0.01
+_IMPORT_SCIKIT_LEARN = {"sklearn", "skorch", "transformers", "keras", "statsmodels"}
+_NUMPY_SHARE = 0.2  # of the time of our own imports
 
 
 class RehearsalRun:
@@ -63,7 +66,8 @@ class RehearsalRun:
             machine, now + _RUNNING_SHARE * (deadline - now), on_progress=self._progress
         )
         self._profiler, self._meter, self._report_at = LineProfiler(self._context, tell), PeakMeter(), now
-        self._blocked, self._sandbox = blocked, blocked.sandbox
+        self._blocked, self._sandbox, self._children = blocked, blocked.sandbox, ChildrenMeter()
+        self._context.look_at_children = self._children.look
         self.stop: Stop | None = None
         self.error: BaseException | None = None  # that stopped the code
 
@@ -73,17 +77,23 @@ class RehearsalRun:
 
     def _own(self, seconds: float) -> list[Part]:
         if isinstance(self._code, Script) and self._context.root.items:
-            start = Part(
-                "Python and scikit-learn's import",
-                Work(self._importing, growth=0, evidence="measured"),
-                kind="code",
-            )
+            name, importing = "Python and scikit-learn's import", self._importing
+            if (
+                not (
+                    self._context.conventional_classes
+                    or self._code.imported_packages() & _IMPORT_SCIKIT_LEARN
+                )
+                and self._context.cuts
+            ):
+                name, importing = "Python and NumPy's import", _NUMPY_SHARE * importing
+            start = Part(name, Work(importing, growth=0, evidence="measured"), kind="code")
             return [*self._profiler.parts(seconds), start]
         return self._profiler.parts(seconds)
 
     def _settled(self) -> Iterator[Steps]:
         peak = high_water() if isinstance(self._code, Script) else self._meter.peak()
-        return aggregate(self._context, self._context.settings.without_held(peak), self._deadline, self._own)
+        held = self._context.settings.without_held(peak) + self._children.peak
+        return aggregate(self._context, held, self._deadline, self._own)
 
     def _progress(self) -> None:
         """Report the Work so far, for a run that has to be killed."""
@@ -94,18 +104,29 @@ class RehearsalRun:
     def _run(self) -> None:
         children, ours = Children(), os.getpid()
         children.follow()
+        compiling.install()
+        loading.keep_offline(self._sandbox)
+        code = (
+            partial(self._code, compiler=compiling.compile_sampled)
+            if isinstance(self._code, Script)
+            else self._code
+        )
         self._context.on_no_gpu = partial(gpu.report_none, self._context, self._blocked)
         try:
             with self._profiler.sampling(), self._context.open():
-                run_to_the_end(self._code)
+                run_to_the_end(code)
         except BaseException as error:
             self.error = error
         if os.getpid() != ours:  # a child that the code forked has reached its end too
-            code = self.error.code if isinstance(self.error, SystemExit) else self.error
-            os._exit(code if isinstance(code, int) else bool(code))
+            status = self.error.code if isinstance(self.error, SystemExit) else self.error
+            os._exit(status if isinstance(status, int) else bool(status))
         # Asked even after a stop, as the supervisor has then reported all that came before.
         running = self._sandbox.running()
-        if self.error and (reason := stop_reason(self.error, self._stood_in, self._blocked.harmful())):
+        if self.error and (
+            reason := stop_reason(
+                self.error, self._stood_in, self._blocked.harmful(), self._context.sampled_loops
+            )
+        ):
             self.stop = Stop(reason, *place_of(self.error) or ())
         for trouble in children.troubles({} if self.stop else running):
             self._blocked.add(*trouble)
@@ -121,7 +142,7 @@ class RehearsalRun:
         ):
             if doubt.skipped:
                 self.stop = self.stop or Stop(_SKIPPED, *doubt.place)
-            else:
+            elif doubt.place not in context.loops_priced_to_limit:
                 context.root.spread = priors.SCORED_LOOP_SPREAD
                 context.warn(_LOOP.format(Path(doubt.place[0]).name, doubt.place[1]))
         if "shap" in sys.modules and context.settings.held:

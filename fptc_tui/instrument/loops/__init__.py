@@ -1,0 +1,1 @@
+"""What the source says of the loops in the user's code."""

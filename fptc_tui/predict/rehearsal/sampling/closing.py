@@ -1,0 +1,123 @@
+"""Puts a loop that has ended on the trace, and says what its sample leaves in doubt."""
+
+from dataclasses import replace
+from types import FrameType
+
+from fptc_tui.instrument.loops.syntax import ALIKE_UNITS
+from fptc_tui.instrument.variables import variables_of
+from fptc_tui.log import swallowing
+from fptc_tui.predict.rehearsal.sampling.loop_run import LoopRun
+from fptc_tui.predict.rehearsal.sampling.tally import Tally, summed, where
+from fptc_tui.predict.rehearsal.trace import Block, timed_seconds
+from fptc_tui.warning import CodedWarning
+
+_SHOWN_SECONDS = 0.05  # of a loop of training steps that ran whole
+_SHOWN_BRANCH_SHARE = 0.002
+_REPEATED = CodedWarning(
+    "sampled-results",
+    "The loop at {} ran a sample of its turns, so later code was handed some results repeated or left out.",
+)
+_UNTIMED = CodedWarning(
+    "cut-short", "The branch at {} could not be run apart from its turns, so its time is missing."
+)
+_UNBOUNDED = CodedWarning(
+    "unbounded", "The loop at {} has no limit, and ends by results that sampled training cannot give."
+)
+
+
+def _patience(run: LoopRun, frame: FrameType) -> float:
+    with swallowing("reading a loop's patience"):
+        return float(eval(run.facts.patience or "0", frame.f_globals, dict(variables_of(frame))))
+    return 0
+
+
+def _whole(run: LoopRun, tally: Tally, is_shown: bool) -> Block:
+    """Add up all its turns."""
+    context, turns = run.context, run.ran + run.skipped
+    fetches = max(turns - 1, 0) / (run.fetched - 1) if run.fetched > 1 and run.skipped else 1
+    fetching = summed([(run.fetching, max(fetches, 1))])
+    if is_shown:
+        fetching.own, fetching.waiting = 0.0, fetching.own + fetching.waiting
+    whole = summed([*run.timer.sample.weights(), (run.once, 1), (fetching, 1)])
+    for branch in filter(lambda each: each.hits, run.branches.values()):
+        block = summed(branch.weights())
+        if not branch.runs:
+            context.complete = False
+            context.warn(_UNTIMED.format(where(branch.facts.place)))
+        elif is_shown and (block.items or block.own > _SHOWN_BRANCH_SHARE * timed_seconds(whole)):
+            one = replace(tally, place=branch.facts.place, workers=None).each(
+                block, branch.hits, branch.facts.name
+            )
+            whole.items[replace(one, kind="code")] += branch.hits
+        else:
+            summed([(block, 1)], whole)
+    return whole
+
+
+def _note_results(run: LoopRun, outer: LoopRun | None) -> None:
+    """Tell of results that later code gets, unless they only go to the loop around this one."""
+    results, context = run.results, run.context
+    has_data = run.has_data_inside or bool(run.skipped and results.has_data)
+    if outer:
+        outer.has_data_inside |= has_data and not (run.trains or outer.trains)
+        return
+    warning = _REPEATED.format(where(run.facts.place))
+    if has_data or (run.skipped and run.facts.writes_files and run.facts.name not in ALIKE_UNITS):
+        context.warn(warning)
+    picks = results.has_figures and run.facts.name not in ALIKE_UNITS
+    if has_data or (run.skipped and (picks or not (run.trains or run.infers))):
+        context.doubt_if_training_follows = warning
+
+
+def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
+    context, facts, source = run.context, run.facts, run.source
+    run.count_turn()
+    run.timer.end()
+    context.redirect(None)
+    run.timer.sample.close()
+    turns, elapsed = run.ran + run.skipped, context.traced_seconds - run.clock_at_start
+    has_steps = run.takes_steps and elapsed > _SHOWN_SECONDS
+    is_validation = run.infers and not run.trains and facts.name == "batch"
+    is_shown = (
+        bool(turns)
+        and not run.is_handed_over
+        and (
+            run.is_rough
+            or has_steps
+            or (is_validation and outer is not None)
+            or (run.ended_by_time and run.trains)
+        )
+    )
+    batches = source.batches if source else None
+    tally = Tally(context, facts.place, run.timer.meter.threads, batches.workers if batches else None)
+    whole = _whole(run, tally, is_shown)
+    if run.skipped:
+        run.results.pad(run.ran, run.skipped)
+        context.sampled_loops.append(facts.place)
+    if batches and batches.workers:
+        context.look_at_children()
+    if source:
+        source.release()
+    _note_results(run, outer)
+    if not facts.may_end_early:
+        context.loops_priced_to_limit.add(facts.place)
+    if is_shown:
+        block = replace(tally.each(whole, turns, facts.name), spread=run.timer.sample.spread())
+        if facts.may_end_early and run.is_rough and run.has_limit:
+            block = tally.ending_early(block, (_patience(run, frame) + 1) / turns)
+            context.loops_priced_to_limit.add(facts.place)
+        elif facts.waits_for_a_score and run.is_rough:
+            context.complete = False
+            context.warn(_UNBOUNDED.format(where(facts.place)))
+        block.set_seconds = elapsed / turns if run.ended_by_time else None
+        whole = Block()
+        whole.items[block] = turns
+        if is_validation:
+            validation, whole = (
+                replace(whole, name="validation" if outer else "prediction", place=facts.place),
+                Block(),
+            )
+            whole.items[validation] = 1
+    if run.outer_target is not None:
+        summed([(whole, 1)], run.outer_target)
+    context.redirect(run.outer_target)
