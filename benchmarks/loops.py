@@ -38,17 +38,23 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("tabular_mlp.py", "adult", 100),
-    Case("digits_cnn.py", "optdigits", 18),
-    Case("char_lstm.py", "banking77", 3000),
+    Case("tabular_mlp.py", "adult", 88),
+    Case("digits_cnn.py", "optdigits", 16),
+    Case("char_lstm.py", "banking77", 2700),
     Case("lightning_autoencoder.py", "adult", 42),
     Case("keras_prices.py", "california_housing", 30),
     Case("skorch_search.py", "pendigits", 45),
-    Case("per_route.py", "flights", 125),
+    Case("per_route.py", "flights", 110),
     Case("timed_embedding.py", "flights", 60),
-    Case("folds_then_all.py", "casp", 38),
-    Case("streamed_text.py", "banking77", 60),
-    Case("finetune_banking77.py", "banking77", 1, flag=("--epochs",)),
+    Case("folds_then_all.py", "casp", 32),
+    Case("streamed_text.py", "banking77", 52),
+    Case("finetune_banking77.py", "banking77", 3, flag=("--epochs",)),
+    Case("gru_intents.py", "banking77", 49, True),
+    Case("small_gpt.py", "banking77", 5400, True),
+    Case("lightning_boards.py", "connect4", 5600, True),
+    Case("keras_two_stages.py", "optdigits", 42, True),
+    Case("numpy_network.py", "pendigits", 720, True),
+    Case("per_airport.py", "flights", 1600, True),
 ]
 
 

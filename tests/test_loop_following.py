@@ -261,3 +261,21 @@ def test_watch_never_rewrites_the_code():
         "def fit(w):\n    for step in range(9):\n        w -= abs(w)\nprint(fit.__code__.co_code.hex())"
     )
     assert fptc("watch", "--no-rehearsal", "train.py").stdout == run_python(Path("train.py").read_text())
+
+
+@pytest.mark.parametrize("library", ["optuna", "scipy"])
+def test_a_loop_that_a_library_calls_again_and_again_is_not_taken_for_the_whole(library):
+    seen = []
+
+    def objective(*_):
+        for _epoch in range(8):
+            threading.Event().wait(0.08 * (not seen))
+            DummyRegressor().fit([[0]], [0])
+            now = job.progress()
+        seen.append(now)
+        return 0.0
+
+    study, optimize = pytest.importorskip("optuna").create_study(), pytest.importorskip("scipy.optimize")
+    with track() as job:
+        study.optimize(objective, 20) if library == "optuna" else optimize.minimize_scalar(objective)
+    assert seen[0].remaining is None or seen[0].high > 5 * seen[0].elapsed

@@ -113,12 +113,43 @@ def test_uneven_groups_are_priced_by_their_sizes_even_if_the_large_come_last():
     assert found.answer.warning_codes == ["sampled-results"]
 
 
-def test_each_of_a_few_unlike_turns_runs():
-    priced("""
-        for width in [1, 1, 1, 1, 40, 1, 1, 1]:
+@pytest.mark.parametrize(
+    "head",
+    ["n in WIDTHS", "batch_size in WIDTHS", "epochs in WIDTHS", "n, _ in itertools.product(WIDTHS, 'a')"],
+)
+def test_each_of_a_few_unlike_turns_runs_and_what_they_pick_is_doubted(head):
+    found = priced(f"""
+        import itertools
+        WIDTHS, scores = [1, 1, 1, 1, 40, 1, 1, 1], []
+        for {head}:
             for step in range(2000):
-                train(0.002 * width)
+                loss = train(0.002 * {head.split()[0].rstrip(",")})
+            scores.append(loss)
+        train(1)
     """)
+    assert found.answer.high > 1.5 * found.answer.seconds and found.answer.warnings
+
+
+def test_one_stall_in_the_sample_is_not_multiplied():
+    priced(
+        "calls = iter(range(10**6))\nfor step in range(3000):\n  train(1 if next(calls) == 9 else 0.03)",
+        within=0.06,
+    )
+
+
+def test_a_short_last_batch_stands_only_for_itself():
+    priced("for start in range(0, 9001, 100):\n  train(0.01 * min(100, 9001 - start))")
+
+
+def test_a_counter_that_runs_on_through_the_epochs_stays_true():
+    source = "seen = 0\nfor epoch in range(40):\n  for batch in range(300):\n    train(0.01)\n    seen += 1"
+    priced(source, "seen")
+
+
+def test_tight_turns_are_counted_one_by_one():
+    priced(
+        "w = 0\nfor step in range(300_000):\n  if step % 3 == 0: continue\n  w -= work(2e-5)", most_cost=0.2
+    )
 
 
 @pytest.mark.parametrize(
@@ -253,6 +284,34 @@ def test_a_loop_that_may_stop_early_is_priced_to_its_limit_and_reaches_down_to_i
     """).answer
     assert answer.seconds == pytest.approx(200, rel=0.01) and answer.warning_codes == ["may-stop-early"]
     assert 12 < answer.low < 20
+
+
+def test_an_early_stop_that_raises_is_priced_to_its_limit_too():
+    answer = run("""
+        def check(calls=[]):
+            calls.append(None)
+            if len(calls) > 1: raise TimeoutError
+        try:
+            for epoch in range(400):
+                for batch in range(100):
+                    train(0.02)
+                check()
+        except TimeoutError:
+            pass
+    """).answer
+    assert answer.seconds == pytest.approx(800, rel=0.02) and answer.warning_codes == ["may-stop-early"]
+
+
+def test_a_limit_on_each_epochs_batches_leaves_the_epochs_whole():
+    found = priced("""
+        seen = 0
+        for epoch in range(90):
+            for batch in range(5000):
+                train(0.01)
+                seen += 1
+                if batch == 199: break
+    """, "seen")  # fmt: skip
+    assert found.counts() == {"epoch": 90, "batch": 90 * 200}
 
 
 def test_a_setting_or_a_guard_against_nan_is_no_early_stop():

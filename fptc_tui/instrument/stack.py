@@ -3,6 +3,7 @@
 import gc
 import operator
 import site
+import statistics
 import sys
 import sysconfig
 import traceback
@@ -18,7 +19,15 @@ from fptc_tui.instrument.hiding import HIDDEN_FILE
 from fptc_tui.tree import Place
 
 _OURS = f"{Path(fptc_tui.__file__).parent}/"
-_SLIPS = AttributeError, LookupError, TypeError, ArithmeticError, AssertionError, NameError
+_SLIPS = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    AssertionError,
+    NameError,
+    statistics.StatisticsError,
+)
 
 
 @cache
@@ -106,8 +115,8 @@ def place_of(error: BaseException) -> Place | None:
 
 def is_our_fault(error: BaseException) -> bool:
     """Say whether an error is a slip of our own code, and no complaint about the user's arguments."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    file = frame.f_code.co_filename
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    file = next(each for each in reversed(files) if each != statistics.__file__)
     return isinstance(error, _SLIPS) and file.startswith((f"{_OURS}predict/", f"{_OURS}instrument/"))
 
 

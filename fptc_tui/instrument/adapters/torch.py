@@ -103,7 +103,7 @@ ADAPTER = Adapter(
         "nn.DataParallel.__init__": DataParallel,
         "distributed.init_process_group": ProcessGroup,
     },
-    optional=("accelerator.is_available", "distributed.init_process_group"),
+    optional=("accelerator.is_available", "distributed.init_process_group", "nn.DataParallel.__init__"),
     reads=(
         Names(
             _LOADING, "_BaseDataLoaderIter", "_num_workers _dataset _index_sampler _num_yielded _sampler_iter"

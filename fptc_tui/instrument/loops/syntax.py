@@ -13,11 +13,11 @@ _TRAINING = re.compile(r"(partial_)?fit(_.*)?|backward|cross_val.*|optimize|.*tr
 ALIKE_UNITS = "epoch", "step", "batch"  # whose turns do the same work
 _WRAPPERS = {"enumerate", "tqdm", "zip", "sorted", "list", "reversed", "track", "iter", "islice"}
 _NAMELESS = {"idx", "index", "num", "count", "data", "item", "key", "name", "value", "inputs", "args"}
-_USUAL_UNITS = {
-    "epoch": "epoch",
-    "loader|batch|chunk|_dl$|^dl$": "batch",
-    "fold": "fold",
-    "step|iter": "step",
+_USUAL_UNITS = {  # by the end of a name
+    "epochs?|^ep": "epoch",
+    "loaders?|batch(es)?|chunks?|batch_size|(^|_)dl": "batch",
+    "folds?": "fold",
+    "steps?|(^|_)(it|iters?|iterations?)": "step",
 }
 
 
@@ -77,7 +77,7 @@ def _words(node: ast.AST) -> list[str]:
 
 
 def _usual(words: list[str]) -> str | None:
-    found = (unit for word in words for key, unit in _USUAL_UNITS.items() if re.search(key, word))
+    found = (unit for word in words for key, unit in _USUAL_UNITS.items() if re.search(f"({key})$", word))
     return next(found, None)
 
 
@@ -97,5 +97,5 @@ def unit_of(loop: Loop) -> str:
     if _usual(sources) == "batch" or (is_range and len(getattr(items, "args", ())) == 3 and len(sources) > 2):
         return "batch" if _usual([first]) in (None, "batch") or not is_range else _usual([first]) or first
     if len(first) > 2 and first not in _NAMELESS and not (is_range and first in ("start", "offset")):
-        return _usual([first]) or first.replace("_", " ")
+        return (_usual([first]) if is_range or "_" not in first else None) or first.replace("_", " ")
     return _usual([first, *sources]) or ("group" if "groupby" in sources else "turn")

@@ -22,7 +22,10 @@ def _holds_turns(node: Node) -> bool:
 def _add_steps(outline: Node, nodes: list[Node] | tuple[Node, ...]) -> Node:
     """Add the nodes that a running job has steps for. The rest count as their caller's own time."""
     for node in nodes:
-        if node.kind == "code":
+        # A loop that a library calls again and again is no step either.
+        if node.kind == "code" or (
+            node.kind == "turn" and outline.kind in ("task", "trial", "loop", "study")
+        ):
             _add_steps(outline, node.parts)
         elif node.kind != "prediction" and node.seconds > 0:
             if node.kind == "turn":  # a step is a whole loop, and its sampled fits come in no order

@@ -19,12 +19,13 @@ from fptc_tui.live.forecast.turn_pace import TurnPace
 from fptc_tui.live.steps import Step, line_name
 from fptc_tui.live.turns import later
 from fptc_tui.live.turns.position import Position, against
-from fptc_tui.live.turns.source import Limit, SourceLoop, Surroundings, starts_a_loop, surroundings
+from fptc_tui.live.turns.source import Limit, SourceLoop, Surroundings, has_loops, starts_a_loop, surroundings
 from fptc_tui.tree import Node
 
 _COMPREHENSIONS = "<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"
 _WAITING_SECONDS = 0.05  # of the user's thread, for ours
 _MOST_SHOWN = 3
+_FEW_TURNS = 10  # an inner loop with no name and no more is not shown
 
 
 @dataclass(eq=False)
@@ -54,7 +55,8 @@ class LoopFollower:
         self._later: list[later.Stage] | None = None  # None if the loop in hand says nothing of the whole
         self.count: Count | None = None
         self._shown: list[Count] = []
-        self._call: Step | None = None  # a search or a pipeline over a framework's nets
+        self._call: Step | None = None  # a search or a study, with loops of training inside it
+        self._is_called_back = False
         self.step: Step | None = None
 
     def _frames(self, frame: FrameType | None) -> list[tuple[list[FrameType], Surroundings]]:
@@ -70,6 +72,11 @@ class LoopFollower:
                     block = self._block[1] if self._block and is_first else 0
                     found.append((inner, surroundings(inner, block)))
                     inner = []
+            elif loop := next((around.loops[0] for _, around in found[::-1] if around.loops), None):
+                # A library that has loops of its own may be calling this one again and again.
+                is_library = "-packages/" in code.co_filename
+                if is_library and has_loops(code) and not (self.outline and self._is_planned(loop)):
+                    found, self._is_called_back = [], True
             frame = None if is_first else frame.f_back
         return found[::-1]
 
@@ -147,7 +154,7 @@ class LoopFollower:
         is_new = bool(self.count and not before)
         if self.count and (not counts or counts[0]):
             self._pace.see(self.count, now)
-        if not (self.count or levels) and self._call not in self._root.open and self._trains_nets():
+        if not (self.count or levels) and self._call not in self._root.open and self._has_loops_inside():
             self._call, is_new = self._root.open[0], True
         if (is_new or self._later is None) and (self.count or levels or self._call in self._root.open):
             self._later = self._what_follows(frames, self.count or Count("", 0, None))
@@ -156,14 +163,18 @@ class LoopFollower:
         if not (levels or self.count):
             self._pace = TurnPace()
         self._shown = [each for each in counts if each and (each.total or each.done)]
+        self._shown[1:] = [
+            each for each in self._shown[1:] if each.unit != "turn" or (each.total or 0) > _FEW_TURNS
+        ]
 
     def _framework(self) -> Count | None:
         """Return the count of a framework's training that the user's own code has called."""
         counts = (each.rounds.count for each in (self.step or self._root).open[:1])
         return next((each for each in counts if each and each.inner), None)
 
-    def _trains_nets(self) -> bool:
-        return any(each.rounds.count and each.rounds.count.inner for each in self._root.walk())
+    def _has_loops_inside(self) -> bool:
+        has_nets = any(each.rounds.count and each.rounds.count.inner for each in self._root.walk())
+        return bool(self._root.open) and (has_nets or self._is_called_back)
 
     def caption(self) -> str:
         return ", ".join(map(str, self._shown[:_MOST_SHOWN]))

@@ -126,6 +126,11 @@ def _scope(code: CodeType) -> list[ast.stmt]:
     return module.body if code.co_name == "<module>" else []
 
 
+@lru_cache(maxsize=1024)
+def has_loops(code: CodeType) -> bool:
+    return any(isinstance(each, ast.For | ast.While) for each in syntax.own_nodes(*_scope(code)))
+
+
 @lru_cache(maxsize=4096)
 def _around_line(code: CodeType, file: str, line: int, block: int = 0) -> Surroundings:
     """Look around a line. `block` is that of a `with`, outside which nothing counts."""

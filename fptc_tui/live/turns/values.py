@@ -81,6 +81,8 @@ def value_of(node: ast.expr, variables: Mapping[str, Any]) -> Any:
         match node:
             case ast.Constant(value):
                 return value
+            case ast.List(parts) | ast.Tuple(parts):
+                return [value_of(each, variables) for each in parts]
             case ast.Name(name):
                 return variables[name]
             case ast.Attribute(owner, name):

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
-from fptc_tui.analysis import priors
 from fptc_tui.instrument.events import GpuQuery
 from fptc_tui.instrument.iteration import Device
 from fptc_tui.instrument.registry import started_device
@@ -88,7 +87,7 @@ class TraceContext:
     loop_lengths: list[int | None] = field(default_factory=list)  # of those that are running
     sampled_loops: list[Place] = field(default_factory=list)
     loops_priced_to_limit: set[Place] = field(default_factory=set)
-    doubt_if_training_follows: str | None = None  # a warning
+    doubt_if_training_follows: tuple[str, float] | None = None  # a warning and a spread
     advice: dict[Place | None, str] = field(default_factory=dict)  # warnings, of which a line has only one
     device: Device | None = None
     look_at_children: Callable[[], object] = lambda: None  # for their memory, before they end
@@ -164,9 +163,9 @@ class TraceContext:
 
     def note_training(self) -> None:
         self.trainings += 1
-        if warning := self.doubt_if_training_follows:
-            self.doubt_if_training_follows = None
-            self.root.spread = max(self.root.spread, priors.SAMPLED_RESULTS_SPREAD)
+        if self.doubt_if_training_follows:
+            (warning, spread), self.doubt_if_training_follows = self.doubt_if_training_follows, None
+            self.root.spread = max(self.root.spread, spread)
             self.warn(warning)
 
     def spent(self) -> float:

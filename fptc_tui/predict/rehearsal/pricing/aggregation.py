@@ -153,7 +153,10 @@ class Aggregator:
         return [self._side_by_side(block, parts)] if block.workers and parts else parts
 
     def of(self, block: Block) -> Steps:
-        parts, own = self.parts(block), max(block.own + block.waiting, _INSTANT)
+        parts, own = (
+            self.parts(block),
+            max(block.own + block.waiting, _INSTANT / 1000),
+        )  # a turn may take a microsecond
         if block.trials and block.items and block.trials.count < math.inf:
             own *= block.trials.count / len(block.items)  # the sampler's and the storage's
         rest = (

@@ -12,7 +12,7 @@ from fptc_tui.predict.rehearsal.sampling.facts import BranchFacts
 from fptc_tui.predict.rehearsal.trace import Block
 
 _ENOUGH_RUNS = 2
-_MOST_FORCED = 6
+_MOST_FORCED = 20
 _CHEAP_SECONDS = 0.1
 
 
@@ -40,7 +40,7 @@ class Branch:
     def _is_due(self) -> bool:
         if not self._can_be_forced or self.forced >= _MOST_FORCED:
             return False
-        if self.runs < 1 + (self._cost < _CHEAP_SECONDS):
+        if self.runs < 1 + (self._cost < _CHEAP_SECONDS) or self.spent + self._cost < _CHEAP_SECONDS:
             return True
         return self.spent + self._cost < allowance.share_of(self._context.traced_seconds) * self.seconds
 

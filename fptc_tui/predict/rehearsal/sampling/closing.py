@@ -1,12 +1,14 @@
 """Puts a loop that has ended on the trace, and says what its sample leaves in doubt."""
 
+import math
 from dataclasses import replace
 from types import FrameType
 
-from fptc_tui.instrument.loops.syntax import ALIKE_UNITS
+from fptc_tui.analysis import priors
 from fptc_tui.instrument.variables import variables_of
 from fptc_tui.log import swallowing
 from fptc_tui.predict.rehearsal.sampling.loop_run import LoopRun
+from fptc_tui.predict.rehearsal.sampling.sources import SHORT_LIST
 from fptc_tui.predict.rehearsal.sampling.tally import Tally, summed, where
 from fptc_tui.predict.rehearsal.trace import Block, timed_seconds
 from fptc_tui.warning import CodedWarning
@@ -16,6 +18,10 @@ _SHOWN_BRANCH_SHARE = 0.002
 _REPEATED = CodedWarning(
     "sampled-results",
     "The loop at {} ran a sample of its turns, so later code was handed some results repeated or left out.",
+)
+_PICKED = CodedWarning(
+    "chosen-by-score",
+    "Later training may be picked by the scores of the loop at {}, which sampled training cannot give.",
 )
 _UNTIMED = CodedWarning(
     "cut-short", "The branch at {} could not be run apart from its turns, so its time is missing."
@@ -54,7 +60,7 @@ def _whole(run: LoopRun, tally: Tally, is_shown: bool) -> Block:
     return whole
 
 
-def _note_results(run: LoopRun, outer: LoopRun | None) -> None:
+def _note_results(run: LoopRun, outer: LoopRun | None, is_alike: bool) -> None:
     """Tell of results that later code gets, unless they only go to the loop around this one."""
     results, context = run.results, run.context
     has_data = run.has_data_inside or bool(run.skipped and results.has_data)
@@ -62,11 +68,17 @@ def _note_results(run: LoopRun, outer: LoopRun | None) -> None:
         outer.has_data_inside |= has_data and not (run.trains or outer.trains)
         return
     warning = _REPEATED.format(where(run.facts.place))
-    if has_data or (run.skipped and run.facts.writes_files and run.facts.name not in ALIKE_UNITS):
+    if has_data or (run.skipped and run.facts.writes_files and not is_alike):
         context.warn(warning)
-    picks = results.has_figures and run.facts.name not in ALIKE_UNITS
-    if has_data or (run.skipped and (picks or not (run.trains or run.infers))):
-        context.doubt_if_training_follows = warning
+    # Scores of models that have hardly trained may pick what is trained next.
+    picks = run.is_rough and run.trains and results.has_figures and not is_alike and run.facts.name != "fold"
+    if has_data or picks or (run.skipped and not (run.trains or run.infers)):
+        paces = [each.pace for each in run.timer.sample.spells if each.turns]
+        spread = math.log(max(paces) / min(paces)) / 2 if picks else 0
+        context.doubt_if_training_follows = (
+            _PICKED.format(where(run.facts.place)) if picks else warning,
+            max(spread, priors.SAMPLED_RESULTS_SPREAD),
+        )
 
 
 def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
@@ -74,9 +86,10 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
     run.count_turn()
     run.timer.end()
     context.redirect(None)
-    run.timer.sample.close()
+    is_alike = source is not None and source.has_alike_turns(facts.name)
+    run.timer.sample.close(is_alike)
     turns, elapsed = run.ran + run.skipped, context.traced_seconds - run.clock_at_start
-    has_steps = run.takes_steps and elapsed > _SHOWN_SECONDS
+    has_steps = run.takes_steps and (elapsed > _SHOWN_SECONDS or (outer is not None and turns > SHORT_LIST))
     is_validation = run.infers and not run.trains and facts.name == "batch"
     is_shown = (
         bool(turns)
@@ -98,12 +111,12 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
         context.look_at_children()
     if source:
         source.release()
-    _note_results(run, outer)
-    if not facts.may_end_early:
+    _note_results(run, outer, is_alike)
+    if not run.may_end_early:
         context.loops_priced_to_limit.add(facts.place)
     if is_shown:
         block = replace(tally.each(whole, turns, facts.name), spread=run.timer.sample.spread())
-        if facts.may_end_early and run.is_rough and run.has_limit:
+        if run.may_end_early and run.is_rough and run.has_limit:
             block = tally.ending_early(block, (_patience(run, frame) + 1) / turns)
             context.loops_priced_to_limit.add(facts.place)
         elif facts.waits_for_a_score and run.is_rough:
@@ -113,10 +126,8 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
         whole = Block()
         whole.items[block] = turns
         if is_validation:
-            validation, whole = (
-                replace(whole, name="validation" if outer else "prediction", place=facts.place),
-                Block(),
-            )
+            validation = replace(whole, name="validation" if outer else "prediction", place=facts.place)
+            whole = Block()
             whole.items[validation] = 1
     if run.outer_target is not None:
         summed([(whole, 1)], run.outer_target)

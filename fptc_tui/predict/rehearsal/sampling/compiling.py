@@ -4,11 +4,16 @@ import ast
 import gc
 import importlib.machinery
 import linecache
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import CodeType, FunctionType
+from typing import Any
 
+from fptc_tui.instrument.hiding import hidden
 from fptc_tui.instrument.stack import is_users
 from fptc_tui.log import swallowing
+from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.sampling import site
 from fptc_tui.predict.rehearsal.sampling.rewriting import SITES_NAME, ModuleRewriter
 
@@ -18,10 +23,21 @@ def _is_preamble(statement: ast.stmt) -> bool:
     return is_docstring or (isinstance(statement, ast.ImportFrom) and statement.module == "__future__")
 
 
+@contextmanager
+def _untimed() -> Iterator[None]:
+    context = TraceContext.here()
+    outer = context.redirect(None) if context else None
+    try:
+        yield
+    finally:
+        if context:
+            context.redirect(outer)
+
+
 def compile_sampled(source: bytes | str, file: str) -> CodeType:
     code = compile(source, file, "exec", dont_inherit=True)  # a syntax error is the user's
     # Python allows only so many nested blocks, and the loops then simply run whole.
-    with swallowing(f"rewriting the loops of {file}"):
+    with _untimed(), swallowing(f"rewriting the loops of {file}"):
         module = ast.parse(source)
         module = ModuleRewriter(module, file, site.register).visit(module)
         # A global, so that a function that is pickled by value takes a harmless copy along.
@@ -67,6 +83,24 @@ def _rewrite_loaded() -> None:
                 function.__code__, function.__globals__[SITES_NAME] = new, site.SITES
 
 
+def _count_imports_once() -> None:
+    """Put each import down to the outermost code, so that a late one is not multiplied with a trial."""
+    bootstrap: Any = sys.modules["_frozen_importlib"]
+    usual = bootstrap._find_and_load
+
+    @hidden
+    def find_and_load(*arguments: Any) -> Any:
+        if not (context := TraceContext.here()) or context.scope.target in (context.root, None):
+            return usual(*arguments)
+        outer = context.redirect(context.root)
+        try:
+            return usual(*arguments)
+        finally:
+            context.redirect(outer)
+
+    bootstrap._find_and_load = find_and_load
+
+
 def install() -> None:
     """Rewrite what has been loaded, and each module from now on. Neither reads nor writes `__pycache__`."""
     usual = importlib.machinery.SourceFileLoader.get_code
@@ -77,4 +111,5 @@ def install() -> None:
         return usual(loader, name)
 
     _rewrite_loaded()
+    _count_imports_once()
     importlib.machinery.SourceFileLoader.get_code = get_code  # type: ignore[assignment]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import islice
 from types import FrameType
 from typing import Any
 
@@ -12,13 +13,14 @@ from fptc_tui.predict.rehearsal.sampling.branches import Branch, Switch
 from fptc_tui.predict.rehearsal.sampling.facts import BranchFacts, LoopFacts
 from fptc_tui.predict.rehearsal.sampling.results import Results
 from fptc_tui.predict.rehearsal.sampling.sample import Spell, stratum_of
-from fptc_tui.predict.rehearsal.sampling.sources import UNSKIPPABLE, ItemSource, size_of, source_of
+from fptc_tui.predict.rehearsal.sampling.sources import UNSKIPPABLE, ItemSource, source_of
 from fptc_tui.predict.rehearsal.sampling.spacing import Spacing
 from fptc_tui.predict.rehearsal.sampling.spells import SpellTimer
 from fptc_tui.predict.rehearsal.sampling.tally import where
 from fptc_tui.predict.rehearsal.trace import Block
 
 _TIGHT_SECONDS = 50e-6  # a turn this quick would be slowed by our steps
+_TIGHT_TURNS = 100
 _FETCHING_SECONDS = 0.3  # that all items may take, for them to be made in skipped turns too
 _STEPPING_SECONDS = 0.6  # after which the rest of a known length is counted at once
 _SEARCHING_SECONDS = 8.0  # for the end of a loop that has no length
@@ -42,12 +44,14 @@ class LoopRun:
         self.ran = self.skipped = 0.0  # turns
         self.share = 0.0  # how many turns the one in hand counts as
         self.fetched = self.size = 0  # the items that were really made, and the rows of the one in hand
+        self.may_end_early, self._index = facts.may_end_early, 0
         self.is_warm = False  # an earlier epoch has made the first calls
         self.is_handed_over = False  # to the loop as it was written
         self.ended_by_time = self.has_data_inside = False
         self._spacing: Spacing | None = None  # once turns may be skipped
         self._makes_items = True  # in skipped turns too
         self._stratum, self._fetch_seconds, self._forced, self._skipped_pace = -1, 0.0, 0, 0.0
+        self._looked = 0.0, 0  # the turns that had been counted at an earlier index
         self.setup_seconds = time.perf_counter() - self.began
         context.redirect(self.once)
 
@@ -84,12 +88,20 @@ class LoopRun:
         share, self.share = self.share, 0.0
         if spell := self.timer.open:
             spell.turns, spell.rows = spell.turns + share, spell.rows + share * self.size
-            spell.is_typical &= share in (0, 1)
+            spell.is_typical &= share == int(share)
             self.ran += share
         elif share:
             self.timer.sample.unassigned[self._stratum] += share
             self.timer.sample.skipped_rows[self._stratum] += share * self.size
             self.skipped += share
+
+    def end_by_error(self) -> None:
+        """Count it to its limit, since an early stop that raises has judged a hardly trained model."""
+        if self.is_rough and self.trains and self.source and self.source.total:
+            self.count_turn()
+            self.timer.end()
+            if self.ran:
+                self.share, self.may_end_early = max(self.source.total - self._index, 0), True
 
     def _may_skip(self, source: ItemSource) -> bool:
         """Say whether it is both worth while and safe to skip turns."""
@@ -164,8 +176,8 @@ class LoopRun:
                 return item, False
             runs = True
         item = self._fetch(source)
-        if not source.is_counter and (self._stratum >= 0 or index < _SIZELESS_TURNS):
-            self.size = size_of(item)
+        if self._stratum >= 0 or index < _SIZELESS_TURNS:
+            self.size = source.size_of(item)
             if (stratum := stratum_of(self.size)) != self._stratum:
                 if self.timer.open:
                     self._end_spell(source, index)
@@ -189,6 +201,7 @@ class LoopRun:
 
     def _counts_the_rest(self, total: int | None, index: int) -> bool:
         """Count all the turns that are left at once, if stepping through them takes too long."""
+        (counted, then), self._looked = self._looked, (self.ran + self.skipped, index)
         working = self.timer.spent + self._fetch_seconds + sum(each.spent for each in self.branches.values())
         has_other_end = self.facts.has_counter_limit or self.facts.has_time_limit or not total
         if time.perf_counter() - self.began - working < (
@@ -202,7 +215,9 @@ class LoopRun:
         for branch in self.branches.values():
             branch.hits *= total / index
         self.results.repeat_last(total - index)
-        self.share = total - index
+        self.share = (
+            (total - index) * (self._looked[0] - counted) / (index - then)
+        )  # some turns may be passed over
         self.context.traced_seconds += self.share * self.timer.pace
         self.count_turn()
         return True
@@ -225,13 +240,24 @@ class LoopRun:
                 item, self._switch.on = self._next(source, index)
             except StopIteration:
                 return
-            self.share, index = 1.0, index + 1
+            self.share = 1.0
+            self._index = index = index + 1
             if self._switch.on:
                 if not timer.open:
                     spell = Spell(self._stratum, is_typical=self.is_warm or bool(timer.sample.spells))
                     timer.begin(spell, source.batches.workers if source.batches else 0)
                     self._skipped_pace = 0.0
                 yield item
+                if (
+                    source.is_free
+                    and self._stratum < 0
+                    and 0 < timer.cost < _TIGHT_SECONDS
+                    and not has_inner_steps
+                ):
+                    for item in islice(source.rest(), _TIGHT_TURNS):  # with as few steps of ours as can be
+                        self.share += 1
+                        index += 1
+                        yield item
                 self.count_turn()
                 continue
             seconds, before = self._skip(index), context.traced_seconds - context.branch_seconds

@@ -166,8 +166,6 @@ class _LoopRewriter:
         if not isinstance(loop, ast.For) or not self._module.is_wanted(loop):
             return False
         control = self._control
-        tests = (each.test for each in own_nodes(self._loop) if isinstance(each, ast.If | ast.While))
-        tested = {name for test in tests if control.is_known(test) for name in variables_in(test)}
         fresh = {
             found[0]
             for each in self._loop.body
@@ -179,7 +177,7 @@ class _LoopRewriter:
             for each in ifs
         )
         return has_time_limit or bool(
-            (stored_in(*loop.body) & control.counters & tested) - fresh - control.indices(loop)
+            (stored_in(*loop.body) & control.counters) - fresh - control.indices(loop)
         )
 
     def _steers(self, statement: ast.stmt) -> bool:
@@ -205,8 +203,9 @@ class _LoopRewriter:
         if ends_loop(body[-1]):
             self._note_limit(statement.test)
             is_time = self._control.reads_clock(statement.test)
+            is_shared = self._control.targets.isdisjoint(variables_in(statement.test))
             return self._make(
-                f"SITE.reach_limit({is_time}, {self._has_worked})\nBODY",
+                f"SITE.reach_limit({is_time}, {self._has_worked}, {is_shared})\nBODY",
                 body[0],
                 BODY=self._module.block(body),
             )

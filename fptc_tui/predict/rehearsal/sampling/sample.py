@@ -11,6 +11,8 @@ from fptc_tui.analysis import priors
 from fptc_tui.predict.rehearsal.trace import Block
 
 _SIZE_STEP = math.log(1.5)
+_STALLED = 1.6  # times the usual pace
+_TREND = 0.15  # between the halves of a loop, as a logarithm
 _WARM = 1.3  # a leading spell that is slower than the later ones by this much was still warming up
 
 
@@ -38,6 +40,20 @@ class Spell:
 
 def _pace(spells: list[Spell]) -> float:
     return sum(each.seconds for each in spells) / sum(each.turns for each in spells)
+
+
+def _pool(spells: list[Spell], skipped: float) -> None:
+    """Share skipped turns evenly between spells, but for one that a stall has made far slower."""
+    most = _STALLED * statistics.median_low(each.pace for each in spells)
+    shares = [each.turns * min(most / each.pace, 1) ** 2 for each in spells]
+    for each, share in zip(spells, shares, strict=True):
+        each.skipped = skipped * share / sum(shares)
+
+
+def _has_trend(spells: list[Spell]) -> bool:
+    half = len(spells) // 2
+    early, late = (statistics.median(each.pace for each in part) for part in (spells[:half], spells[half:]))
+    return abs(math.log(late / early)) > (_TREND if half > 1 else math.log(_STALLED))
 
 
 class TurnSample:
@@ -83,13 +99,16 @@ class TurnSample:
         for spell, other, turns in moves:
             spell.skipped, other.skipped = spell.skipped - turns, other.skipped + turns
 
-    def close(self) -> None:
+    def close(self, is_alike: bool) -> None:
         for stratum, gap in self.unassigned.items():
             self.nearest(stratum).skipped += gap
         self.unassigned.clear()
         for first, *later in filter(lambda spells: len(spells) > 2, self.typical.values()):
             if first.pace > _WARM * max(each.pace for each in later[:3]):
                 later[0].skipped, first.skipped, first.is_typical = later[0].skipped + first.skipped, 0, False
+        for spells in ([each for each in stratum if each.is_typical] for stratum in self.typical.values()):
+            if is_alike and len(spells) > 1 and not _has_trend(spells):
+                _pool(spells, sum(each.skipped for each in spells))
         self._even_out_sizes()
 
     def share_out(self, skipped: float) -> None:
@@ -98,8 +117,8 @@ class TurnSample:
         early, late = spells[: len(spells) // 3], spells[len(spells) // 3 :]
         if early and _pace(early) > _pace(late):
             spells = late
-        for each in spells:
-            each.skipped = skipped * each.turns / sum(other.turns for other in spells)
+        if skipped:
+            _pool(spells, skipped)
 
     @property
     def count(self) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import repeat
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from fptc_tui.instrument.hiding import hidden
 from fptc_tui.predict.rehearsal.context import TraceContext
@@ -22,10 +22,18 @@ from fptc_tui.predict.rehearsal.sampling.sources import ItemSource
 _BRIEF_SECONDS = 0.005
 _SLOW_SECONDS = 0.05  # of a step, beside which the start of a later epoch is nothing
 _BRIEF_RUNS = 3  # in a row, after which a loop is looked at ever more seldom
-_LONGEST_REST = 4096  # runs
+_LONGEST_REST = 6  # 4 to this power, in runs
 _IN_SECONDS = time.time, time.perf_counter, time.monotonic
 _IN_NANOSECONDS = time.time_ns, time.perf_counter_ns, time.monotonic_ns
 _running: list[LoopRun] = []
+
+
+class _Pass(NamedTuple):
+    """A run of an inner loop, which a skipped outer turn repeats."""
+
+    source: ItemSource
+    turns: int
+    pace: float
 
 
 class Site:
@@ -36,9 +44,7 @@ class Site:
         self.on = self.is_whole = self._is_open = False
         self._run: LoopRun | None = None  # also None while a skipped outer turn steps through it
         self._brief_runs = self._rest = 0
-        self._latest: tuple[ItemSource, int, float] | None = (
-            None  # its items, turns and pace when it last ran
-        )
+        self._latest: _Pass | None = None
         self._done = 0
 
     def is_wanted(self) -> bool:
@@ -66,26 +72,24 @@ class Site:
     def __enter__(self) -> None:
         self._open(sys._getframe(1))
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None = None, *_: object) -> None:
         run, frame = self._run, self._frame
         self._run, self._frame, self._is_open = None, None, False
-        if run:
-            _running.pop()
-            run.context.loop_lengths.pop()
-            is_brief = time.perf_counter() - run.began < _BRIEF_SECONDS + run.setup_seconds
-            close(run, _running[-1] if _running else None, frame)
-            self._brief_runs = self._brief_runs + 1 if is_brief else 0
-            self._rest = (
-                min(4 ** min(self._brief_runs - _BRIEF_RUNS, 9), _LONGEST_REST)
-                if self._brief_runs > _BRIEF_RUNS
-                else 0
-            )
-            if self._outer and run.source and (turns := run.source.total or round(run.ran + run.skipped)):
-                self._latest = (
-                    run.source,
-                    turns,
-                    (run.context.traced_seconds - run.clock_at_start) / max(run.ran + run.skipped, 1),
-                )
+        if not run:
+            return
+        _running.pop()
+        run.context.loop_lengths.pop()
+        is_brief = time.perf_counter() - run.began < _BRIEF_SECONDS + run.setup_seconds
+        if kind and issubclass(kind, Exception | KeyboardInterrupt) and kind is not StopIteration:
+            run.end_by_error()
+        close(run, _running[-1] if _running else None, frame)
+        self._brief_runs = self._brief_runs + 1 if is_brief else 0
+        self._rest = (
+            4 ** min(self._brief_runs - _BRIEF_RUNS, _LONGEST_REST) if self._brief_runs > _BRIEF_RUNS else 0
+        )
+        if self._outer and run.source and (turns := run.ran + run.skipped):
+            pace = (run.context.traced_seconds - run.clock_at_start) / turns
+            self._latest = _Pass(run.source, run.source.total or round(turns), pace)
 
     def _stepped_through(self) -> Iterator[Any]:
         assert self._latest and TraceContext.running
@@ -133,23 +137,21 @@ class Site:
 
     def pass_over(self) -> None:
         if self._run:
-            self._run.share = 0.0
+            self._run.share -= 1
 
-    def reach_limit(self, is_time: bool, has_worked: bool) -> None:
-        """Have the statements that end the loop really run."""
+    def reach_limit(self, is_time: bool, has_worked: bool, is_shared: bool = False) -> None:
+        """Have the statements that end the loop really run. A shared limit cuts the outer turn short too."""
         if run := self._run:
-            run.share *= has_worked
+            run.share -= not has_worked
             run.count_turn()
             run.timer.end()
             run.ended_by_time |= is_time
-        if self._outer and (outer := self._outer._run):
+        if is_shared and self._outer and (outer := self._outer._run):
             outer.ended_by_time |= is_time
-            done, total = (
-                (run.ran + run.skipped, run.source and run.source.total)
-                if run
-                else (self._done, self._latest and self._latest[1])
-            )
-            outer.share = min(done / total, 1) if total else 1
+            if run and run.source and run.source.total:
+                outer.share = min((run.ran + run.skipped) / run.source.total, 1)
+            elif self._latest and not run:
+                outer.share = self._done / self._latest.turns
         if run or self._outer:
             self.on = True
             owner = run or self._outermost()

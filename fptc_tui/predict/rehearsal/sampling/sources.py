@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import count, repeat
+from itertools import chain, count, islice, product, repeat
 from operator import length_hint
 from typing import Any
 
 from fptc_tui.instrument.hiding import hidden
 from fptc_tui.instrument.iteration import Batches
+from fptc_tui.instrument.loops.syntax import ALIKE_UNITS
 from fptc_tui.instrument.registry import batches_of, inside_of_bar
 from fptc_tui.log import swallowing
 
@@ -26,6 +27,8 @@ _BUILT_IN: list[Any] = [
 ]
 _FREE = {type(iter(each)) for each in _BUILT_IN}  # their items take no time to make
 _LONG_LIST = 8  # a shorter one is taken for a record, and not for rows
+SHORT_LIST = 12
+_LARGEST_GRID = 100_000
 UNSKIPPABLE = object()
 
 
@@ -44,7 +47,7 @@ def size_of(item: Any, depth: int = 2) -> int:
 class ItemSource:
     """An iterator of which only the length may be known. A skipped turn gets the latest item again."""
 
-    def __init__(self, iterator: Iterator[Any], total: int | None) -> None:
+    def __init__(self, iterator: Iterator[Any], total: int | None, items: Any = None) -> None:
         self.total, self.batches = total, batches_of(iterator)
         self.is_free = type(iterator) in _FREE
         self.is_counter = isinstance(iterator, type(iter(range(0))) | count | repeat)
@@ -52,6 +55,17 @@ class ItemSource:
         self._iterator = iterator
         self._latest: Any = None
         self._numbers = iterator.__reduce__()[1][0] if self.is_counter and total else None
+        self._numbers = (
+            items if isinstance(items, range) else self._numbers
+        )  # the iterator has rounded its end
+
+    @property
+    def is_short_list(self) -> bool:
+        """Whether it may hold models or settings, any one of which may be the dear one."""
+        return not (self.is_counter or self.batches) and (self.total or 0) <= SHORT_LIST
+
+    def has_alike_turns(self, unit: str) -> bool:
+        return unit in ALIKE_UNITS and not (self.is_short_list and self.is_free)
 
     @hidden
     def fetch(self) -> Any:
@@ -66,6 +80,12 @@ class ItemSource:
             self.skipped_size = self.batches.skip()
             return UNSKIPPABLE if self.skipped_size is None else self._latest
         return self._latest
+
+    def size_of(self, item: Any) -> int:
+        """Return an item's rows. A number of `range(0, rows, size)` stands for those up to the next."""
+        if isinstance(self._numbers, range) and self._numbers.step > 1:
+            return min(self._numbers.step, self._numbers.stop - item)
+        return 0 if self.is_counter else size_of(item)
 
     def again(self, turns: int) -> Iterable[Any]:
         """Give stand-ins for all the items of another pass."""
@@ -104,6 +124,9 @@ class _Zipped(ItemSource):
                 return UNSKIPPABLE
             self.skipped_size = part.skipped_size or self.skipped_size
         return tuple(items)
+
+    def size_of(self, item: Any) -> int:
+        return max(part.size_of(each) for part, each in zip(self._parts, item, strict=True))
 
     def again(self, turns: int) -> Iterable[Any]:
         if self._start is not None:
@@ -153,5 +176,11 @@ def source_of(items: Any) -> ItemSource:
         return _Zipped([ItemSource(count(state[1]), None), source_of(state[0])], state[1])
     if type(items) is zip and (parts := items.__reduce__()[1]) and len(set(map(id, parts))) == len(parts):
         return _Zipped(list(map(source_of, parts)))
+    if type(items) is product:  # a grid of settings, whose length is worth knowing
+        items = (
+            list(first)
+            if len(first := list(islice(items, _LARGEST_GRID))) < _LARGEST_GRID
+            else chain(first, items)
+        )
     iterator = _started(items)
-    return ItemSource(iterator, _length(items if maker is None else maker, iterator))
+    return ItemSource(iterator, _length(items if maker is None else maker, iterator), items)

@@ -2,14 +2,12 @@
 
 import math
 
-from fptc_tui.instrument.loops.syntax import ALIKE_UNITS
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.sampling import allowance
-from fptc_tui.predict.rehearsal.sampling.sources import ItemSource
+from fptc_tui.predict.rehearsal.sampling.sources import SHORT_LIST, ItemSource
 from fptc_tui.predict.rehearsal.sampling.spells import SpellTimer
 
-_FEWEST_UNLIKE = 12  # spells, unless the first few agree
-_FEWEST_AGREEING = 3
+_FEWEST_AGREEING = 3  # spells of unlike turns; if they differ, there are as many as in a short list
 _AGREEING = 0.15  # a scatter
 _MOST_FOR_NOISE = 2  # times the allowance
 
@@ -20,18 +18,16 @@ class Spacing:
     ) -> None:
         """`start` is the virtual time at which the loop began."""
         self._context, self._timer, self._source, self._start = context, timer, source, start
-        self._is_alike = unit in ALIKE_UNITS
+        self._is_alike = source.has_alike_turns(unit)
         self._latest: float = 0  # the turn at which the next spell has to begin
         self._share = 0.0
 
     def _fewest(self, has_inner_sample: bool) -> int:
         if self._is_alike:
             return 1 if has_inner_sample else 2
-        sample, source = self._timer.sample, self._source
-        # Any one of a short list of models or settings may be the dear one.
-        is_short_list = not source.is_counter and (source.total or 0) <= _FEWEST_UNLIKE
+        sample = self._timer.sample
         agree = sample.count >= _FEWEST_AGREEING and sample.scatter() < _AGREEING
-        return sample.count if agree and not is_short_list else _FEWEST_UNLIKE
+        return sample.count if agree and not self._source.is_short_list else SHORT_LIST
 
     def _allowed_share(self) -> float:
         context, timer = self._context, self._timer

@@ -83,7 +83,7 @@ class Tally:
                 shared_by(work, threads, priors.BLAS_EFFICIENCY),
                 workers=None if threads == cores else threads,
             )
-        return structs.replace(work, workers=threads + (self.workers or 0))
+        return structs.replace(work, workers=threads + (self.workers or 0) * (threads < cores))
 
     def each(self, whole: Block, count: float, name: str, own_name: str = "computing") -> Block:
         """Return one of `count` runs that add up to `whole`."""
