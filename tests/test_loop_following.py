@@ -6,6 +6,7 @@ import os
 import sys
 import textwrap
 import threading
+import warnings
 import weakref
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from sklearn.model_selection import KFold
 
 from fptc_tui import track
 from fptc_tui.instrument.counting import Count
+from fptc_tui.instrument.script import syntax_of
 from fptc_tui.instrument.variables import variables_of
 from fptc_tui.live.forecast.turn_pace import TurnPace
 from fptc_tui.live.turns.values import value_of
@@ -279,3 +281,13 @@ def test_a_loop_that_a_library_calls_again_and_again_is_not_taken_for_the_whole(
     with track() as job:
         study.optimize(objective, 20) if library == "optuna" else optimize.minimize_scalar(objective)
     assert seen[0].remaining is None or seen[0].high > 5 * seen[0].elapsed
+
+
+def test_parsing_the_users_file_neither_warns_nor_swaps_their_warning_filters(monkeypatch):
+    Path("escapes.py").write_text("pattern = '\\d'")
+    parse, during = ast.parse, []
+    with warnings.catch_warnings(action="error"), monkeypatch.context() as patch:
+        theirs, before = warnings.filters, list(warnings.filters)
+        patch.setattr(ast, "parse", lambda *given: during.append(warnings.filters) or parse(*given))
+        assert syntax_of(str(Path("escapes.py").absolute())).body
+        assert during[0] is theirs and theirs == before

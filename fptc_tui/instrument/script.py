@@ -5,14 +5,17 @@ import builtins
 import hashlib
 import linecache
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from fptc_store import digest
 from fptc_tui.errors import InputError
@@ -21,6 +24,8 @@ from fptc_tui.instrument.hiding import UNSEEN, hidden
 from fptc_tui.tree import Place
 
 _LARGEST_BYTES = 5_000_000
+_OUR_FILE = "<fptc-tui>"
+_OUR_PARSING = "ignore", None, Warning, re.compile(_OUR_FILE), 0
 _OTHER_KINDS = {
     ".ipynb": "Export it with `jupyter nbconvert --to script`.",
     ".sh": "Name the one that it runs.",
@@ -28,8 +33,14 @@ _OTHER_KINDS = {
 
 
 def _parse(source: str | bytes) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(source)
+    # Not by `catch_warnings`, which in our thread would undo the filters that the user's is setting.
+    filters: Any = warnings.filters
+    filters.insert(0, _OUR_PARSING)
+    try:
+        return ast.parse(source, _OUR_FILE)
+    finally:
+        with suppress(ValueError):
+            filters.remove(_OUR_PARSING)
 
 
 @hidden

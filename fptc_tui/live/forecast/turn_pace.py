@@ -20,6 +20,17 @@ def dearest_loop(outline: Node | None) -> Node | None:
     return max(loops, key=lambda each: each.seconds, default=None)
 
 
+def _resumed_share(inner: Count | None) -> float:
+    """Return how much of the first turn that is seen had been done before, as in a resumed run."""
+    return inner.done / inner.total if inner and inner.total and inner.done > max(2, 0.1 * inner.total) else 0
+
+
+def _goes_on(before: Count | None, count: Count) -> bool:
+    return not before or (
+        (before.unit, before.total) == (count.unit, count.total) and before.done <= count.done
+    )
+
+
 class TurnPace:
     def __init__(self) -> None:
         self.count: Count | None = None
@@ -30,36 +41,17 @@ class TurnPace:
     def see(self, count: Count, now: float) -> None:
         before, self.count = self.count, count
         if not before or count.done < before.done:
-            inner = count.inner
-            is_resumed = inner and inner.total and inner.done > max(2, 0.1 * inner.total)
-            self._marks, self._inner = (
-                [
-                    (
-                        now,
-                        count.done
-                        + (inner.done / inner.total if inner and inner.total and is_resumed else 0),
-                    )
-                ],
-                None,
-            )
+            self._marks, self._inner = [(now, count.done + _resumed_share(count.inner))], None
         elif count.done > before.done:
             kept = self._marks if len(self._marks) < _MOST_MARKS else self._marks[::2]
             self._marks, self._inner = [*kept, (now, count.done)], None
-        known = self._inner and self._inner.count
-        if (
-            self._inner
-            and known
-            and count.inner
-            and (
-                (known.unit, known.total) != (count.inner.unit, count.inner.total)
-                or count.inner.done < known.done
-            )
-        ):
+        if not count.inner:
+            return
+        if self._inner and not _goes_on(self._inner.count, count.inner):
             self._earlier_inner += self._inner.whole(None, now) or 0
             self._inner = None
-        if count.inner:
-            self._inner = self._inner or TurnPace()
-            self._inner.see(count.inner, now)
+        self._inner = self._inner or TurnPace()
+        self._inner.see(count.inner, now)
 
     @property
     def _is_alike(self) -> bool:
@@ -91,8 +83,8 @@ class TurnPace:
 
     def whole(self, outline: Node | None, now: float) -> float | None:
         """Return the seconds of all its turns at the present pace."""
-        pace = self._pace(outline, now) if self.count and self.count.total else None
-        return pace and self.count and self.count.total and pace * self.count.total  # type: ignore[return-value]
+        total = self.count.total if self.count else None
+        return pace * total if total and (pace := self._pace(outline, now)) else None
 
     def _deviation(self, ahead: float) -> float:
         assert self.count
@@ -107,19 +99,16 @@ class TurnPace:
                 (b[0] - a[0]) / (b[1] - a[1]) for a, b in ((window[0], middle), (middle, window[-1]))
             )
             drift = abs(math.log(late / early)) * (0.5 if is_alike else math.log(2 + ahead / turns))
-        order = (
-            0 if is_alike else priors.UNLIKE_TURN_DEVIATION / 3 * ahead / (ahead + turns)
-        )  # they may be sorted
+        # Unlike turns may come sorted by their cost.
+        order = 0 if is_alike else priors.UNLIKE_TURN_DEVIATION / 3 * ahead / (ahead + turns)
         return math.hypot(priors.LIVE_PACE_DEVIATION, scatter / math.sqrt(max(turns, 1)), drift, order)
 
     def left(self, outline: Node | None, now: float) -> Eta | None:
         count = self.count
         if not (count and count.total and (pace := self._pace(outline, now))):
             return None
-        (last, done), inner = (
-            self._marks[-1],
-            self._inner.left(dearest_loop(outline), now) if self._inner else None,
-        )
+        last, done = self._marks[-1]
+        inner = self._inner.left(dearest_loop(outline), now) if self._inner else None
         ahead, waited = max(count.total - done, 0), now - last
         in_hand = min(ahead, count.done + 1 - done)
         if len(self._marks) == 1 and inner and not self._earlier_inner:
@@ -129,11 +118,9 @@ class TurnPace:
             this_turn = max(
                 in_hand * pace - waited, inner.seconds if inner and in_hand == 1 else 0, 0.05 * waited
             )
-        pace = (
-            max(pace, (now - self._window()[0][0]) / (done - self._window()[0][1] + 1))
-            if len(self._marks) > 1
-            else pace
-        )
+        if len(self._marks) > 1:  # a turn that drags slows the pace
+            first, before = self._window()[0]
+            pace = max(pace, (now - first) / (done - before + 1))
         left = Eta.about(max(this_turn + (ahead - in_hand) * pace, 1e-3), self._deviation(ahead), True)
         if count.may_stop or (inner and count.inner and count.inner.may_stop):
             return replace(left, low=min(left.low, this_turn / 2))

@@ -22,6 +22,7 @@ from fptc_tui.live.turns.position import Position, against
 from fptc_tui.live.turns.source import Limit, SourceLoop, Surroundings, has_loops, starts_a_loop, surroundings
 from fptc_tui.tree import Node
 
+_Frames = list[tuple[list[FrameType], Surroundings]]
 _COMPREHENSIONS = "<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"
 _WAITING_SECONDS = 0.05  # of the user's thread, for ours
 _MOST_SHOWN = 3
@@ -59,9 +60,9 @@ class LoopFollower:
         self._is_called_back = False
         self.step: Step | None = None
 
-    def _frames(self, frame: FrameType | None) -> list[tuple[list[FrameType], Surroundings]]:
+    def _frames(self, frame: FrameType | None) -> _Frames:
         """List the user's frames from the outermost, each with those of its comprehensions."""
-        found: list[tuple[list[FrameType], Surroundings]] = []
+        found: _Frames = []
         inner: list[FrameType] = []
         while frame:
             code = frame.f_code
@@ -119,9 +120,7 @@ class LoopFollower:
                 Step(loop.unit, "turn", place=loop.place, began=now, thread=self._root.thread)
             )
 
-    def _what_follows(
-        self, frames: list[tuple[list[FrameType], Surroundings]], count: Count
-    ) -> list[later.Stage] | None:
+    def _what_follows(self, frames: _Frames, count: Count) -> list[later.Stage] | None:
         stages: list[later.Stage] = []
         for own, around in frames:
             variables = variables_of(own[-1])
@@ -134,8 +133,9 @@ class LoopFollower:
                 return stages if works or not stages else None
         return stages
 
-    def _look(self, frame: FrameType | None) -> None:
-        now, frames, levels, is_same = time.monotonic(), self._frames(frame), list[_Level](), True
+    def _levels_in(self, frames: _Frames, now: float) -> list[_Level]:
+        """Read each loop. One keeps its level while the loops around it stay in their turns."""
+        levels, is_same = list[_Level](), True
         for own, around in frames:
             variables: Mapping[str, Any] = ChainMap(*map(variables_of, own if around.loops else ()))
             for loop in around.loops:
@@ -143,6 +143,18 @@ class LoopFollower:
                 is_same = is_same and bool(known) and known[0].loop is loop
                 levels.append(known[0] if is_same else _Level(loop, Position(loop)))
                 is_same &= not self._read(levels[-1], variables, now)
+        return levels
+
+    def _show(self, counts: list[Count | None]) -> None:
+        known = [each for each in counts if each and (each.total or each.done)]
+        telling = (each for each in known[1:] if each.unit != "turn" or (each.total or 0) > _FEW_TURNS)
+        self._shown = [*known[:1], *telling]
+        if self.step and self.step.place:
+            self.step.caption = f"{line_name(self.step.place)} {self.caption() or self.step.name}"
+
+    def _look(self, frame: FrameType | None) -> None:
+        now, frames = time.monotonic(), self._frames(frame)
+        levels = self._levels_in(frames, now)
         counts = self._with_bars(levels)
         has_restarted = counts and counts[0] and self.count and counts[0].done < self.count.done
         if levels[:1] != self._levels[:1] or has_restarted:
@@ -151,21 +163,16 @@ class LoopFollower:
         self._levels, framework = levels, self._framework()
         nested = filter(None, (*counts, framework, framework and framework.inner))
         before, self.count = self.count, _chained(list(nested))
-        is_new = bool(self.count and not before)
+        is_new, is_in_loop = bool(self.count and not before), bool(self.count or levels)
         if self.count and (not counts or counts[0]):
             self._pace.see(self.count, now)
-        if not (self.count or levels) and self._call not in self._root.open and self._has_loops_inside():
-            self._call, is_new = self._root.open[0], True
-        if (is_new or self._later is None) and (self.count or levels or self._call in self._root.open):
-            self._later = self._what_follows(frames, self.count or Count("", 0, None))
-        if self.step:
-            self.step.caption = f"{line_name(levels[0].loop.place)} {self.caption() or levels[0].loop.unit}"
-        if not (levels or self.count):
+        if not is_in_loop:
             self._pace = TurnPace()
-        self._shown = [each for each in counts if each and (each.total or each.done)]
-        self._shown[1:] = [
-            each for each in self._shown[1:] if each.unit != "turn" or (each.total or 0) > _FEW_TURNS
-        ]
+            if self._call not in self._root.open and self._has_loops_inside():
+                self._call, is_new = self._root.open[0], True
+        if (is_new or self._later is None) and (is_in_loop or self._call in self._root.open):
+            self._later = self._what_follows(frames, self.count or Count("", 0, None))
+        self._show(counts)
 
     def _framework(self) -> Count | None:
         """Return the count of a framework's training that the user's own code has called."""

@@ -89,12 +89,12 @@ def _count_imports_once() -> None:
     usual = bootstrap._find_and_load
 
     @hidden
-    def find_and_load(*arguments: Any) -> Any:
+    def find_and_load(*arguments: Any, **keywords: Any) -> Any:
         if not (context := TraceContext.here()) or context.scope.target in (context.root, None):
-            return usual(*arguments)
+            return usual(*arguments, **keywords)
         outer = context.redirect(context.root)
         try:
-            return usual(*arguments)
+            return usual(*arguments, **keywords)
         finally:
             context.redirect(outer)
 
