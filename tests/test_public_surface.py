@@ -73,9 +73,9 @@ KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
         " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
-        " host partition core_hours enough_cores sandbox blocked id warning_codes",
+        " host partition core_hours enough_cores sandbox blocked id warning_codes device device_peak_bytes",
         "scaling": "cores seconds low high",
-        "tree": "name seconds count file line parts",
+        "tree": "name seconds count file line loop parts",
         "breakdown": "name seconds",
         "curve": "rows seconds low high",
     },
