@@ -24,6 +24,10 @@ Kind = Literal[
 MOST_RUNS = 500
 
 
+def line_name(place: Place) -> str:
+    return f"{place[0].rpartition('/')[2]}:{place[1]}"
+
+
 @dataclass
 class Node:
     """All the runs of one site. Its seconds are on the clock, so runs that go side by side share them."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from fptc_tui.instrument.counting import Count, CounterReader
@@ -63,7 +64,7 @@ class Adapter:
         """Whether it has been imported. A module of the user's that has its name does not count."""
         return self.module in sys.modules and hasattr(sys.modules.get(self.package), "__version__")
 
-    @property
+    @cached_property
     def samples_its_fit(self) -> bool:
         """Whether its estimators train in a loop that a rehearsal samples, and so need no stand-in."""
         return any(issubclass(each, FrameworkFit) for each in self.functions.values())

@@ -24,7 +24,7 @@ from fptc_tui.predict.recording import Subject
 from fptc_tui.tree import Node
 
 _PROBE_LIMIT_SECONDS = 30
-_SHORTEST_KEPT = 1.0
+SHORTEST_KEPT = 1.0  # seconds, of a run whose outline is stored
 _STOPS = "n_iter_no_change", "early_stopping_rounds", "early_stopping_round"
 
 
@@ -103,7 +103,7 @@ class FitPrior:
     def keep(self, ended: Node) -> None:
         """Store this run's outline, so that the next run of the same fit needs no probe."""
         fits = [part for part in ended.parts if part.name == self.step_name]
-        if len(fits) == 1 and fits[0].count == 1 and fits[0].seconds > _SHORTEST_KEPT and self.subject.data:
+        if len(fits) == 1 and fits[0].count == 1 and fits[0].seconds > SHORTEST_KEPT and self.subject.data:
             with log.swallowing("storing a fit's outline"):
                 self._outlines.save(
                     self._conditions(), Node(self.step_name, fits[0].seconds, 1, parts=fits[0].parts).stored()

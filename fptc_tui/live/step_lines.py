@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fptc_store.jobs import StepLine
 from fptc_tui.live.forecast.parts import parts_of
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
-from fptc_tui.live.steps import Step, line_name
+from fptc_tui.live.steps import Step
 from fptc_tui.text import plain
-from fptc_tui.tree import Node
+from fptc_tui.tree import Node, line_name
 
 _MOST_EACH = 8  # of a step's ended, running or waiting parts
 _LONGEST_NAME = 200

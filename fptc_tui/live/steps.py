@@ -14,15 +14,11 @@ from fptc_tui.instrument.stack import frame_of, places_of
 from fptc_tui.live.eta import Eta
 from fptc_tui.live.rounds import Rounds
 from fptc_tui.log import swallowing
-from fptc_tui.tree import Kind, Node, Place
+from fptc_tui.tree import Kind, Node, Place, line_name
 
 READING_SECONDS = 0.1
 _QUICK_SECONDS = 0.003
 _QUICK_RUNS = 40
-
-
-def line_name(place: Place) -> str:
-    return f"{place[0].rpartition('/')[2]}:{place[1]}"
 
 
 @dataclass(frozen=True)
@@ -108,7 +104,7 @@ class Step:
     @property
     def is_one_call(self) -> bool:
         """Whether it does little but make one call, as a tracked block or a library's task does."""
-        return (self.kind == "block" and not self.loops) or (self.is_task and not self.is_users_task)
+        return self.kind == "block" or (self.is_task and not self.is_users_task)
 
     @property
     def expects_refit(self) -> bool:

@@ -16,23 +16,21 @@ from fptc_tui.errors import InputError
 from fptc_tui.instrument.hooks import listening
 from fptc_tui.instrument.models import classes_in, loaded_estimators
 from fptc_tui.live.display import display_for, writer_to
-from fptc_tui.live.fit_prior import FitPrior
+from fptc_tui.live.fit_prior import SHORTEST_KEPT, FitPrior
 from fptc_tui.live.following.listener import LISTENER
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.forecast.time_left import left_of
 from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.monitor import Deadline, Monitor
 from fptc_tui.live.progress import Progress
-from fptc_tui.live.steps import Step, cursor, line_name, roots
+from fptc_tui.live.steps import Step, cursor, roots
 from fptc_tui.live.turns.follower import LoopFollower
 from fptc_tui.log import swallowing
 from fptc_tui.measure.host import speed_parts, this_host
 from fptc_tui.measure.limits import gpu_conditions
 from fptc_tui.predict.recording import Subject
 from fptc_tui.predict.rehearsal.context import TraceContext
-from fptc_tui.tree import Node
-
-_SHORTEST_KEPT = 1.0
+from fptc_tui.tree import Node, line_name
 
 
 class TrackedJob:
@@ -136,7 +134,7 @@ def _any_block(
         finally:
             root.loops.close()
     with swallowing("storing a block's outline"):
-        if outlines and (seconds := time.monotonic() - root.began) > _SHORTEST_KEPT:
+        if outlines and (seconds := time.monotonic() - root.began) > SHORTEST_KEPT:
             outlines.save(conditions, Node("", seconds, 1, parts=root.ended.parts, kind="script").stored())
 
 

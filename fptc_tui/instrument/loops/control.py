@@ -151,8 +151,9 @@ class Control:
                 return limit if self.is_known(limit) and not self.varies(limit) else None
         return None
 
+    @cached_property
     def carried(self) -> set[str]:
-        """Return the variables that a turn makes from their values of the turn before."""
+        """The variables that a turn makes from their values of the turn before."""
         setters = [
             each for each in own_nodes(*self.loop.body) if isinstance(each, ast.Assign | ast.AugAssign)
         ]
@@ -193,7 +194,7 @@ class Control:
 
     def only_updates_state(self) -> bool:
         """Say whether each turn builds on the last, and leaves nothing else that later code could read."""
-        carries = bool(self.carried())
+        carries = bool(self.carried)
         for node in own_nodes(*self.loop.body):
             if isinstance(node, ast.Call) and _WRITES.fullmatch(called_name(node)):
                 if node not in self._in_branches:

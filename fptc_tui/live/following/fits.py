@@ -12,9 +12,9 @@ from fptc_tui.instrument.hiding import hidden
 from fptc_tui.instrument.models import named_parts
 from fptc_tui.instrument.registry import counter_of
 from fptc_tui.instrument.stack import is_users
-from fptc_tui.live.steps import Expected, Step, cursor, line_name, roots
+from fptc_tui.live.steps import Expected, Step, cursor, roots
 from fptc_tui.log import swallowing
-from fptc_tui.tree import Place
+from fptc_tui.tree import Place, line_name
 
 
 def users_place() -> Place | None:

@@ -16,11 +16,11 @@ from fptc_tui.instrument.variables import variables_of
 from fptc_tui.live.eta import Eta
 from fptc_tui.live.forecast.time_left import left_of
 from fptc_tui.live.forecast.turn_pace import TurnPace
-from fptc_tui.live.steps import Step, line_name
+from fptc_tui.live.steps import Step
 from fptc_tui.live.turns import later
 from fptc_tui.live.turns.position import Position, against
 from fptc_tui.live.turns.source import Limit, SourceLoop, Surroundings, has_loops, starts_a_loop, surroundings
-from fptc_tui.tree import Node
+from fptc_tui.tree import Node, line_name
 
 _Frames = list[tuple[list[FrameType], Surroundings]]
 _COMPREHENSIONS = "<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
+from fptc_tui.slurm.placement import GPU_OPTIONS
 from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
 from fptc_tui.tree import Node
 from fptc_tui.warning import code_of
@@ -100,7 +101,7 @@ class Estimate:
             script_memory(self.peak_bytes) if self.whole_process else memory,
         )
         where = {"partition": self.partition, **self.sbatch_options}
-        if self.device and not any(key.startswith(("gres", "gpus")) for key in where):
+        if self.device and not any(key.startswith(GPU_OPTIONS) for key in where):
             where["gres"] = "gpu:1"
         lines = (
             f"#SBATCH --time={limits['time']}"

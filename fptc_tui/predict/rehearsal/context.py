@@ -145,6 +145,14 @@ class TraceContext:
         before, scope.target = scope.target, target
         return before
 
+    @contextmanager
+    def redirected(self, target: Block | None) -> Iterator[None]:
+        outer = self.redirect(target)
+        try:
+            yield
+        finally:
+            self.redirect(outer)
+
     def lead(self) -> float:
         """Return how far the virtual clock is ahead of the real one."""
         return self.traced_seconds - (self._mark - self._start)

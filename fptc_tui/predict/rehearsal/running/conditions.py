@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fptc_tui.instrument.loops.syntax import called_name
 from fptc_tui.instrument.script import syntax_of
 from fptc_tui.log import swallowing
 from fptc_tui.tree import Place
@@ -26,7 +27,7 @@ class Doubt:
 def _called(node: ast.AST) -> Iterator[tuple[str, ast.Call]]:
     for call in ast.walk(node):
         if isinstance(call, ast.Call):
-            yield getattr(call.func, "attr", None) or getattr(call.func, "id", ""), call
+            yield called_name(call), call
 
 
 def _compares(node: ast.AST) -> bool:

@@ -19,8 +19,7 @@ from fptc_tui.predict.core.estimate import Blocked
 from fptc_tui.predict.rehearsal import loading
 from fptc_tui.predict.rehearsal.context import OutOfTime
 from fptc_tui.predict.rehearsal.sampling.frameworks import SEVERAL_DEVICES
-from fptc_tui.predict.rehearsal.sampling.tally import where
-from fptc_tui.tree import Place
+from fptc_tui.tree import Place, line_name
 
 OUT_OF_TIME = "the rehearsal reached its time limit. If the code does end, allow a larger budget"
 _BY_STAND_IN = ". That may be for its models being stand-ins, which are small and score badly"
@@ -118,5 +117,5 @@ def stop_reason(
         return f"{reason}. That came after the rehearsal had blocked {blocked[-1].what}"
     may_be_ours = not (isinstance(error, (OutOfTime, *_NEVER_BY_STAND_INS)) or _usage_error(error))
     if sampled and (may_be_ours or isinstance(error, FileNotFoundError | NameError)):
-        return reason + _BY_SAMPLING.format(where(sampled[-1]))
+        return reason + _BY_SAMPLING.format(line_name(sampled[-1]))
     return reason + _BY_STAND_IN if stood_in and may_be_ours else reason

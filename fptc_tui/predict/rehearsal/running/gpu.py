@@ -1,7 +1,6 @@
 """Tells of code that asks for a GPU and gets none, so that the CPU is never priced in silence."""
 
 import os
-from pathlib import Path
 
 from fptc_tui.instrument.events import GpuQuery
 from fptc_tui.instrument.stack import calling_frame, is_importing_a_library, places_of
@@ -9,6 +8,7 @@ from fptc_tui.measure.limits import gpu_devices
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.running.blocked import BlockedLog
 from fptc_tui.sandbox.denials import Denial
+from fptc_tui.tree import line_name
 from fptc_tui.warning import CodedWarning, code_of
 
 _ON_THE_CPU = CodedWarning(
@@ -30,6 +30,6 @@ def report_none(context: TraceContext, blocked: BlockedLog, query: GpuQuery) -> 
     # A dataclass's `__init__` has no file.
     place = next((each for each in places if each[0] != "<string>"), next(iter(places), None))
     if not any(code_of(each) == _ON_THE_CPU.code for each in context.warnings):
-        context.warn(_ON_THE_CPU.format(f" at {Path(place[0]).name}:{place[1]}" if place else ""))
+        context.warn(_ON_THE_CPU.format(f" at {line_name(place)}" if place else ""))
     if query.can_use_gpus() and gpu_devices() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
         blocked.add(_UNUSABLE, place)

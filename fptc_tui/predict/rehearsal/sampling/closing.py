@@ -9,8 +9,9 @@ from fptc_tui.instrument.variables import variables_of
 from fptc_tui.log import swallowing
 from fptc_tui.predict.rehearsal.sampling.loop_run import LoopRun
 from fptc_tui.predict.rehearsal.sampling.sources import SHORT_LIST
-from fptc_tui.predict.rehearsal.sampling.tally import Tally, summed, where
+from fptc_tui.predict.rehearsal.sampling.tally import Tally, summed
 from fptc_tui.predict.rehearsal.trace import Block, timed_seconds
+from fptc_tui.tree import line_name
 from fptc_tui.warning import CodedWarning
 
 _SHOWN_SECONDS = 0.05  # of a loop of training steps that ran whole
@@ -49,7 +50,7 @@ def _whole(run: LoopRun, tally: Tally, is_shown: bool) -> Block:
         block = summed(branch.weights())
         if not branch.runs:
             context.complete = False
-            context.warn(_UNTIMED.format(where(branch.facts.place)))
+            context.warn(_UNTIMED.format(line_name(branch.facts.place)))
         elif is_shown and (block.items or block.own > _SHOWN_BRANCH_SHARE * timed_seconds(whole)):
             one = replace(tally, place=branch.facts.place, workers=None).each(
                 block, branch.hits, branch.facts.name
@@ -67,7 +68,7 @@ def _note_results(run: LoopRun, outer: LoopRun | None, is_alike: bool) -> None:
     if outer:
         outer.has_data_inside |= has_data and not (run.trains or outer.trains)
         return
-    warning = _REPEATED.format(where(run.facts.place))
+    warning = _REPEATED.format(line_name(run.facts.place))
     if has_data or (run.skipped and run.facts.writes_files and not is_alike):
         context.warn(warning)
     # Scores of models that have hardly trained may pick what is trained next.
@@ -76,7 +77,7 @@ def _note_results(run: LoopRun, outer: LoopRun | None, is_alike: bool) -> None:
         paces = [each.pace for each in run.timer.sample.spells if each.turns]
         spread = math.log(max(paces) / min(paces)) / 2 if picks else 0
         context.doubt_if_training_follows = (
-            _PICKED.format(where(run.facts.place)) if picks else warning,
+            _PICKED.format(line_name(run.facts.place)) if picks else warning,
             max(spread, priors.SAMPLED_RESULTS_SPREAD),
         )
 
@@ -121,7 +122,7 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
             context.loops_priced_to_limit.add(facts.place)
         elif facts.waits_for_a_score and run.is_rough:
             context.complete = False
-            context.warn(_UNBOUNDED.format(where(facts.place)))
+            context.warn(_UNBOUNDED.format(line_name(facts.place)))
         block.set_seconds = elapsed / turns if run.ended_by_time else None
         whole = Block()
         whole.items[block] = turns

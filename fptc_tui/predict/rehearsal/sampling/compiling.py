@@ -6,7 +6,7 @@ import importlib.machinery
 import linecache
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -23,21 +23,11 @@ def _is_preamble(statement: ast.stmt) -> bool:
     return is_docstring or (isinstance(statement, ast.ImportFrom) and statement.module == "__future__")
 
 
-@contextmanager
-def _untimed() -> Iterator[None]:
-    context = TraceContext.here()
-    outer = context.redirect(None) if context else None
-    try:
-        yield
-    finally:
-        if context:
-            context.redirect(outer)
-
-
 def compile_sampled(source: bytes | str, file: str) -> CodeType:
     code = compile(source, file, "exec", dont_inherit=True)  # a syntax error is the user's
+    untimed = context.redirected(None) if (context := TraceContext.here()) else nullcontext()
     # Python allows only so many nested blocks, and the loops then simply run whole.
-    with _untimed(), swallowing(f"rewriting the loops of {file}"):
+    with untimed, swallowing(f"rewriting the loops of {file}"):
         module = ast.parse(source)
         module = ModuleRewriter(module, file, site.register).visit(module)
         # A global, so that a function that is pickled by value takes a harmless copy along.
@@ -92,11 +82,8 @@ def _count_imports_once() -> None:
     def find_and_load(*arguments: Any, **keywords: Any) -> Any:
         if not (context := TraceContext.here()) or context.scope.target in (context.root, None):
             return usual(*arguments, **keywords)
-        outer = context.redirect(context.root)
-        try:
+        with context.redirected(context.root):
             return usual(*arguments, **keywords)
-        finally:
-            context.redirect(outer)
 
     bootstrap._find_and_load = find_and_load
 

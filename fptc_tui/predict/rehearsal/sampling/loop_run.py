@@ -16,8 +16,8 @@ from fptc_tui.predict.rehearsal.sampling.sample import Spell, stratum_of
 from fptc_tui.predict.rehearsal.sampling.sources import UNSKIPPABLE, ItemSource, source_of
 from fptc_tui.predict.rehearsal.sampling.spacing import Spacing
 from fptc_tui.predict.rehearsal.sampling.spells import SpellTimer
-from fptc_tui.predict.rehearsal.sampling.tally import where
 from fptc_tui.predict.rehearsal.trace import Block
+from fptc_tui.tree import line_name
 
 _TIGHT_SECONDS = 50e-6  # a turn this quick would be slowed by our steps
 _TIGHT_TURNS = 100
@@ -209,7 +209,7 @@ class LoopRun:
         ):
             return False
         if not total:
-            raise OutOfTime(f"the loop at {where(self.facts.place)} had not ended after {index:,} turns")
+            raise OutOfTime(f"the loop at {line_name(self.facts.place)} had not ended after {index:,} turns")
         if self.results.has_data:
             return False
         for branch in self.branches.values():

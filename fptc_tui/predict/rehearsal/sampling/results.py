@@ -31,7 +31,7 @@ def _is_figure(value: Any) -> bool:
 
 def _resized(value: Any, rows: int, wanted: int) -> Any:
     """Repeat or drop the rows of a result that has one for each row of its item."""
-    if isinstance(value, tuple) and type(value) is tuple:
+    if type(value) is tuple:
         return tuple(_resized(each, rows, wanted) for each in value)
     if (
         rows == wanted

@@ -39,6 +39,7 @@ _COMPILED = re.compile(r"jit|compile|script|vectorize|cython|function|kernel")  
 _INNER_METHODS = {"forward", "backward", "call", "__getitem__", "__getitems__", "__len__"}
 _CONSUMERS = {"sum", "list", "tuple", "max", "min", "sorted", "mean", "fmean", "median", "fromiter"}
 _NO_GRADIENTS = {"no_grad", "inference_mode", "set_grad_enabled"}
+_BUILT_IN = set(dir(builtins))
 _LONGEST_NAME = 50
 
 
@@ -104,7 +105,7 @@ class _LoopRewriter:
         self._facts.disables_gradients = bool(calls_in(*loop.body) & _NO_GRADIENTS)
         self._facts.rebound, self._facts.carried = (
             self._control.assigned | self._control.targets,
-            self._control.carried(),
+            self._control.carried,
         )
         self.site, self._collectors = module.add(self._facts), 0
         self._has_worked = False  # in a turn, by the statement in hand
@@ -117,13 +118,12 @@ class _LoopRewriter:
         items = stored_in(syntax.unwrapped(*header)[0]) if header else set()
         self._facts.needs_items |= any(is_among(name, items) for name in variables_in(node))
 
-    def _note_early_end(self, test: ast.expr | None) -> None:
-        facts, limit = self._facts, test and self._control.patience(test)
+    def _note_early_end(self, test: ast.expr) -> None:
+        facts, limit = self._facts, self._control.patience(test)
         facts.may_end_early, facts.patience = True, ast.unparse(limit) if limit else facts.patience
-        counts = test and isinstance(test, ast.Compare) and not calls_in(test)
-        facts.waits_for_a_score |= bool(limit) or not (
-            counts and re.search("step|iter|epoch", ast.unparse(test or ast.Pass()))
-        )
+        is_plain = isinstance(test, ast.Compare) and not calls_in(test)
+        is_of_a_count = is_plain and re.search("step|iter|epoch", ast.unparse(test))
+        facts.waits_for_a_score |= bool(limit) or not is_of_a_count
 
     def _note_limit(self, test: ast.expr) -> None:
         if self._control.reads_clock(test):
@@ -364,16 +364,12 @@ class ModuleRewriter(_ClockRewriter):
             return False
         if isinstance(loop, ast.For | ast.While):
             updates = any(isinstance(each, ast.AugAssign) for each in own_nodes(*loop.body))
-            is_testing = isinstance(loop, ast.While) and calls_in(loop.test) - set(dir(builtins))
-            return bool(updates or is_testing or calls_in(*loop.body) - set(dir(builtins)))
+            is_testing = isinstance(loop, ast.While) and calls_in(loop.test) - _BUILT_IN
+            return bool(updates or is_testing or calls_in(*loop.body) - _BUILT_IN)
         made = [loop.key, loop.value] if isinstance(loop, ast.DictComp) else [loop.elt]
         assigns = any(isinstance(each, ast.NamedExpr) for each in ast.walk(loop))
         uses_class = "super" in calls_in(loop)
-        return (
-            len(loop.generators) == 1
-            and not (assigns or uses_class)
-            and bool(calls_in(*made) - set(dir(builtins)))
-        )
+        return len(loop.generators) == 1 and not (assigns or uses_class) and bool(calls_in(*made) - _BUILT_IN)
 
     def visit_For(self, node: Statement) -> Any:
         if not self.is_wanted(node) or (isinstance(node, ast.While) and node.orelse):

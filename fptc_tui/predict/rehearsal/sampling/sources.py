@@ -54,10 +54,11 @@ class ItemSource:
         self.skipped_size: int | None = None
         self._iterator = iterator
         self._latest: Any = None
-        self._numbers = iterator.__reduce__()[1][0] if self.is_counter and total else None
-        self._numbers = (
-            items if isinstance(items, range) else self._numbers
-        )  # the iterator has rounded its end
+        self._numbers: Any = None
+        if isinstance(items, range):  # its iterator has rounded its end
+            self._numbers = items
+        elif self.is_counter and total:
+            self._numbers = iterator.__reduce__()[1][0]
 
     @property
     def is_short_list(self) -> bool:
@@ -111,14 +112,15 @@ class _Zipped(ItemSource):
             all(getattr(each, key) for each in parts) for key in ("is_free", "is_counter")
         )
         self.skipped_size = None
+        # Those that may refuse come first, so that no counter is moved in vain.
+        self._skipping_order = sorted(enumerate(parts), key=lambda pair: not pair[1].batches)
 
     def fetch(self) -> Any:
         return tuple([part.fetch() for part in self._parts])
 
     def skip(self) -> Any:
         items: list[Any] = [None] * len(self._parts)
-        # Those that may refuse come first, so that no counter is moved in vain.
-        for position, part in sorted(enumerate(self._parts), key=lambda pair: not pair[1].batches):
+        for position, part in self._skipping_order:
             items[position] = part.skip()
             if items[position] is UNSKIPPABLE:
                 return UNSKIPPABLE
@@ -177,10 +179,7 @@ def source_of(items: Any) -> ItemSource:
     if type(items) is zip and (parts := items.__reduce__()[1]) and len(set(map(id, parts))) == len(parts):
         return _Zipped(list(map(source_of, parts)))
     if type(items) is product:  # a grid of settings, whose length is worth knowing
-        items = (
-            list(first)
-            if len(first := list(islice(items, _LARGEST_GRID))) < _LARGEST_GRID
-            else chain(first, items)
-        )
+        first = list(islice(items, _LARGEST_GRID))
+        items = first if len(first) < _LARGEST_GRID else chain(first, items)
     iterator = _started(items)
     return ItemSource(iterator, _length(items if maker is None else maker, iterator), items)

@@ -13,7 +13,7 @@ from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.trace import Block, Timed, timed_seconds
 from fptc_tui.text import counted
-from fptc_tui.tree import Place
+from fptc_tui.tree import Place, line_name
 from fptc_tui.warning import CodedWarning
 
 _STARVED_SHARE = 0.2  # of a step
@@ -29,10 +29,6 @@ _EARLY = CodedWarning(
     "The training at {} may end early. It is priced to its limit, and the interval reaches down to the "
     "earliest stop.",
 )
-
-
-def where(place: Place | None) -> str:
-    return f"{place[0].rpartition('/')[2]}:{place[1]}" if place else "its start"
 
 
 def summed(weighted: Iterable[tuple[Block, float]], into: Block | None = None) -> Block:
@@ -75,6 +71,10 @@ class Tally:
     threads: int = 1
     workers: int | None = None  # of its DataLoader, if it has one
 
+    @property
+    def _where(self) -> str:
+        return line_name(self.place) if self.place else "its start"
+
     def _computing(self, seconds: float) -> Work:
         cores, work = self.context.machine.cores, Work(max(seconds, 1e-9), evidence="measured")
         threads = min(self.threads, cores)
@@ -97,13 +97,11 @@ class Tally:
             and min(one.waiting / seconds / _STARVED_SHARE, runs * whole.waiting / _STARVED_SECONDS) > 1
         ):
             self.context.advice[self.place] = _STARVED.format(
-                where(self.place), one.waiting / seconds, counted(self.workers, "worker")
+                self._where, one.waiting / seconds, counted(self.workers, "worker")
             )
         name = own_name if one.items else ""
         one.items[Timed(name, self.place, self._computing(one.own), "code", True, one.own)] = 1
         return replace(one, own=0.0, waiting=0.0)
 
     def ending_early(self, block: Block, share: float) -> Block:
-        return replace(
-            block, least=min(share, 1), warnings=(*block.warnings, _EARLY.format(where(self.place)))
-        )
+        return replace(block, least=min(share, 1), warnings=(*block.warnings, _EARLY.format(self._where)))
