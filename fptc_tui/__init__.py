@@ -29,6 +29,11 @@ _HOMES = {
 }
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """Add `%%predict` and `%%track`. IPython calls this for `%load_ext fptc_tui`."""
+    import_module("fptc_tui.magics").register(shell)
+
+
 def __getattr__(name: str) -> Any:
     # On first use, so that the app and `--help` start without scikit-learn.
     if name not in _HOMES:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fptc_store import Store
-from fptc_tui.arguments import Duration, count_in, seconds_in
+from fptc_tui.arguments import Duration, count_in, scale_in, seconds_in
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import other_host
 from fptc_tui.predict.answering import answer
@@ -141,15 +141,17 @@ def rehearse(
     budget: Duration | None = None,
     *,
     cores: int | None = None,
+    scale: float = 1,
     trust: bool = False,
     allow_network: bool = False,
     allow_loading: bool = False,
 ) -> Estimate:
     """Predict how long `call()` will take, by running it in another process with stand-ins for its fits.
 
-    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many. Where the machine
-    gives only a part of the sandbox, the call is refused unless `trust`. `allow_loading` leaves the network
-    open until the first training step, and `allow_network` to the end.
+    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many, and `scale` for
+    that many times the training data. Where the machine gives only a part of the sandbox, the call is
+    refused unless `trust`. `allow_loading` leaves the network open until the first training step, and
+    `allow_network` to the end.
     """
     try:
         inspect.signature(call).bind()
@@ -162,4 +164,4 @@ def rehearse(
     seconds = None if budget is None else seconds_in(budget, "budget")
     cores = None if cores is None else count_in(cores, "cores", MOST_CORES)
     network = network_of(allow_network, allow_loading)
-    return Rehearsal(call, seconds, cores, trust, network).estimate().for_the_user()
+    return Rehearsal(call, seconds, cores, trust, network, scale=scale_in(scale)).estimate().for_the_user()

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from fptc_tui.errors import InputError
-from fptc_tui.text import parse_duration
+from fptc_tui.text import MOST_SCALE, parse_duration
 
 Duration = float | str | timedelta
 _LONGEST_SECONDS = 1e12
@@ -24,6 +24,12 @@ def seconds_in(value: Any, what: str) -> float:
         raise InputError(
             f"The {what} must be seconds above zero and below 1e12, or a duration such as '90s'."
         )
+    return float(value)
+
+
+def scale_in(value: Any) -> float:
+    if not (_is_number(value) and 1 / MOST_SCALE <= value <= MOST_SCALE):
+        raise InputError(f"scale must be a number from {1 / MOST_SCALE} to {MOST_SCALE:,}.")
     return float(value)
 
 

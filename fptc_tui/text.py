@@ -17,6 +17,7 @@ _UNITS = {
     )
     for spelling in spellings.split()
 }
+MOST_SCALE = 1000
 _MOST_BYTES = 2**50
 _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -64,6 +65,16 @@ def parse_count(text: str, most: int) -> int:
     if not 1 <= count <= most:
         raise InputError(f"{text!r} is not a whole number from 1 to {most:,}. Write it like 5000 or 5k.")
     return round(count)
+
+
+def parse_scale(text: str) -> float:
+    """Read a factor from `3`, `0.5` or `3x`."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?[x×]?", text.strip().lower(), re.A)
+    if not (found and 1 / MOST_SCALE <= float(found[1]) <= MOST_SCALE):
+        raise InputError(
+            f"{text!r} is not a factor from {1 / MOST_SCALE} to {MOST_SCALE:,}. Write it like 3 or 0.5."
+        )
+    return float(found[1])
 
 
 def duration(seconds: float | None) -> str:

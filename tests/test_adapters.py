@@ -294,7 +294,7 @@ def test_statsmodels_fits_are_named_once_each_and_timed():
 @pytest.mark.slow
 def test_a_slip_of_ours_in_a_rehearsal_is_named_as_ours_and_a_wrong_call_is_not(cli):
     fit = "from sklearn.svm import SVC\nSVC().fit"
-    broken = "from fptc_tui.predict.rehearsal import stand_ins; stand_ins.cheapened = None\n"
+    broken = "from fptc_tui.predict.rehearsal.leaves import stand_ins; stand_ins.cheapened = None\n"
     for source, is_ours in ((f"{broken}{fit}(X, y)", True), (f"{fit}(X, y, colour=1)", False)):
         Path("train.py").write_text(START + source)
         reason = cli("predict", "--script", "train.py", "--json").json["stopped"]["reason"]

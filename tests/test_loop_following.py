@@ -76,9 +76,12 @@ def test_a_bar_gives_the_total_that_a_generator_lacks():
     assert now.elapsed > 0
 
 
-def test_a_model_needs_its_data():
-    with pytest.raises(ValueError, match="together with its data"), track(DummyRegressor()):
+def test_data_needs_its_model_but_a_block_with_no_data_still_runs():
+    with pytest.raises(ValueError, match="together with its model"), track(X=[[1]]):
         pass
+    with pytest.warns(RuntimeWarning, match="did not record"), track(model := DummyRegressor(), None):
+        model.fit([[1], [2]], [1, 3])
+    assert model.constant_ == 2
 
 
 def test_reading_a_frame_neither_keeps_its_values_nor_empties_what_a_library_is_reading():

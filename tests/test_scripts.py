@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from fptc_tui.predict.rehearsal.running.conditions import doubts
 
 from fptc_tui.instrument.script import Script
 from fptc_tui.predict import rehearsing
-from fptc_tui.predict.rehearsal.running.conditions import doubts
 from tests.helpers import FPTC, ROOT, contents, needs_sandbox, on_machines, run_python
 
 START = """\

@@ -1,16 +1,19 @@
 """The corrected cost model: a host's rates from its calibration, and a fit's seconds from its shape."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from fptc_store import Calibration, Timing
 from fptc_tui.analysis.constants import FITTED, Constants
 from fptc_tui.analysis.formulas import corrected
 from fptc_tui.analysis.rough_cost import SECONDS_PER_TREE, SECONDS_PER_UNIT
-from fptc_tui.data.shape import Shape
+
+if TYPE_CHECKING:
+    from fptc_tui.data.shape import Shape
 
 # sag took from 20 to 10,000 epochs on real data, and a shape cannot tell which: so, their middle.
 TYPICAL_EPOCHS = 450
@@ -26,7 +29,7 @@ class Rates:
     sag_unit: float = SECONDS_PER_UNIT["logreg"]
 
     @property
-    def fixed_only(self) -> "Rates":
+    def fixed_only(self) -> Rates:
         """Leaves the costs that do not follow the data."""
         return replace(self, tree_unit=0)
 
@@ -38,6 +41,7 @@ class Rates:
 
 def _fixed_and_unit(model: str, timings: list[Timing]) -> tuple[float, float]:
     """Fit a fixed and a unit cost to the relative error, so that small fits count as much as large."""
+    import numpy as np
     from scipy.optimize import nnls  # slow to import, and most screens do without
 
     terms = [
@@ -92,7 +96,7 @@ def on_real_data(family: str, shape: Shape, fitted: Constants = FITTED) -> float
     """Return the factor from the calibration's cost to that on real data."""
     # The calibration's data is noise, on which trees grow deep and no column is cheap.
     if terms := column_terms(family, shape):
-        return math.exp(np.dot(terms, fitted.columns))
+        return math.exp(sum(term * weight for term, weight in zip(terms, fitted.columns, strict=True)))
     return fitted.scale.get(family, 1.0)
 
 

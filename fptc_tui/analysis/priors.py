@@ -75,7 +75,11 @@ UNLIKE_TASK_SPREAD = 0.3  # at the least, for a task that was counted as one tha
 TRANSFORMER_SPREAD_PER_GROWTH = 0.25  # for each factor of e in the rows
 LAW_TRUST = 0.6  # the weight of a transformer's known growth, against the measured one
 BORROWED_ROUNDS_SPREAD = 1.0  # the code took its count of rounds from a stand-in
-SCORED_LOOP_SPREAD = 1.5  # a loop ends by a comparison that may be of a score
+PYTHON_START_SECONDS = 0.03
+MODULE_EXIT_SECONDS = 1e-4  # for each module that is loaded
+MODULE_BYTES = 8e4  # likewise
+CALL_SECONDS = 0.001  # of a library's call, that more rows do not change
+EXPLANATION_SPREAD = 0.4  # a few trees and a few rows stand for all
 WINNER_COST_EXPONENT = 0.5  # a candidate's chance of winning goes with its cost to this power
 
 # Judged from `benchmarks.loops`.

@@ -38,6 +38,15 @@ def trial_weights(costs: Sequence[float], chosen: float) -> list[float]:
     return [(1 - chosen) / len(costs) + chosen * cost / total for cost in costs]
 
 
+def later_weights(run: int, count: float) -> list[float]:
+    """Say for what share of all trials each one stands, where the later half stand for those to come."""
+    later = run - run // 2
+    return [
+        (1 + (position >= run // 2) * max(count - run, 0) / later) / max(count, run)
+        for position in range(run)
+    ]
+
+
 def trial_drift(variation: float, chosen: float) -> float:
     """Return how many times dearer those weights make a trial, from the costs' deviation over their mean."""
     return 1 + chosen * variation**2

@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,9 @@ from click.core import ParameterSource
 
 from fptc_store import Store
 from fptc_tui.errors import InputError
+from fptc_tui.instrument.programs.installed import MODULE_FLAG
 from fptc_tui.masking import mask_text
+from fptc_tui.measure.process import process_age
 from fptc_tui.predict.options import MOST_ROWS
 from fptc_tui.report.export import json_text
 from fptc_tui.text import parse_counts, parse_duration, plain
@@ -71,9 +74,34 @@ sandbox_options = options(
     ),
     click.option("--allow-network", is_flag=True, help="Let the rehearsal use the network to its end."),
 )
+# What follows is read as Python would: the module, and then the module's own arguments.
+program_arguments = options(
+    click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, to run as `python -m` does."),
+    click.argument("script"),
+    click.argument("arguments", nargs=-1, type=click.UNPROCESSED),
+)
 host_option = click.option(
     "--host", metavar="HOST", help="Another host in the store, by label or fingerprint."
 )
+
+
+def as_python_takes_it(
+    is_module: bool, script: str, arguments: tuple[str, ...]
+) -> tuple[str, tuple[str, ...]]:
+    """Return the first word that Python would be given, and the others."""
+    if not is_module:
+        return script, arguments
+    return MODULE_FLAG, (script, *arguments[arguments[:1] == ("--",) :])
+
+
+def command_start() -> float:
+    """Return when the user began to wait, on `time.monotonic`. Python's own start is a part of that."""
+    return time.monotonic() - process_age() if _is_whole_process() else time.monotonic()
+
+
+def _is_whole_process() -> bool:
+    main = getattr(sys.modules["__main__"], "__file__", None) or ""
+    return Path(main).name == "fptc-tui" or "fptc_tui" in Path(main).parts[-3:-1]
 
 
 def refuse(names: Iterable[str], why: str) -> None:

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from uuid import uuid4
 
 import click
@@ -13,16 +12,18 @@ from fptc_store import Store, folder
 from fptc_tui.cli.common import (
     COUNT,
     DURATION,
+    as_python_takes_it,
     json_option,
     open_store,
     options,
+    program_arguments,
     sandbox_options,
     show,
     show_json,
     store_option,
 )
 from fptc_tui.errors import FptcError, InputError
-from fptc_tui.instrument.script import Script
+from fptc_tui.instrument.programs.finding import checked_program
 from fptc_tui.live.watch.settings import SUBMISSION, WatchSettings
 from fptc_tui.sandbox.protection import network_of
 
@@ -69,9 +70,9 @@ def _detach(settings: WatchSettings, store: Store) -> None:
 @click.option("--no-rehearsal", is_flag=True, help="Start at once, even with no earlier run to go by.")
 @sandbox_options
 @store_option
-@click.argument("script")
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@program_arguments
 def watch(
+    is_module: bool,
     script: str,
     arguments: tuple[str, ...],
     name: str | None,
@@ -83,15 +84,17 @@ def watch(
     allow_loading: bool,
     allow_network: bool,
 ) -> None:
-    """Run a Python script, unchanged, and show its time left. All that follows SCRIPT is the script's."""
-    Script.checked(script, arguments)
+    """Run a script, a notebook or a Python command, unchanged, and show its time left.
+
+    All that follows SCRIPT is its own.
+    """
+    script, arguments = as_python_takes_it(is_module, script, arguments)
+    title = checked_program(script, arguments).title
     store, script = open_store(), os.path.expanduser(script)  # noqa: PTH111 (it stays as it was typed)
     rehearsal = None if no_rehearsal else budget, trust, network_of(allow_network, allow_loading)
     submitted = os.environ.pop(SUBMISSION, "")  # it names this job, and none that the script starts
     job_id = submitted if submitted.isalnum() and store.submissions.find_open(submitted) else uuid4().hex[:12]
-    settings = WatchSettings(
-        script, arguments, name or Path(script).name, str(store.path), job_id, deadline, *rehearsal
-    )
+    settings = WatchSettings(script, arguments, name or title, str(store.path), job_id, deadline, *rehearsal)
     if detach:
         _detach(settings, store)
     else:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from itertools import takewhile
 from typing import Any
 
 import click
@@ -10,7 +11,10 @@ from fptc_tui.cli.cluster import CANCELLED, cores_option, interruptible, slurm_o
 from fptc_tui.cli.common import (
     COUNT,
     DURATION,
+    Parsed,
+    as_python_takes_it,
     choice,
+    command_start,
     host_option,
     json_option,
     open_store,
@@ -22,15 +26,15 @@ from fptc_tui.cli.common import (
 )
 from fptc_tui.cli.data import reading_options, reading_progress, take_reading
 from fptc_tui.errors import InputError
-from fptc_tui.instrument.script import Script
+from fptc_tui.instrument.programs.finding import checked_program
 from fptc_tui.predict.options import METHODS, VARIABLES
 from fptc_tui.sandbox.protection import network_of
 from fptc_tui.service.requests import Feedback, ModelRequest, PlanRequest, ScriptRequest
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.text import plain
+from fptc_tui.text import parse_scale, plain
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
-_FOR_A_SCRIPT = "script", "trust", "allow_loading", "allow_network", "show_output"
+_FOR_A_SCRIPT = "script", "module", "trust", "allow_loading", "allow_network", "show_output"
 _FOR_ANY_ANSWER = "budget", "deadline", "cores"
 question_options = options(
     click.option(
@@ -71,13 +75,18 @@ def script_request(
     script: str, arguments: tuple[str, ...], allow_network: bool, allow_loading: bool, **others: Any
 ) -> ScriptRequest:
     network = network_of(allow_network, allow_loading)
-    return ScriptRequest(script=Script.checked(script, arguments), name=script, network=network, **others)
+    program = checked_program(script, arguments)
+    return ScriptRequest(script=program, words=(script, *arguments), network=network, **others)
 
 
 def _script_request(words: tuple[str, ...], arguments: dict[str, Any]) -> ScriptRequest:
-    wanted = {name: arguments.pop(name) for name in (*_FOR_A_SCRIPT, *_FOR_ANY_ANSWER)}
+    wanted = {name: arguments.pop(name) for name in (*_FOR_A_SCRIPT, *_FOR_ANY_ANSWER, "scale")}
     refuse(arguments, "does not go with --script. A script's own options go after `--`")
-    return script_request(arguments=words, **wanted)
+    script, module = wanted.pop("script"), wanted.pop("module")
+    if script is not None and module is not None:
+        raise InputError("--script and -m both name the code. Choose one.")
+    first, rest = as_python_takes_it(script is None, module if script is None else script, words)
+    return script_request(first, rest, started=command_start(), **wanted)
 
 
 def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve: bool) -> ModelRequest:
@@ -97,7 +106,26 @@ def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve
     return ModelRequest(data=data, reading=take_reading(own), with_curve=with_curve, **own)
 
 
-@click.command()
+class _PredictCommand(click.Command):
+    """For a table `--scale` is a flag, which standardises it. For a script it takes a factor."""
+
+    _FACTOR = click.Option(["--scale"], type=Parsed("factor", parse_scale))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = takewhile(lambda word: word != "--", args)
+        ctx.meta["is_script"] = any(word.startswith(("--script", "-m")) for word in own)
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        is_script = ctx.meta.get("is_script")
+        return [
+            self._FACTOR if is_script and each.name == "scale" else each for each in super().get_params(ctx)
+        ]
+
+
+@click.command(
+    cls=_PredictCommand, epilog="With --script or -m, --scale N answers for N times the training data."
+)
 @click.argument("words", nargs=-1, metavar="[DATA | -- ARGS]")
 @click.option("--model", "models", multiple=True, help=_MODEL_HELP)
 @question_options
@@ -108,7 +136,10 @@ def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve
 @click.option(
     "--format", "format_", type=choice("text", "sbatch"), default="text", help="sbatch prints Slurm's limits."
 )
-@click.option("--script", metavar="FILE", help="Rehearse a Python script, with the ARGS that follow `--`.")
+@click.option(
+    "--script", metavar="FILE", help="Rehearse a script, a notebook or a Python command. ARGS follow `--`."
+)
+@click.option("-m", "module", metavar="MODULE", help="Rehearse a module, as `python -m` would run it.")
 @sandbox_options
 @click.option("--show-output", is_flag=True, help="Pass all that the script prints to standard error.")
 @click.option("--no-save", is_flag=True, help="Leave the answer out of the store's list.")
@@ -124,7 +155,7 @@ def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, 
     if len(placements) > 1 and format_ == "sbatch":
         raise InputError("--format sbatch gives the lines of one job. Name one partition.")
     count = max(len(placements), 1) * max(len(arguments["models"]), 1)
-    is_script = arguments["script"] is not None
+    is_script = arguments["script"] is not None or arguments["module"] is not None
     request = _script_request(words, arguments) if is_script else _model_request(words, arguments, as_json)
     answers = _ask(request, placements)
     if not no_save:

@@ -6,7 +6,17 @@ from typing import Any
 import click
 
 from fptc_tui.cli.cluster import CANCELLED, interruptible, slurm_options, take_placements
-from fptc_tui.cli.common import DURATION, Parsed, open_store, options, sandbox_options, say, store_option
+from fptc_tui.cli.common import (
+    DURATION,
+    Parsed,
+    as_python_takes_it,
+    open_store,
+    options,
+    program_arguments,
+    sandbox_options,
+    say,
+    store_option,
+)
 from fptc_tui.cli.predict import script_request
 from fptc_tui.errors import InputError
 from fptc_tui.predict.options import MOST_CORES
@@ -49,12 +59,11 @@ def parse_time_limit(text: str) -> float:
     "--no-rehearsal", is_flag=True, help="Queue it at once, with --time or an earlier run's limits."
 )
 @sandbox_options
-@options(
-    store_option, click.argument("script"), click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-)
-def submit(dry_run: bool, wait: bool, **given: Any) -> int:
+@options(store_option, program_arguments)
+def submit(dry_run: bool, wait: bool, is_module: bool, **given: Any) -> int:
     """Price a script on a Slurm node, and queue it with fitting limits. All after SCRIPT is the script's."""
     queue_limit = given["queue_limit"]
+    given["script"], given["arguments"] = as_python_takes_it(is_module, given["script"], given["arguments"])
     if not given["partition"]:
         raise click.UsageError("Missing option '--partition'. It goes before the script.")
     placement, *others = take_placements(given)

@@ -18,6 +18,9 @@ from fptc_tui.instrument.iteration import Batches
 from fptc_tui.masking import mask_value
 
 FIT_METHODS = frozenset({"fit", "fit_transform", "fit_predict", "fit_resample"})
+PREDICTIONS = frozenset(
+    {"predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples"}
+)
 Task = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
 
@@ -90,9 +93,45 @@ class BoostingCall(TrainingCall):
     rounds: dict[str, Any]  # the arguments and parameters that may give their number
     is_validated: bool  # on rows that it is not trained on, so that it may stop early
 
+    def on_rows(self, count: int) -> dict[str, Any]:
+        """Return the arguments with which it trains on a few of its rows."""
+        raise NotImplementedError
+
 
 class BoosterPrediction(Call):
     first_round_only: ClassVar[dict[str, Any]]  # the keywords that ask for that
+
+
+class ExplanationCall(Call, ABC):
+    """An explanation of a model's predictions, row by row."""
+
+    title: str
+    explainer: Any
+    data: Any  # None if it cannot be cut to fewer rows
+    trees: Any  # the model whose trees it walks; None if it calls a model instead
+
+    @abstractmethod
+    def explain(self, explainer: Any, data: Any) -> Any:
+        """Carry it out with this explainer, on these rows."""
+
+    @abstractmethod
+    def like_it_for(self, model: Any) -> Any:
+        """Make an explainer of another model's trees."""
+
+    @abstractmethod
+    def stretched(self, result: Any, rows: Any) -> Any:
+        """Return a result's rows at these positions."""
+
+
+class TrackerAddress(Call, ABC):
+    """An experiment tracker opens the store that keeps its runs."""
+
+    library: ClassVar[str]
+    is_remote: bool
+
+    @abstractmethod
+    def run_locally(self) -> Any:
+        """Carry it out with a store in the temporary folder."""
 
 
 class TrainingStep(Call):
@@ -107,6 +146,7 @@ class Schedule:
     checkpoints: float = 0  # likewise
     patience: float | None = None  # the epochs before its earliest stop, if it may stop early
     time_limit: float | None = None
+    has_step_limit: bool = False  # so that more data makes it no longer
 
 
 class FrameworkFit(TrainingCall, ABC):
@@ -240,6 +280,10 @@ class LoopCall(Call, ABC):
     @abstractmethod
     def is_local(self) -> bool:
         """Say whether its workers are on this machine."""
+
+    @abstractmethod
+    def start_a_worker(self) -> None:
+        """Run here what each worker process would run as it starts."""
 
     @abstractmethod
     def as_in_a_worker(self) -> AbstractContextManager[Any]:

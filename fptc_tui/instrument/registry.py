@@ -25,6 +25,8 @@ _MODULES = (
     "skorch",
     "tqdm",
     "pandas",
+    "shap",
+    "mlflow",
 )
 ADAPTERS: list[Adapter] = [import_module(f"{__package__}.adapters.{name}").ADAPTER for name in _MODULES]
 _BY_PACKAGE = {adapter.package: adapter for adapter in ADAPTERS}

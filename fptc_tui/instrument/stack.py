@@ -7,7 +7,7 @@ import statistics
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -19,6 +19,8 @@ from fptc_tui.instrument.hiding import HIDDEN_FILE
 from fptc_tui.tree import Place
 
 _OURS = f"{Path(fptc_tui.__file__).parent}/"
+_MADE_FROM_TEXT = "<frozen", "<decorator", "<attrs", "<timed ", "<magic-timeit"
+_own_packages: set[str] = set()
 _SLIPS = (
     AttributeError,
     LookupError,
@@ -39,10 +41,16 @@ def library_folders() -> tuple[str, ...]:
 @cache
 def is_users(file: str) -> bool:
     # Cython gives its frames relative names, and some libraries make functions from text.
-    made = file.endswith((".pyx", ".pxi", ".tp")) or file.startswith(("<frozen", "<decorator", "<attrs"))
+    made = file.endswith((".pyx", ".pxi", ".tp")) or file.startswith(_MADE_FROM_TEXT)
     # A cluster's modules put installed packages on PYTHONPATH.
-    installed = file.startswith((*library_folders(), _OURS)) or "-packages/" in file
-    return not (made or installed)
+    installed = file.startswith(library_folders()) or "-packages/" in file
+    return not (made or file.startswith(_OURS) or (installed and not file.startswith(tuple(_own_packages))))
+
+
+def take_as_users(paths: Iterable[str]) -> None:
+    """Have these installed packages or modules count as the user's own code."""
+    _own_packages.update(path if path.endswith(".py") else f"{path}/" for path in paths)
+    is_users.cache_clear()
 
 
 def frame_of(thread: int) -> FrameType | None:
@@ -72,23 +80,25 @@ def calling_frame(*wrappers: str) -> FrameType:
 def places_of(frame: FrameType | None) -> tuple[Place, ...]:
     """List the user's lines that a frame is running under, innermost first."""
     frames = (each for each in _outwards(frame) if is_users(each.f_code.co_filename))
-    return tuple((each.f_code.co_filename, each.f_lineno or 0) for each in frames)
+    places = tuple((each.f_code.co_filename, each.f_lineno or 0) for each in frames)
+    # That is the file of `python -c`, but also of the methods that dataclasses and the like make.
+    return tuple(each for each in places if each[0] != "<string>") or places
 
 
-def _inside_the_users_call(frame: FrameType | None) -> Iterator[str]:
+def inside_the_users_call(frame: FrameType | None) -> Iterator[str]:
     """Give the files of the frames from this one up to the user's nearest line."""
     return takewhile(lambda file: not is_users(file), (each.f_code.co_filename for each in _outwards(frame)))
 
 
 def is_importing_a_library(frame: FrameType | None) -> bool:
-    return "<frozen importlib._bootstrap>" in _inside_the_users_call(frame)
+    return "<frozen importlib._bootstrap>" in inside_the_users_call(frame)
 
 
 def starting_place(frame: FrameType | None) -> Place | None:
     """Return the user's line, if only the standard library and our hooks stand between it and this frame."""
     by_library = any(
         "-packages/" in file and not file.startswith(_OURS) and "/wrapt/" not in file
-        for file in _inside_the_users_call(frame)
+        for file in inside_the_users_call(frame)
     )
     return None if by_library else next(iter(places_of(frame)), None)
 
@@ -97,7 +107,7 @@ def looping_place(frame: FrameType | None) -> Place | None:
     """Return the user's line, if only progress bars and our hooks stand between it and this frame."""
     by_library = any(
         not file.startswith((_OURS, HIDDEN_FILE)) and "/tqdm/" not in file
-        for file in _inside_the_users_call(frame)
+        for file in inside_the_users_call(frame)
     )
     return None if by_library else next(iter(places_of(frame)), None)
 

@@ -104,8 +104,9 @@ def _any_block(
     limit: float | None,
     where: tuple[CodeType, int],
     warn: Callable[[str], None],
+    subject: str | None = None,
 ) -> Iterator[TrackedJob]:
-    """Follow a block that has no model. `where` is its `with`."""
+    """Follow a block that has no model. `where` is its `with`, and its file or `subject` names its runs."""
     title = line_name((where[0].co_filename, where[1])) if name is None else str(name)
     if step := cursor.step:
         with _within(step, title, limit, records=False) as progress:
@@ -114,7 +115,7 @@ def _any_block(
     outlines, expected = None, None
     conditions = digest(speed_parts(), *gpu_conditions())
     with swallowing("reading a block's earlier run"):
-        outlines = Store(store).outlines(digest("block", os.fsencode(where[0].co_filename), title))
+        outlines = Store(store).outlines(digest("block", os.fsencode(subject or where[0].co_filename), title))
         # Nothing says that it has the same data as then.
         if earlier := outlines.load(conditions):
             expected = PriorEstimate.like(earlier, priors.OTHER_RUN_DEVIATION)
@@ -139,6 +140,19 @@ def _any_block(
 
 
 @contextmanager
+def track_cell(
+    code: CodeType, text: str, name: str | None, deadline: float | None, store: str | None
+) -> Iterator[None]:
+    """Follow a notebook's cell. One with no name is known by its text."""
+    if TraceContext.running:
+        yield
+        return
+    subject = "cell" if name else text.encode(errors="replace").decode()
+    with _any_block(name or "cell", store, True, deadline, (code, 0), _warner(sys._getframe(2)), subject):
+        yield
+
+
+@contextmanager
 def track(
     model: Any = None,
     X: Any = None,
@@ -155,8 +169,8 @@ def track(
     to be missed is a `RuntimeWarning`, as is a fault of the store. A block that raises is not recorded.
     With no model, any block of training code is followed, by its loops and its fits.
     """
-    if (model is None) != (X is None):
-        raise InputError("track takes a model together with its data, or neither.")
+    if model is None and X is not None:
+        raise InputError("track takes data only together with its model.")
     limit = None if deadline is None else seconds_in(deadline, "deadline")
     if TraceContext.running:  # a rehearsal, whose fit is a stand-in
         yield TrackedJob(lambda: Progress(0.0))

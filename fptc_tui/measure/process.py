@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,6 +44,14 @@ def cause_of_death(status: int) -> str:
 def cause_of(error: BaseException) -> str:
     text = " ".join(str(error).split())[:400]
     return f"out of memory ({text})" if isinstance(error, MemoryError) else f"{type(error).__name__}: {text}"
+
+
+def process_age() -> float:
+    """Return the seconds since this process began."""
+    with suppress(OSError, AttributeError):
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])
+        return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return time.process_time()
 
 
 def working_folder() -> str:

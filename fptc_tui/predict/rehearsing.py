@@ -1,9 +1,10 @@
 """The caller's side of rehearsing a call or a script, and the answer that comes of it."""
 
+import math
+import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from msgspec import structs
 
@@ -16,20 +17,25 @@ from fptc_tui.predict.core.estimate import Blocked, Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.scaling import with_advice
-from fptc_tui.predict.core.work import Tree, Work
+from fptc_tui.predict.core.work import Steps, Tree, Work
 from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
-from fptc_tui.predict.rehearsal.running.ending import OUT_OF_TIME
+from fptc_tui.predict.rehearsal.order import OUT_OF_TIME, RehearsalOrder
 from fptc_tui.predict.worker.channel import CLOCK_SLACK_SECONDS
-from fptc_tui.predict.worker.client import ProbeOutcome, Unsendable, WorkerClient
-from fptc_tui.predict.worker.messages import BlockedSoFar, Idle, LineReached, Rehearse, Rehearsed
+from fptc_tui.predict.worker.environment import Environment
+from fptc_tui.predict.worker.messages import BlockedSoFar, Idle, LineReached, Load, Rehearsed, Unsendable
 from fptc_tui.predict.worker.output import Output
 from fptc_tui.predict.worker.process import WORKER, CannotStart, WorkerProcess
 from fptc_tui.sandbox.protection import Network, PartialSandbox, Protection
-from fptc_tui.text import size
-from fptc_tui.tree import Place
+from fptc_tui.text import duration, size
+from fptc_tui.tree import Place, line_name
 from fptc_tui.warning import CodedWarning
 
 _WINDING_UP_SHARE = 0.03
+WHOLE_SECONDS = 8.0  # code whose training takes no longer is simply run
+_WHOLE_SHARE = 0.1  # of the time limit, at the most
+_MORE_BUDGET = 5  # times as much, to suggest
+_UNSEEN = "only a poor score there leads to more training, and that side could not be rehearsed ({})"
+_MEASURED = CodedWarning("measured", "The code is short, so all of it was run, and this time is measured.")
 _MOST_WARNED = 5
 _PARTIAL = CodedWarning(
     "partial-sandbox", "This machine gives only a part of the sandbox. Unprotected are {}."
@@ -79,6 +85,7 @@ class Rehearsal:
     network: Network = "denied"
     free_bytes: float | None = None  # to answer for, if not this machine's
     show_output: bool = False
+    scale: float = 1
     start: float = field(default_factory=time.monotonic)
 
     @property
@@ -89,6 +96,16 @@ class Rehearsal:
     def _arguments(self) -> tuple[str, ...]:
         return self.code.arguments if isinstance(self.code, Script) else ()
 
+    def _send_code(self, worker: WorkerProcess) -> Idle | None:
+        if isinstance(self.code, Script):
+            worker.tell(
+                Load(Environment.bare(), pickle.dumps(self.code), self.code.folders()), self._deadline
+            )
+            return worker.wait_until_idle(self._deadline)
+        from fptc_tui.predict.worker.client import ProbeOutcome, WorkerClient  # which needs scikit-learn
+
+        return WorkerClient(worker, self._deadline, ProbeOutcome()).load(self.code)
+
     def _load(self, worker: WorkerProcess, replies: _Replies) -> None:
         ready = worker.wait_until_idle(self._deadline)
         replies.protection = ready.protection if ready else None
@@ -96,20 +113,17 @@ class Rehearsal:
         if replies.protection and (gaps := replies.protection.gaps()) and not self.trust:
             flag = "--trust" if isinstance(self.code, Script) else "trust=True"
             raise PartialSandbox(_PARTIAL.format("; ".join(gaps)) + _TRUST.format(flag))
-        folders = self.code.folders() if isinstance(self.code, Script) else ()
-        if not (
-            idle := ready and WorkerClient(worker, self._deadline, ProbeOutcome(), folders).load(self.code)
-        ):
+        if not (idle := ready and self._send_code(worker)):
             raise TimeoutError
         if idle.failure:
             raise Unsendable(idle.failure)
 
-    def _converse(self, worker: WorkerProcess, machine: Machine, replies: _Replies) -> None:
+    def _converse(self, worker: WorkerProcess, order: RehearsalOrder, replies: _Replies) -> None:
         self._load(worker, replies)
-        output = Output(worker.output.fileno(), self.show_output, secrets_in(self._arguments))
+        output = Output(worker.output.fileno(), order.show_output, secrets_in(self._arguments))
         try:
             with output:
-                worker.tell(Rehearse(machine, self._deadline, self.show_output), self._deadline)
+                worker.tell(order, self._deadline)
                 replies.began = time.monotonic()
                 while not isinstance(message := worker.channel.receive(), Idle):
                     if isinstance(message, LineReached):
@@ -122,13 +136,13 @@ class Rehearsal:
             replies.stderr = output.tail()
         replies.trouble = message.failure or message.refusal
 
-    def _hear(self, machine: Machine) -> _Replies:
+    def _hear(self, order: RehearsalOrder) -> _Replies:
         replies = _Replies()
-        with WORKER.hold(self._deadline, self.network) as worker:
+        with WORKER.hold(self._deadline, self.network, isinstance(self.code, Script)) as worker:
             if worker is None:
                 return _Replies(trouble=OUT_OF_TIME)
             try:
-                self._converse(worker, machine, replies)
+                self._converse(worker, order, replies)
             except TimeoutError:
                 if time.monotonic() < self._deadline - CLOCK_SLACK_SECONDS:
                     raise  # the caller's own alarm
@@ -144,20 +158,53 @@ class Rehearsal:
             WORKER.retire() if isinstance(self.code, Script) else WORKER.replace()
         return replies
 
+    def _with_other_side(self, work: Tree, gate: Place, order: RehearsalOrder) -> tuple[Tree, Stop | None]:
+        """Rehearse again as if the model were poor, so that the interval covers the training that follows."""
+        other, stop = self._hear(replace(order, scores_poorly=True, show_output=False)).judged()
+        if stop and stop.reason.startswith("it exited"):  # as code may, once a poor model has had its chance
+            other, stop = structs.replace(other, complete=True), None
+        if stop or not (other.complete and isinstance(work, Steps) and isinstance(other, Steps)):
+            reason = _UNSEEN.format(stop.reason if stop else "a part of it has no price")
+            return structs.replace(work, complete=False), Stop(reason, *gate)
+        return structs.replace(work, otherwise=other), None
+
+    def _with_remedy(self, stop: Stop, work: Tree) -> Stop:
+        """Say which budget may do, for code that ran out of time."""
+        if OUT_OF_TIME not in stop.reason:
+            return stop
+        limit = self.budget or REHEARSAL_LIMIT_SECONDS
+        minutes = math.ceil(max(_MORE_BUDGET * limit, REHEARSAL_LIMIT_SECONDS) / 60)
+        flag = f"--budget {minutes}m" if isinstance(self.code, Script) else f'budget="{minutes}m"'
+        has_trained = any(part.kind != "code" for part in getattr(work, "parts", ()))
+        state = (
+            "" if has_trained else ", while the code was still loading. The budget has to cover all of that"
+        )
+        reason = stop.reason.replace(OUT_OF_TIME, f"{OUT_OF_TIME} of {duration(limit)}")
+        return replace(stop, reason=f"{reason}{state}. If the code does end, try {flag}")
+
+    def _outcome(self, machine: Machine) -> tuple[_Replies, Tree, Stop | None]:
+        whole = min(WHOLE_SECONDS, _WHOLE_SHARE * (self.budget or REHEARSAL_LIMIT_SECONDS))
+        order = RehearsalOrder(machine, self._deadline, self.show_output, whole)
+        try:
+            work, stop = (replies := self._hear(order)).judged()
+            if work.complete and replies.latest and (gate := replies.latest.unseen_gate):
+                work, stop = self._with_other_side(work, gate, order)
+        except CannotStart as error:
+            work, stop = (replies := _Replies(trouble=f"its process could not start: {error}")).judged()
+        return replies, work, stop and self._with_remedy(stop, work)
+
     def estimate(self) -> Estimate:
         return self.run()[0]
 
     def run(self) -> tuple[Estimate, Tree, Machine]:
-        """Return the answer, with what it takes to price it again."""
+        """Return the answer, with what it takes to price it again. That Work is for the data as it is."""
         here = Machine.here()
-        try:
-            replies = self._hear(here)
-        except CannotStart as error:
-            replies = _Replies(trouble=f"its process could not start: {error}")
-        (work, stop), machine = replies.judged(), here.with_cores(self.cores) if self.cores else here
-        priced = with_advice(price(work, machine), work, machine, bool(self.cores))
+        replies, work, stop = self._outcome(here)
+        machine, grown = here.with_cores(self.cores) if self.cores else here, work.grown(self.scale)
+        priced = with_advice(price(grown, machine), grown, machine, bool(self.cores))
+        priced.warnings.extend([_MEASURED] if priced.measured and priced.complete else [])
         if stop:
-            where = f" at {Path(stop.file).name}:{stop.line}" if stop.file else ""
+            where = f" at {line_name((stop.file, stop.line or 0))}" if stop.file else ""
             priced.warnings.insert(
                 0, CodedWarning("stopped", f"The rehearsal stopped{where}: {stop.reason}.")
             )
@@ -168,11 +215,12 @@ class Rehearsal:
             priced,
             method="rehearsal",
             cost_seconds=time.monotonic() - self.start,
-            model=Path(code.path).name if isinstance(code, Script) else getattr(code, "__name__", "call"),
+            model=code.title if isinstance(code, Script) else getattr(code, "__name__", "call"),
             writes=replies.latest.writes if replies.latest else [],
             stopped=stop,
             blocked=replies.blocked,
             sandbox=replies.protection.name if replies.protection else None,
+            scale=self.scale,
             whole_process=isinstance(code, Script),
         )
         return masked(priced, secrets), masked(work, secrets), replace(machine, free_bytes=free)

@@ -23,6 +23,11 @@ def interval_text(answer: Document) -> str:
     return f"{seconds} (90% interval {low} to {high})"
 
 
+def scale_text(answer: Document) -> str:
+    scale = answer.get("scale") or 1  # older answers have none
+    return f" on {scale:g} times its data" if scale != 1 else ""
+
+
 def deadline_text(answer: Document) -> str:
     if not answer["complete"]:
         return f"An incomplete answer cannot promise the deadline of {duration(answer['deadline_seconds'])}."
@@ -110,9 +115,14 @@ def scaling_lines(answer: Document) -> list[str]:
 
 def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
     rehearsed = answer["method"] == "rehearsal"
-    subject = PurePath(answer["model"]).name if rehearsed else f"{answer['rows']:,} × {answer['features']:,}"
+    subject = (
+        PurePath(answer["model"]).name + scale_text(answer)
+        if rehearsed
+        else f"{answer['rows']:,} × {answer['features']:,}"
+    )
     unknown = [
-        f"Unknown for {subject}; what could be priced takes {duration(answer['seconds'])}.",
+        f"Unknown for {subject}, but at least {duration(answer['low'])}; "
+        f"what could be priced takes {duration(answer['seconds'])}.",
         INCOMPLETE,
     ]
     lines = [

@@ -7,7 +7,7 @@ from fptc_tui.predict.core.scaling import enough_cores
 from fptc_tui.report.answers import Document
 from fptc_tui.tree import Node
 
-_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warning_codes"
+_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warning_codes", "scale"
 
 
 def _branch(branch: Node) -> Document:

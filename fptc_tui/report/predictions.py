@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fptc_store import Host, Store
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import mask_words, masked, secrets_in
-from fptc_tui.report.answers import Document
+from fptc_tui.report.answers import Document, scale_text
 from fptc_tui.report.history import History, history_of
 from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.text import duration, moment, size
@@ -43,7 +43,8 @@ def title_of(answer: KeptAnswer) -> str:
     told = answer.document
     where = f" at {told['partition'] or told['host']}" if told["partition"] or told["host"] else ""
     if told["method"] == "rehearsal":
-        return " ".join([PurePath(told["model"]).name, *map(os.fsdecode, answer.script[1:])]) + where
+        first, *rest = map(os.fsdecode, answer.script or [told["model"]])
+        return " ".join([PurePath(first).name, *rest]) + scale_text(told) + where
     shape = f"{told['rows']:,} × {told['features']:,}"
     settings = f" ({', '.join(answer.settings)})" if answer.settings else ""
     return f"{told['model']}{settings} on {answer.data or shape}{where}"

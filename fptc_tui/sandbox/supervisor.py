@@ -233,7 +233,12 @@ def _supervise(
         ends = their_requests.fileno(), their_notices.fileno()
         settings = [os.getpid(), asdict(protection), order["network"], folder.path, folder.limit, *ends]
         worker = subprocess.Popen(
-            python_module(order["module"], json.dumps(settings), *map(str, order["descriptors"])),
+            python_module(
+                order["module"],
+                json.dumps(settings),
+                *map(str, order["descriptors"]),
+                *order.get("words", ()),
+            ),
             stdin=folder.open_input(),
             pass_fds=[*ends, *order["descriptors"]],
             process_group=0,

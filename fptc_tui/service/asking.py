@@ -21,9 +21,9 @@ Askable = ModelRequest | ScriptRequest
 def _answer_here(
     store: Store, request: Askable, feedback: Feedback, site: remote.RemoteSite | None
 ) -> list[Any]:
-    # The worker starts first, so that it imports scikit-learn while we do.
+    # The worker starts first, so that it makes its imports while we make ours.
     if isinstance(request, ScriptRequest):
-        WORKER.start(request.network)
+        WORKER.start(request.network, is_bare=True)
         from fptc_tui.service import scripts
 
         return [scripts.predict(request, site)]

@@ -25,7 +25,7 @@ def keep(
     """Return the result with its id. A store that cannot be written only loses its copy."""
     data, script = None, []
     if isinstance(request, ScriptRequest):
-        script = [request.name, *request.script.arguments]
+        script = list(request.words)
     elif request.data:
         data = plain(path_of(request.data).name if is_file(request.data) else request.data)
     kept = replace(result, id=(answer_id := uuid4().hex[:12]))

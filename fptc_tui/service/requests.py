@@ -46,13 +46,20 @@ class ScriptRequest:
     """How long a script will take."""
 
     script: Script
-    name: str  # of its file, as it was typed
+    words: tuple[str, ...]  # that name it and its arguments, as they were typed
     trust: bool = False
     network: Network = "denied"
     show_output: bool = False
     budget: float | None = None
     deadline: float | None = None
     cores: int | None = None
+    scale: float | None = None  # times its training data
+    started: float | None = None  # when the user began to wait, on this machine's `time.monotonic`
+
+    @property
+    def name(self) -> str:
+        """That of its file or its module, as it was typed."""
+        return self.words[-len(self.script.arguments) - 1]
 
 
 @dataclass(frozen=True, kw_only=True)

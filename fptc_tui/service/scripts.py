@@ -1,5 +1,9 @@
 """Answers a request about a script, by a rehearsal on this machine."""
 
+import time
+
+from msgspec.structs import replace
+
 from fptc_store.submissions import Priced
 from fptc_tui.errors import InputError
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
@@ -19,17 +23,26 @@ _NEARLY_AS_FAST = 1.05
 def predict(request: ScriptRequest, site: RemoteSite | None) -> PredictResult:
     budget = request.budget or (min(site.seconds, REHEARSAL_LIMIT_SECONDS) if site else None)
     free_bytes = site.node.memory_bytes if site else None
+    scale, start = request.scale or 1, request.started if request.started and not site else time.monotonic()
     found, work, machine = Rehearsal(
-        request.script, budget, request.cores, request.trust, request.network, free_bytes, request.show_output
+        request.script,
+        budget,
+        request.cores,
+        request.trust,
+        request.network,
+        free_bytes,
+        request.show_output,
+        scale,
+        start,
     ).run()
     return PredictResult(
         estimate=found,
         model=request.name,
         deadline=request.deadline,
-        basis=Basis.of(work, machine),
-        scaling=by_cores(work, machine, [site.node.cores] if site else []),
+        basis=replace(Basis.of(work, machine), scale=scale),
+        scaling=by_cores(work.grown(scale), machine, [site.node.cores] if site else []),
         fingerprint=this_host().fingerprint,
-        subject=request.script.subject,
+        subject=request.script.subject if scale == 1 else None,  # no run is of the scaled data
     )
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -47,7 +46,7 @@ class PreparedJob:
 
 
 def _offers_on_a_node(request: ScriptRequest, site: remote.RemoteSite) -> Any:
-    WORKER.start(request.network)  # now, so that it imports scikit-learn while we do
+    WORKER.start(request.network, is_bare=True)  # now, so that it makes its imports while we make ours
     from fptc_tui.service.scripts import offers
 
     return offers(request, site)
@@ -87,7 +86,7 @@ def _sized(
     allocation = Allocation(
         partition.name, cores, 60 * math.ceil(seconds / 60), MEBIBYTE * math.ceil(memory / MEBIBYTE)
     )
-    name = request.name or Path(script.path).name
+    name = request.name or script.title
     return Submission(
         uuid4().hex[:12], name, time.time(), script.file_id, conditions, allocation, cluster_name(), priced
     )
@@ -127,8 +126,8 @@ def prepare(store: Store, request: SubmitRequest, feedback: Feedback) -> Prepare
     batch = Batch(store, spool(store, chosen.id), chosen.name, request.placement, setup, **options)
     watching = [f"--store={store.path}", f"--name={chosen.name}", "--no-rehearsal"]
     watching += [f"--deadline={asked.deadline:f}"] if asked.deadline else []
-    script = os.path.expanduser(asked.name)  # noqa: PTH111 (it stays as it was typed)
-    command = python_module("fptc_tui", "watch", *watching, "--", script, *asked.script.arguments)
+    script = os.path.expanduser(asked.words[0])  # noqa: PTH111 (it stays as it was typed)
+    command = python_module("fptc_tui", "watch", *watching, "--", script, *asked.words[1:])
     submission = replace(chosen, name=plain(chosen.name))
     return PreparedJob(submission, batch, command, "output" in request.placement.options)
 

@@ -48,8 +48,15 @@ class ParallelCall(LoopCall):
         return getattr(self._parallel._backend, "supports_sharedmem", False)
 
     def needs_shared_memory(self) -> bool:
-        options = getattr(self._parallel, "_backend_kwargs", None) or self._parallel._backend_args
-        return options.get("require") is not None
+        return self._options().get("require") is not None
+
+    def _options(self) -> dict[str, Any]:
+        own = getattr(self._parallel, "_backend_kwargs", None) or self._parallel._backend_args
+        return getattr(self._parallel._backend, "backend_kwargs", {}) | own
+
+    def start_a_worker(self) -> None:
+        if initializer := self._options().get("initializer"):
+            initializer(*self._options().get("initargs", ()))
 
     def is_local(self) -> bool:
         return type(self._parallel._backend).__name__ in _LOCAL_BACKENDS

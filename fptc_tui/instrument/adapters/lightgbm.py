@@ -41,6 +41,17 @@ class LightGbmTraining(BoostingCall):
             for each in (sets if isinstance(sets, list | tuple) else [sets])
         )
 
+    def on_rows(self, count: int) -> dict[str, Any]:
+        data, sets = self.given["train_set"], self.given.get("valid_sets") or []
+        sets = sets if isinstance(sets, list | tuple) else [sets]
+        cut = {
+            id(each): each.subset(list(range(0, each.num_data(), max(each.num_data() // count, 1))))
+            for each in (data, *sets)
+        }
+        return {"train_set": cut[id(data)]} | (
+            {"valid_sets": [cut[id(each)] for each in sets]} if sets else {}
+        )
+
 
 class LightGbmPrediction(BoosterPrediction):
     first_round_only = {"num_iteration": 1}

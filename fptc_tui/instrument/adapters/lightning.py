@@ -50,7 +50,8 @@ class LightningFit(FrameworkFit):
         waits = (each.patience / (validations or 1) + 1 for each in self._callbacks("EarlyStopping"))
         patience = min(waits, default=None)
         limit = min(filter(None, (each.time_remaining() for each in self._callbacks("Timer"))), default=None)
-        return Schedule(validations, checkpoints, patience and max(patience, trainer.min_epochs or 0), limit)
+        patience = patience and max(patience, trainer.min_epochs or 0)
+        return Schedule(validations, checkpoints, patience, limit, trainer.max_steps > 0)
 
     def finish(self, step: FrameworkPhase) -> bool:
         trainer = self._trainer

@@ -59,6 +59,7 @@ class TrainerTrain(FrameworkFit):
             validations,
             in_each_epoch(settings.save_strategy, state.save_steps),
             patience and patience / (validations or 1),
+            has_step_limit=settings.max_steps > 0,
         )
 
     def finish(self, step: FrameworkPhase) -> bool:

@@ -23,8 +23,15 @@ class XgBoostTraining(BoostingCall):
         given, data = self.given, self.given["dtrain"]
         self.title, self.counter, self.rows = f"xgboost.{self.name}", _rounds, data.num_row()
         self.rounds = {"n_estimators": given["num_boost_round"]}
-        sets = given.get("evals")  # of which only the last can stop it
+        sets = list(given.get("evals") or ())  # of which only the last can stop it
         self.is_validated = self.name == "cv" or bool(sets and sets[-1][0] is not data)
+
+    def on_rows(self, count: int) -> dict[str, Any]:
+        def cut(data: Any) -> Any:
+            return data.slice(list(range(0, data.num_row(), max(data.num_row() // count, 1))))
+
+        sets = [(cut(data), name) for data, name in self.given.get("evals") or ()]
+        return {"dtrain": cut(self.given["dtrain"])} | ({"evals": sets} if sets else {})
 
 
 class XgBoostPrediction(BoosterPrediction):

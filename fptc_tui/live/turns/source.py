@@ -9,7 +9,7 @@ from types import CodeType, FrameType
 
 from fptc_tui.instrument.loops import syntax
 from fptc_tui.instrument.loops.control import Control, ends_loop
-from fptc_tui.instrument.script import syntax_of
+from fptc_tui.instrument.script import LATER_CELLS, syntax_of
 from fptc_tui.log import swallowing
 from fptc_tui.tree import Place
 
@@ -136,6 +136,8 @@ def _around_line(code: CodeType, file: str, line: int, block: int = 0) -> Surrou
     """Look around a line. `block` is that of a `with`, outside which nothing counts."""
     loops: list[SourceLoop] = []
     later: list[ast.stmt] = []
+    if code.co_name == "<module>":
+        later = [each for cell in LATER_CELLS.get(file, ()) for each in _module(cell).body]
     body, statement = _scope(code), None
     while (position := next((i for i, each in enumerate(body) if _holds(each, line)), None)) is not None:
         statement = body[position]

@@ -6,7 +6,7 @@ import sys
 import msgspec
 
 from fptc_tui.errors import FptcError
-from fptc_tui.instrument.script import Script
+from fptc_tui.instrument.programs.finding import checked_program
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.watch.settings import WatchSettings
 from fptc_tui.measure.process import die_with
@@ -15,8 +15,8 @@ from fptc_tui.predict.worker.process import WORKER
 
 def rehearse(settings: WatchSettings) -> tuple[PriorEstimate | None, str]:
     """Return what the script is expected to take, or else why that is unknown."""
-    script = Script.checked(settings.script, settings.arguments)
-    WORKER.start(settings.network)  # now, so that it imports scikit-learn while we do
+    script = checked_program(settings.script, settings.arguments)
+    WORKER.start(settings.network, is_bare=True)  # now, so that it makes its imports while we make ours
     from fptc_tui.predict.rehearsing import Rehearsal
 
     try:

@@ -10,7 +10,8 @@ from fptc_store import Store, StoreError
 from fptc_store.submissions import Submission
 from fptc_tui.instrument.hiding import UNSEEN, hidden
 from fptc_tui.instrument.hooks import install
-from fptc_tui.instrument.script import Script
+from fptc_tui.instrument.programs.finding import find_program
+from fptc_tui.instrument.script import Hooks, Script
 from fptc_tui.live.display import display_for, writer_to
 from fptc_tui.live.following.listener import LISTENER
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
@@ -107,7 +108,7 @@ class _WatchedRun:
 def main(loaded: set[str]) -> None:
     """Run the script. `loaded` are the modules that Python had imported before ours."""
     settings = WatchSettings.read(sys.argv[1:])
-    script = Script(settings.script, settings.arguments)
+    script = find_program(settings.script, settings.arguments)
     watch = _WatchedRun(settings, script)
     atexit.register(watch.end)  # the first, so it runs after the script's own, and after its threads
     try:
@@ -118,7 +119,7 @@ def main(loaded: set[str]) -> None:
         sys.exit(_INTERRUPTED)
     with UNSEEN:
         try:
-            script(kept=loaded)
+            script(Hooks(kept=loaded))
         except BaseException as error:
             watch.fail(error)
             raise

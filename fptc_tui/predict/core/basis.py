@@ -48,6 +48,7 @@ class Change(Struct, frozen=True):
     rows: int | None = None
     rounds: int | None = None
     cores: int | None = None
+    scale: float | None = None  # times a script's training data
 
 
 class Basis(Struct, frozen=True):
@@ -61,6 +62,7 @@ class Basis(Struct, frozen=True):
     data_bytes: float = 0
     load_seconds: float | None = None
     placed: Placed | None = None
+    scale: float = 1  # that a script was asked about at
     codes: dict[str, str] = {}  # of the work's warnings, which JSON holds as plain texts
 
     @classmethod
@@ -79,7 +81,7 @@ class Basis(Struct, frozen=True):
         return round(counts[0]) if len(counts) == 1 else None
 
     def _ratio(self, change: Change) -> float:
-        return (change.rows or self.asked_rows) / self.rows if self.rows else 1
+        return (change.rows or self.asked_rows) / self.rows if self.rows else change.scale or self.scale
 
     def _changed(self, change: Change, grown: bool = True) -> tuple[Tree, Machine]:
         work = _with_rounds(self.work, change.rounds) if change.rounds and self.rounds else self.work
@@ -98,7 +100,12 @@ class Basis(Struct, frozen=True):
         rows, data_bytes = round(self.rows * self._ratio(change)), int(self.data_bytes * self._ratio(change))
         loading = self.load_seconds and self.load_seconds * self._ratio(change)
         found = dataclasses.replace(
-            priced, rows=rows, data_bytes=data_bytes, load_seconds=loading, whole_process=not self.rows
+            priced,
+            scale=None if self.rows else self._ratio(change),
+            rows=rows,
+            data_bytes=data_bytes,
+            load_seconds=loading,
+            whole_process=not self.rows,
         )
         return self.placed.applied_to(found, change.cores) if self.placed else found
 

@@ -1,13 +1,19 @@
 """The answer."""
 
+import html
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import PurePath
+from typing import Any
 
+from fptc_tui.arguments import Duration, seconds_in
 from fptc_tui.slurm.placement import GPU_OPTIONS
 from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
-from fptc_tui.tree import Node
+from fptc_tui.text import duration, plain, size
+from fptc_tui.tree import Node, line_name
 from fptc_tui.warning import code_of
 
+_PARTS_SHOWN = 6
 _PYTHON_BYTES = 300e6
 _LOADING_COPIES = 3
 _MEMORY_MARGIN = 1.5
@@ -70,6 +76,7 @@ class Estimate:
     host: str | None = None  # its label, if it is not this one
     device: str | None = None  # the GPU that rehearsed code ran on
     device_peak_bytes: int | None = None
+    scale: float | None = None  # times its training data, that rehearsed code is priced for
     codes: tuple[str, ...] = field(default=(), repr=False)  # internal, as is all that follows
     sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)
     load_seconds: float | None = field(default=None, repr=False)  # of the data, where that was timed
@@ -87,8 +94,41 @@ class Estimate:
     def dearest(self) -> str | None:
         return self.breakdown[0][0] if self.breakdown else None
 
-    def meets(self, deadline: float) -> bool:
-        return self.complete and self.high <= deadline
+    def meets(self, deadline: Duration) -> bool:
+        """Say whether the upper bound is within a deadline, in seconds or such as "10m"."""
+        return self.complete and self.high <= (
+            deadline if isinstance(deadline, Real) else seconds_in(deadline, "deadline")
+        )
+
+    def __str__(self) -> str:
+        subject = f" for {plain(self.model)}" if self.model else ""
+        if not self.complete:
+            return f"The time{subject} is unknown, but at least {duration(self.low)}."
+        interval = f"90% interval {duration(self.low)} to {duration(self.high)}"
+        return (
+            f"About {duration(self.seconds)} ({interval}){subject}, with {size(self.peak_bytes)} of memory."
+        )
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text("\n".join([str(self), *(f"Warning: {plain(each)}" for each in self.warnings)]))
+
+    def _repr_html_(self) -> str:
+        """Show it in a notebook: the sentence, a table of its dearest parts, and its warnings."""
+
+        def line(tag: str, text: str) -> str:
+            # The classes keep MathJax from reading a user's dollar signs as a formula.
+            return f'<{tag} class="tex2jax_ignore mathjax_ignore">{html.escape(plain(text))}</{tag}>'
+
+        rows = [
+            (duration(each.seconds), line_name(each.place) if each.place else "", each.name)
+            for each in self.tree
+        ]
+        rows = rows[:_PARTS_SHOWN] or [(duration(self.seconds), "", self.model)]
+        table = [[line("th", text) for text in ("time", "where", "part")]]
+        table += [[line("td", text) for text in row] for row in rows]
+        cells = "".join(f"<tr>{''.join(row)}</tr>" for row in table)
+        warnings = "".join(line("p", f"Warning: {each}") for each in self.warnings)
+        return f"{line('p', str(self))}<table>{cells}</table>{warnings}"
 
     def sbatch(self, load_seconds: float | None = None) -> str:
         """Return slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 
-import joblib
-
 from fptc_store import Host
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.measure import limits
@@ -22,6 +20,8 @@ class Machine:
 
     @classmethod
     def here(cls) -> "Machine":
+        import joblib  # only now, as a script's worker needs no library of ours
+
         # joblib reads only the top cgroup, and systemd sets its quotas further down.
         return cls(min(joblib.cpu_count(), limits.allotted_cores()), limits.free_memory())
 

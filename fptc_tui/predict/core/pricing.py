@@ -138,18 +138,21 @@ def price(tree: Tree, machine: Machine) -> Estimate:
             tree.ceiling * _factor(pace, math.hypot(min(figures.spread, priors.MOST_PACE_SPREAD), untimed)),
         )
     device = tree.device if isinstance(tree, Steps) else None
+    other = price(tree.otherwise, machine) if isinstance(tree, Steps) and tree.otherwise else None
     return Estimate(
         seconds=float(figures.seconds),
         low=float(figures.seconds * _least(tree, figures) / factor),
-        high=float(max(figures.seconds * upward, figures.worst * math.exp(untimed))),
+        high=float(
+            max(figures.seconds * upward, figures.worst * math.exp(untimed), other.high if other else 0)
+        ),
         method=_METHODS.get(tree.evidence, "probe"),
         cost_seconds=0.0,
-        peak_bytes=int(figures.peak_bytes),
+        peak_bytes=int(max(figures.peak_bytes, other.peak_bytes if other else 0)),
         warnings=list(dict.fromkeys(warnings)),
         breakdown=[(branch.name, branch.seconds) for branch in branches],
         tree=branches,
         complete=all(node.complete for node in every),
-        measured=tree.evidence == "measured" and not (figures.spread or untimed),
+        measured=tree.evidence == "measured" and not (figures.spread or untimed or figures.cores != timed),
         cores=figures.cores,
         device=device[0] if device else None,
         device_peak_bytes=device[1] if device else None,

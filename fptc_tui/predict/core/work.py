@@ -31,6 +31,7 @@ class Work(_Evidenced, frozen=True):
 
     seconds: float  # in all, on one worker
     growth: float = 1.0  # seconds go with rows to this power
+    most_growth: float = 0.0  # a higher power that it may have, which the upper bound must cover
     setup: float = 0.0  # the part of `seconds` that more rounds would not change
     rounds: float | None = None
     fixed: float = 0.0  # the part of `seconds` that more rows would not change
@@ -64,14 +65,16 @@ class Work(_Evidenced, frozen=True):
         if ratio == 1:
             return self
         fixed = min(self.fixed / self.seconds, _MOST_FIXED)
+        grown = self.times(fixed + (1 - fixed) * ratio**self.growth)
         return replace(
-            self.times(fixed + (1 - fixed) * ratio**self.growth),
+            grown,
+            worst=max(grown.worst, self.seconds * ratio**self.most_growth if self.most_growth else 0),
             fixed=fixed * self.seconds,
             peak_bytes=self.peak_bytes and self.peak_bytes * (memory_ratio or ratio),
             worker_bytes=self.worker_bytes * (memory_ratio or ratio),
             predicting=self.predicting,
             ceiling=0.0,
-        ).widened(priors.SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75)
+        ).widened(priors.SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75 * bool(self.growth))
 
     def with_rounds(self, rounds: float) -> Self:
         """Return the same fit, run for exactly this many trees or iterations."""
@@ -110,6 +113,18 @@ class Steps(_Composed, frozen=True):
 
     least: float = 1.0  # the share of it that runs before the earliest stop
     device: tuple[str, int] | None = None  # of the whole: the GPU that it ran on, and its peak bytes there
+    fixed_bytes: float = 0.0  # the part of `held_bytes` that more rows would not change
+    otherwise: "Steps | None" = None  # what runs in its place if the model is poor
+
+    def grown(self, ratio: float, memory_ratio: float | None = None) -> Self:
+        if ratio == 1:
+            return self
+        return replace(
+            _Composed.grown(self, ratio, memory_ratio),
+            held_bytes=self.fixed_bytes + (self.held_bytes - self.fixed_bytes) * (memory_ratio or ratio),
+            otherwise=self.otherwise and self.otherwise.grown(ratio, memory_ratio),
+            evidence="workflow" if self.evidence == "measured" else self.evidence,
+        )
 
 
 class Tasks(_Composed, frozen=True):
@@ -121,6 +136,13 @@ class Tasks(_Composed, frozen=True):
 
 
 Tree = Work | Steps | Tasks
+
+
+def with_set_length(tree: Tree) -> Tree:
+    """Return the same work as one that more rows do not lengthen, though they may."""
+    if isinstance(tree, Work):
+        return replace(tree, growth=0, most_growth=tree.growth or tree.most_growth)
+    return replace(tree, parts=tuple(replace(part, work=with_set_length(part.work)) for part in tree.parts))
 
 
 def nodes(tree: Tree) -> Iterator[Tree]:

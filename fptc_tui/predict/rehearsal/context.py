@@ -5,10 +5,12 @@ import os
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from fptc_tui.instrument.events import GpuQuery
 from fptc_tui.instrument.iteration import Device
@@ -16,10 +18,14 @@ from fptc_tui.instrument.registry import started_device
 from fptc_tui.instrument.stack import places_of
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.rehearsal.held_models import HeldModels
-from fptc_tui.predict.rehearsal.leaf_settings import LeafSettings
+from fptc_tui.predict.rehearsal.leaves.marks import Marks
+from fptc_tui.predict.rehearsal.scores.gates import GateFacts
 from fptc_tui.predict.rehearsal.trace import Block, Fit, Item, Timed
 from fptc_tui.tree import Place
 from fptc_tui.warning import CodedWarning
+
+if TYPE_CHECKING:
+    from fptc_tui.predict.rehearsal.leaf_settings import LeafSettings
 
 _RUNNING_SHARE = 0.015  # of the work, that optional repeats may take
 _RUNNING_FLOOR = 0.4
@@ -53,6 +59,7 @@ class Scope:
     rival: bool = False  # it is one candidate or trial among others
     ensemble: bool = False  # it fits a composite's members, which are no rivals
     is_real_fit: bool = False
+    is_explaining: bool = False
     loops: int = 0  # parallel ones, so far
     step_names: dict[Any, list[tuple[str, Any]]] | None = None
     target: Block | None = (
@@ -67,11 +74,22 @@ class TraceContext:
     asked: Any = None  # the one composite that is being estimated, which can start again on fewer rows
     on_progress: Callable[[], object] = lambda: None
     on_no_gpu: Callable[[GpuQuery], object] = lambda _: None
+    whole_seconds: float = 0.0  # that the code's training may simply run for, before any of it is cut short
+    scores_poorly: bool = False  # gates take the side of a poor model
+    looks_at_rounds: bool = False  # the code reads its models' members or curves
+    gates: dict[GateFacts, float] = field(
+        default_factory=dict
+    )  # that have decided, and the virtual time then
+    stand_ins: int = 0
+    marks: Marks = field(default_factory=Marks)
+    # The profiler's seconds, by the line and by whether more data would leave them as they are.
+    samples: "defaultdict[tuple[Place, bool], float]" = field(default_factory=lambda: defaultdict(float))
     root: Block = field(default_factory=Block)
     warnings: dict[str, None] = field(default_factory=dict)
     complete: bool = True
     failures: int = 0  # of leaves' fits
     workers_started: bool = False
+    ran_in_turn: bool = False  # tasks that would really run side by side
     shortened: tuple[int, float] | None = None  # the latest early-stopping booster's rounds: run, and meant
     lines_run: set[Place] = field(default_factory=set)
     composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
@@ -86,7 +104,6 @@ class TraceContext:
     cuts: int = 0  # loops so far, of which turns were skipped
     loop_lengths: list[int | None] = field(default_factory=list)  # of those that are running
     sampled_loops: list[Place] = field(default_factory=list)
-    loops_priced_to_limit: set[Place] = field(default_factory=set)
     doubt_if_training_follows: tuple[str, float] | None = None  # a warning and a spread
     advice: dict[Place | None, str] = field(default_factory=dict)  # warnings, of which a line has only one
     device: Device | None = None
@@ -95,10 +112,20 @@ class TraceContext:
     adapter_faults: ClassVar[list[str]] = []  # of the libraries that this process has imported
 
     def __post_init__(self) -> None:
-        self.settings, self.held_models = LeafSettings(self.machine), HeldModels()
+        self.held_models, self._is_abridged, self._left_out = HeldModels(), False, 0.0
         self.scopes = [Scope(self.root, threads=self.machine.cores, target=self.root)]
         self.thread, self.is_paused = threading.get_ident(), False
         self._start = self._mark = time.perf_counter()
+
+    @cached_property
+    def settings(self) -> "LeafSettings":
+        from fptc_tui.predict.rehearsal.leaf_settings import LeafSettings  # which needs scikit-learn
+
+        return LeafSettings(self.machine)
+
+    @property
+    def has_leaves(self) -> bool:
+        return "settings" in vars(self)
 
     @classmethod
     def here(cls) -> "TraceContext | None":
@@ -176,9 +203,38 @@ class TraceContext:
             self.root.spread = max(self.root.spread, spread)
             self.warn(warning)
 
+    def fixed_share(self, place: Place) -> float:
+        fixed, growing = (self.samples.get((place, is_fixed), 0.0) for is_fixed in (True, False))
+        return fixed / (fixed + growing or 1)
+
+    def note_gate(self, gate: GateFacts) -> None:
+        self.lap()
+        self.gates.setdefault(gate, self.traced_seconds)
+
+    def rounds_meant(self, count: int) -> int | None:
+        """Return the real count of rounds, if the code took this one from a booster that we cut short."""
+        if self.shortened and count <= 1.3 * self.shortened[0] + 1 < self.shortened[1]:
+            return round(self.shortened[1])
+        return None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all of the code has really run so far, so that its scores are the real ones."""
+        return not self._is_abridged
+
+    def may_run(self, seconds: float) -> bool:
+        """Say whether the code is still short enough to be simply run, with this much more."""
+        return self.is_whole and self.spent() + seconds < self.whole_seconds
+
+    def abridge(self) -> None:
+        """Note that something was stood in for, skipped or counted."""
+        if self.is_whole and self.whole_seconds:
+            self._left_out += self.spent()  # what has really run needs no probe
+        self._is_abridged = True
+
     def spent(self) -> float:
         """Return the seconds of rehearsing, beyond what the code does before and between its fits."""
-        return self._mark - self._start - self.root.own
+        return self._mark - self._start - self.root.own - self._left_out
 
     def can_afford_more(self) -> bool:
         return self.spent() < max(_RUNNING_FLOOR, _RUNNING_SHARE * self.traced_seconds)
@@ -195,6 +251,14 @@ class TraceContext:
             self.on_progress()
         finally:
             self.is_paused, self._mark = False, time.perf_counter()
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Run something of ours that is no part of rehearsing, such as an import."""
+        start = time.perf_counter()
+        with self.paused():
+            yield
+        self._left_out += self._mark - start
 
     @contextmanager
     def inside(self, block: Block, **facts: Any) -> Iterator[Block]:

@@ -18,7 +18,7 @@ from fptc_tui.predict.families.fallback import GENERAL
 from fptc_tui.predict.families.family import Family
 from fptc_tui.predict.families.registry import family_of
 from fptc_tui.predict.probing.trials import Trials
-from fptc_tui.predict.rehearsal import stand_ins
+from fptc_tui.predict.rehearsal.leaves import stand_ins
 from fptc_tui.warning import DOUBTS, code_of
 
 _SCORED_ROWS = 300, 3000, 30_000

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families.forests import EXTRA_TREES, FOREST
-from fptc_tui.predict.families.registry import family_of
-from fptc_tui.predict.families.trees import TREE
 from fptc_tui.predict.rehearsal.trace import Setting
 
-_BULKY = FOREST, EXTRA_TREES, TREE  # other models are small beside what fitting them takes
+_BULKY = "forest", "extra trees", "tree"  # other models are small beside what fitting them takes
 _FLOAT32_BYTES = 4
 
 
@@ -42,7 +39,9 @@ class HeldModels:
             self._change(copies, -copies.count)
 
     def add(self, model: Any, setting: Setting) -> None:
-        if family_of(model) in _BULKY:
+        from fptc_tui.predict.families.registry import family_of  # which needs scikit-learn
+
+        if family_of(model).name in _BULKY:
             if id(model) not in self._alive:
                 weakref.finalize(model, self._drop, id(model))
             self._drop(id(model))

@@ -1,5 +1,7 @@
 """The settings of the leaves that a rehearsal has met, and data of each kind to probe them on afterwards."""
 
+import statistics
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +21,7 @@ from fptc_tui.predict.families.boosters.settings import library_of, patience_of
 from fptc_tui.predict.rehearsal.trace import DataKind, Setting, size_class
 
 _NO_EFFECT_ON_COST = "random_state", "seed", "random_seed", "verbose", "verbosity"
+_RECALLED = 5
 _LABELS_FOR_BALANCE = 1000
 _MOST_HELD_BYTES = 500e6  # beyond the first data of each class of leaf
 
@@ -67,7 +70,8 @@ class LeafSettings:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._known: dict[object, Setting] = {}
-        self.by_id: dict[int, Setting] = {}
+        self._ratios: dict[type, list[float]] = defaultdict(list)  # of real fits' seconds to the formula's
+        self.stood_in: set[type] = set()
         self.held: dict[tuple[type, DataKind], FitSpec] = {}
 
     @property
@@ -99,7 +103,27 @@ class LeafSettings:
             first = all(other is not kind for other, _ in self.held)
             if first or self.held_bytes + spec.shape.bytes < _MOST_HELD_BYTES:
                 self.held[kind, data] = _to_hold(spec)
-        return self.by_id.setdefault(id(self._known[key]), self._known[key])
+        return self._known[key]
+
+    def on_rows(self, setting: Setting, rows: float) -> float:
+        """Return the formula's seconds on another number of rows."""
+        fewer = replace(setting, shape=replace(setting.shape, rows=round(rows)))
+        return self._rough(setting.model, fewer, setting.threads)
+
+    def expected(self, setting: Setting, rows: int | None = None) -> float:
+        """Guess a fit's seconds: from its own real runs, or by its formula and those of its class."""
+        if setting.timings and not rows:
+            return min(setting.timings[-2:])
+        ratio = statistics.median(self._ratios[type(setting.model)][-_RECALLED:] or [1])
+        return ratio * (self.on_rows(setting, rows) if rows else setting.rough)
+
+    def note_timing(self, setting: Setting, seconds: float) -> None:
+        setting.timings.append(seconds)
+        self._ratios[type(setting.model)].append(seconds / setting.rough)
+
+    def note_too_long(self, setting: Setting, seconds: float) -> None:
+        setting.is_too_long = True
+        self._ratios[type(setting.model)].append(max(seconds / setting.rough, 1))
 
     def changed(self, setting: Setting, changes: dict[str, Any]) -> Setting:
         """Return the setting with other parameters, or raise InputError if the leaf would refuse them."""
@@ -113,5 +137,5 @@ class LeafSettings:
             except (TypeError, ValueError) as error:
                 raise InputError(str(error)) from error
             rough = self._rough(model, setting, setting.threads)
-            self._known[key] = replace(setting, model=model, params=params, rough=rough)
+            self._known[key] = Setting(model, params, setting.data, setting.shape, setting.threads, rough)
         return self._known[key]

@@ -4,11 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.tree import Kind, Place
+
+if TYPE_CHECKING:
+    from fptc_tui.data.shape import Shape
 
 _ALIKE = 0.05  # sizes that differ by less, as a logarithm, count as one
 
@@ -36,9 +38,11 @@ class Setting:
     model: Any
     params: dict[str, Hashable]
     data: DataKind
-    shape: Shape
+    shape: "Shape"
     threads: int
     rough: float  # seconds, by formula
+    timings: list[float] = field(default_factory=list)  # of its fits that really ran
+    is_too_long: bool = False  # one was tried, and had to be ended
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Prediction:
     setting: Setting
     rows: int
     kind: Kind = "prediction"
+    share: float = 1.0  # of the model, where one member of an ensemble predicts
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,8 @@ class StudyTrials:
     count: float
     seconds: float  # its time limit
     adaptive: bool  # later trials follow earlier scores
-    pruned: bool
+    pruned: bool  # a pruner would have ended some of them
+    has_real_scores: bool = False
 
 
 @dataclass(eq=False)
@@ -108,6 +114,7 @@ class Block:
     lines: "defaultdict[Place, float]" = field(
         default_factory=lambda: defaultdict(float)
     )  # that `own` went to
+    is_fixed: bool = False  # it takes a set number of steps, however much data there is
     least: float = 1.0  # the share of it that runs before the earliest stop
     set_seconds: float | None = None  # that it takes by the code's own clock, whatever its fits cost
 

@@ -20,7 +20,7 @@ from fptc_tui.predict.rehearsal.estimator_probe import run_whole
 from fptc_tui.predict.rehearsal.model_probe import probe_or_run
 from fptc_tui.predict.rehearsal.running.blocked import BlockedLog
 from fptc_tui.predict.worker.channel import Channel
-from fptc_tui.predict.worker.messages import Probe, TrialsFailed, WorkFound
+from fptc_tui.predict.worker.messages import CannotTry, Probe, TrialsFailed, WorkFound
 from fptc_tui.predict.worker.precautions import Precautions
 from fptc_tui.predict.worker.remote_rows import RemoteRows
 from fptc_tui.sandbox.inside import Sandbox
@@ -33,10 +33,6 @@ _WITHOUT_HOOKS = CodedWarning(
 _BLOCKED = CodedWarning(
     "blocked", "The trials were denied {}, so they may not have done all that the fit will."
 )
-
-
-class CannotTry(Exception):
-    """The real fit may be sound."""
 
 
 @dataclass

@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from fptc_tui.sandbox.inside import Sandbox
 
 
 def main() -> None:
-    start, (channel, output) = time.monotonic(), map(int, sys.argv[2:])
+    channel, output = map(int, sys.argv[2:4])
     for descriptor in (channel, output):
         os.set_inheritable(descriptor, False)
     with suppress(OSError):  # if memory runs out, we go before the user's work
@@ -21,10 +20,11 @@ def main() -> None:
     sandbox.filter_calls()
     # Libraries try things as they are imported. joblib gives up its workers if it cannot make a semaphore.
     sandbox.open_shared_memory()
-    from fptc_tui.predict.worker.server import serve
+    from fptc_tui.predict.worker.server import preload, serve
 
-    importing = time.monotonic() - start - sandbox.added_seconds()
-    serve(Channel(socket.socket(fileno=channel)), sandbox, output, importing)
+    if "preload" in sys.argv[4:]:
+        preload()
+    serve(Channel(socket.socket(fileno=channel)), sandbox, output)
 
 
 if __name__ == "__main__":

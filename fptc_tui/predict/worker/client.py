@@ -20,7 +20,7 @@ from fptc_tui.predict.families.registry import added
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.worker.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.worker.environment import Environment
-from fptc_tui.predict.worker.messages import Idle, Load, Probe, TrialsFailed, WorkFound
+from fptc_tui.predict.worker.messages import Idle, Load, Probe, TrialsFailed, Unsendable, WorkFound
 from fptc_tui.predict.worker.pickling import Packer, pack
 from fptc_tui.predict.worker.process import WORKER, CannotStart, WorkerProcess
 from fptc_tui.predict.worker.remote_rows import needs_blocks
@@ -39,10 +39,6 @@ class ProbeOutcome:
     unending: bool = False  # that trial was ended by a cap on its iterations
     failure: str | None = None
     died: bool = False
-
-
-class Unsendable(Exception):
-    pass
 
 
 @contextmanager
@@ -74,13 +70,12 @@ class WorkerClient:
     worker: WorkerProcess
     deadline: float
     outcome: ProbeOutcome
-    paths: tuple[str, ...] = ()  # that the code may use
     _whole: bool = False
 
     def _load(self, pickled: bytes) -> Idle | None:
         if not self.worker.wait_until_idle(self.deadline) or time.monotonic() >= self.deadline:
             return None
-        self.worker.tell(Load(Environment.here(), pickled, self.paths), self.deadline)
+        self.worker.tell(Load(Environment.here(), pickled), self.deadline)
         return self.worker.wait_until_idle(self.deadline)
 
     def load(self, model: Any) -> Idle | None:

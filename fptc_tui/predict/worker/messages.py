@@ -1,7 +1,7 @@
 """What the caller and the worker say to each other.
 
 The worker starts with `Idle`, and answers a `Load` with `Idle`. It answers a `Probe` with any number of
-`SampleWanted`, `WorkFound` and `TrialsFailed`, and a `Rehearse` with any number of `LineReached`,
+`SampleWanted`, `WorkFound` and `TrialsFailed`, and a `RehearsalOrder` with any number of `LineReached`,
 `BlockedSoFar` and `Rehearsed`. Then it says `Idle`.
 """
 
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from fptc_tui.predict.worker.environment import Environment
     from fptc_tui.sandbox.protection import Protection
     from fptc_tui.tree import Place
+
+
+class CannotTry(Exception):
+    """The real fit may be sound."""
+
+
+class Unsendable(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -54,15 +62,6 @@ class TrialsFailed:
 
 
 @dataclass(frozen=True)
-class Rehearse:
-    """The order to rehearse the call or the script that was loaded."""
-
-    machine: "Machine"
-    deadline: float
-    show_output: bool
-
-
-@dataclass(frozen=True)
 class BlockedSoFar:
     entries: "list[Blocked]"
 
@@ -78,6 +77,7 @@ class Rehearsed:
     writes: list[str]
     ended: bool  # the code has, and only probes are left
     stop: "Stop | None" = None
+    unseen_gate: "Place | None" = None  # behind which there is training that has not run
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,9 @@ class CannotStart(Exception):
 
 
 class WorkerProcess:
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, is_bare: bool) -> None:
+        """A bare one imports no library, so that a script's own imports can be timed."""
+        self.network, self.is_bare = network, is_bare
         self._limit = stated_limit()  # here, where a mistyped one can be refused
         (self._lifeline, its_lifeline), (ours, theirs) = socket.socketpair(), socket.socketpair()
         self.channel, self._affinity = Channel(ours), _affinity()
@@ -72,6 +73,7 @@ class WorkerProcess:
                 "lifeline": its_lifeline.fileno(),
                 "caller": os.getpid(),
                 "network": network,
+                "words": [] if is_bare else ["preload"],
             }
             self._supervisor = subprocess.Popen(
                 python_module("fptc_tui.sandbox.supervisor", json.dumps(order)),
@@ -155,10 +157,10 @@ class _WarmWorker:
             self._stopping = [self._worker, *(old for old in self._stopping if not old.has_ended())]
             self._worker = None
 
-    def _renew(self, network: Network = "denied") -> None:
+    def _renew(self, network: Network = "denied", is_bare: bool = False) -> None:
         self.retire()
         try:
-            self._worker = WorkerProcess(network)
+            self._worker = WorkerProcess(network, is_bare)
         except OSError as error:
             raise CannotStart(cause_of(error)) from error
 
@@ -168,7 +170,9 @@ class _WarmWorker:
             self._renew()
 
     @contextmanager
-    def hold(self, deadline: float = math.inf, network: Network = "denied") -> Iterator[WorkerProcess | None]:
+    def hold(
+        self, deadline: float = math.inf, network: Network = "denied", is_bare: bool = False
+    ) -> Iterator[WorkerProcess | None]:
         """Give the worker, or None if other threads keep it until the deadline."""
         # Trials would slow each other.
         wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
@@ -176,8 +180,9 @@ class _WarmWorker:
             yield None
             return
         try:
-            if not (self._worker and self._worker.network == network and self._worker.is_sound()):
-                self._renew(network)
+            worker = self._worker
+            if not (worker and (worker.network, worker.is_bare) == (network, is_bare) and worker.is_sound()):
+                self._renew(network, is_bare)
             yield self._worker
         except InputError:
             raise
@@ -187,12 +192,12 @@ class _WarmWorker:
         finally:
             self._lock.release()
 
-    def start(self, network: Network = "denied") -> None:
-        with suppress(CannotStart), self.hold(0, network):
+    def start(self, network: Network = "denied", is_bare: bool = False) -> None:
+        with suppress(CannotStart), self.hold(0, network, is_bare):
             pass
 
     def is_warm(self) -> bool:
-        if self._worker is None:
+        if self._worker is None or self._worker.is_bare:
             return False
         with suppress(CannotStart, EOFError, OSError), self.hold(0) as worker:
             return bool(worker and worker.wait_until_idle(0))

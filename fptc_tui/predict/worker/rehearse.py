@@ -10,10 +10,11 @@ from contextlib import suppress
 
 from fptc_tui.instrument.stack import without_our_frames
 from fptc_tui.log import swallowing
+from fptc_tui.predict.rehearsal.order import RehearsalOrder
 from fptc_tui.predict.rehearsal.running.blocked import BlockedLog
 from fptc_tui.predict.rehearsal.running.run import RehearsalRun
 from fptc_tui.predict.worker.channel import Channel
-from fptc_tui.predict.worker.messages import BlockedSoFar, LineReached, Rehearse, Rehearsed
+from fptc_tui.predict.worker.messages import BlockedSoFar, LineReached, Rehearsed
 from fptc_tui.sandbox.inside import Sandbox
 
 
@@ -29,9 +30,8 @@ def rehearse(
     channel: Channel,
     sandbox: Sandbox,
     code: Callable[[], object],
-    order: Rehearse,
+    order: RehearsalOrder,
     output: int,
-    importing: float,
 ) -> None:
     turn, ours = threading.Lock(), os.getpid()
 
@@ -43,9 +43,7 @@ def rehearse(
     blocked, nowhere = BlockedLog(sandbox, lambda found: send(BlockedSoFar(found))), os.dup(2)
     run = RehearsalRun(
         code,
-        order.machine,
-        order.deadline,
-        importing,
+        order,
         blocked,
         report=lambda work: send(Rehearsed(work, sandbox.writes(), ended=False)),
         tell=lambda place: send(LineReached(place)),
@@ -59,4 +57,4 @@ def rehearse(
     _send_output(nowhere, True)
     warnings.simplefilter("ignore")  # the code may have made them errors
     for work in works:
-        send(Rehearsed(work, writes, True, run.stop))
+        send(Rehearsed(work, writes, True, run.stop, run.unseen_gate))

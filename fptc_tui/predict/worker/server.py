@@ -10,17 +10,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import sklearn.ensemble  # noqa: F401 (with it come most estimators, which a small budget cannot wait for)
-
 from fptc_tui import log
 from fptc_tui.errors import InputError
 from fptc_tui.instrument.stack import is_users
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.rehearsal import listener
-from fptc_tui.predict.worker.attempts import Attempts, CannotTry
+from fptc_tui.predict.rehearsal.calls import late
+from fptc_tui.predict.rehearsal.order import RehearsalOrder
 from fptc_tui.predict.worker.channel import Channel
 from fptc_tui.predict.worker.environment import Environment
-from fptc_tui.predict.worker.messages import Idle, Load, Probe, Rehearse
+from fptc_tui.predict.worker.messages import CannotTry, Idle, Load, Probe
 from fptc_tui.predict.worker.pickling import own_source
 from fptc_tui.predict.worker.rehearse import rehearse
 from fptc_tui.sandbox.inside import Sandbox
@@ -38,10 +37,19 @@ class _Sources(dict[str, int]):
         return dict(self)
 
 
-def serve(channel: Channel, sandbox: Sandbox, output: int, importing: float) -> None:
-    """Answer the caller's orders. `importing` is the seconds that this process took to start."""
+def preload() -> None:
+    """Import what a probe needs, which a small budget cannot wait for. A script imports for itself."""
+    import sklearn.ensemble  # noqa: F401 (with it come most estimators)
+
+    import fptc_tui.predict.worker.attempts  # noqa: F401
+
+    late.estimators(), late.boosters(), late.loops()
+
+
+def serve(channel: Channel, sandbox: Sandbox, output: int) -> None:
+    """Answer the caller's orders."""
     listener.install()
-    sources, surroundings, usual_warnings = _Sources(), Environment.here(), list(warnings.filters)
+    sources, surroundings, usual_warnings = _Sources(), Environment.bare(), list(warnings.filters)
     model: Any = None
     enter: Callable[[], None] = sandbox.clear
     # A full collection walks every imported object, and would land inside some trial's time.
@@ -58,12 +66,14 @@ def serve(channel: Channel, sandbox: Sandbox, output: int, importing: float) -> 
                 enter()
                 surroundings.adopt()
                 model = pickle.loads(order.model)
-            elif isinstance(order, Rehearse):
+            elif isinstance(order, RehearsalOrder):
                 sandbox.seal()
                 warnings.filters[:] = usual_warnings  # type: ignore[index]
                 with surroundings.joblib():
-                    rehearse(channel, sandbox, model, order, output, importing)
+                    rehearse(channel, sandbox, model, order, output)
             else:
+                from fptc_tui.predict.worker.attempts import Attempts  # which needs scikit-learn
+
                 with surroundings.joblib():
                     Attempts(channel, sandbox, enter, surroundings.folder, model, order).run()
         except InputError as error:

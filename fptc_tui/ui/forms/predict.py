@@ -4,7 +4,7 @@ import re
 
 from fptc_tui.data.options import CODE_SUFFIXES
 from fptc_tui.errors import InputError
-from fptc_tui.instrument.script import Script
+from fptc_tui.instrument.programs.finding import checked_program
 from fptc_tui.predict.options import COMMON_MODELS, METHODS, is_own_model
 from fptc_tui.text import duration, parse_duration
 from fptc_tui.ui.core import Core
@@ -32,7 +32,7 @@ def model_names(text: str) -> list[str]:
 def names_script(form: Form[list[str]]) -> bool:
     """Say whether the field for data holds a script instead. A faulty one raises."""
     is_code = form.text("data").lower().endswith(CODE_SUFFIXES)
-    return is_code and bool(form.value("data", lambda name: Script.checked(name, ())))
+    return is_code and bool(form.value("data", checked_program))
 
 
 def cores_words(form: Form[list[str]]) -> list[str]:

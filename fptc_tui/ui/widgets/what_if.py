@@ -12,7 +12,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.predict.core.basis import Change
 from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.report.what_if import WhatIf, basis_of
-from fptc_tui.text import duration, parse_count, parse_duration
+from fptc_tui.text import duration, parse_count, parse_duration, parse_scale
 
 Value = TypeVar("Value")
 _LABELS = {"rows": "Rows", "rounds": "Trees", "cores": "Cores", "deadline": "Deadline"}
@@ -23,17 +23,21 @@ class WhatIfLine(Horizontal):
     def __init__(self) -> None:
         super().__init__()
         self._fields = {key: Input(compact=True, id=f"if-{key}") for key in _LABELS}
+        self._labels = {key: Label(text) for key, text in _LABELS.items()}
+        self._is_script = False  # whose data is given as a factor, in the place of the rows
 
     def compose(self) -> ComposeResult:
         for key, field in self._fields.items():
             field.cursor_blink = False
-            yield from (Label(_LABELS[key]), field)
+            yield from (self._labels[key], field)
 
     def offer(self, answer: KeptAnswer) -> None:
         """Empty the fields, so that they show the answer's own figures."""
         told, basis = answer.document, basis_of(answer)
+        self._is_script = not told["rows"]
+        self._labels["rows"].update(self._label("rows"))
         own = {
-            "rows": basis and told["rows"] and f"{told['rows']:,}",
+            "rows": basis and (f"{basis.scale:g}" if self._is_script else f"{told['rows']:,}"),
             "rounds": basis and told["rows"] and basis.rounds and f"{basis.rounds:,}",
             "cores": basis and str(basis.cores),
             "deadline": duration(told["deadline_seconds"]) if told["deadline_seconds"] else "none",
@@ -42,6 +46,9 @@ class WhatIfLine(Horizontal):
             with field.prevent(Input.Changed):
                 field.value, field.placeholder, field.disabled = "", own[key] or "–", not own[key]
 
+    def _label(self, key: str) -> str:
+        return "Data ×" if key == "rows" and self._is_script else _LABELS[key]
+
     def begin(self) -> None:
         next(field for field in self._fields.values() if not field.disabled).focus()
 
@@ -49,15 +56,16 @@ class WhatIfLine(Horizontal):
         try:
             return parse(text) if (text := self._fields[key].value.strip()) else None
         except InputError as error:
-            raise InputError(f"{_LABELS[key]}: {error}") from error
+            raise InputError(f"{self._label(key)}: {error}") from error
 
     def _count(self, key: str, most: int) -> int | None:
         return self._value(key, lambda text: parse_count(text, most))
 
     def applied_to(self, answer: KeptAnswer) -> WhatIf:
         counts = (
-            self._count("rows", MOST_ROWS),
+            None if self._is_script else self._count("rows", MOST_ROWS),
             self._count("rounds", _MOST_ROUNDS),
             self._count("cores", MOST_CORES),
         )
-        return WhatIf(answer, Change(*counts), self._value("deadline", parse_duration))
+        scale = self._value("rows", parse_scale) if self._is_script else None
+        return WhatIf(answer, Change(*counts, scale), self._value("deadline", parse_duration))

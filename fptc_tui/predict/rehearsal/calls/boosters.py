@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.events import BoosterPrediction, BoostingCall
+from fptc_tui.log import swallowing
 from fptc_tui.predict.core.sharing import shared_by
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters.clock import stopper
@@ -14,12 +15,12 @@ from fptc_tui.predict.families.boosters.probe import FEWEST_ROUNDS, curve_of
 from fptc_tui.predict.families.boosters.settings import NOT_PRICED, BoosterSettings, on_processor
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.rehearsal.context import TraceContext
-from fptc_tui.predict.rehearsal.stand_ins import rounds_meant
+from fptc_tui.predict.rehearsal.leaves.stand_ins import ROWS
 from fptc_tui.predict.rehearsal.trace import Timed
 
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
-_MARK = "_fptc_rounds"
+_CHEAP_SECONDS = 0.1  # of rounds, that simply run
 _THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
 
 
@@ -31,7 +32,7 @@ def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
 def train(context: TraceContext, call: BoostingCall) -> Any:
     with context.paused():
         params, counts = dict(call.given["params"]), BoosterSettings(call.library, call.rounds)
-        meant, is_cv = rounds_meant(context, counts.rounds), call.name == "cv"
+        meant, is_cv = context.rounds_meant(counts.rounds), call.name == "cv"
         limit = meant or counts.rounds
         settings = BoosterSettings(call.library, call.given | params | {counts.name("rounds"): limit})
         stop = settings.early_stop(call.rows) if call.is_validated else None
@@ -42,7 +43,20 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
             context.complete = False
             context.warn(NOT_PRICED)
 
+        def may_run(clock: RoundClock, ahead: float) -> bool:
+            return context.may_run(clock.elapsed + ahead) or (
+                clock.rounds < FEWEST_ROUNDS and context.is_whole
+            )
+
         def enough(clock: RoundClock) -> bool:
+            # One that may stop early has no known length, so it gets as long again as it has had.
+            ahead = clock.elapsed * (1 if stop else rounds / clock.rounds - 1)
+            if (
+                context.whole_seconds
+                and not meant
+                and (clock.elapsed + ahead < _CHEAP_SECONDS or may_run(clock, ahead))
+            ):
+                return False
             long = clock.rounds >= FEWEST_ROUNDS and sum(clock.gaps()) > _LONGEST_SECONDS
             return clock.rounds >= wanted or long or time.monotonic() > context.until
 
@@ -60,10 +74,15 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
             work = Work(curve(rounds), 1.0, curve(0), rounds, evidence="boosted")
             work = replace(stop.applied(work, curve), worst=curve(limit)) if stop else work
             work = work.widened(priors.BORROWED_ROUNDS_SPREAD if meant else 0)
-            if stop or is_cv:
-                context.shortened = clock.rounds, rounds
-            if not is_cv:
-                vars(result)[_MARK] = clock.rounds, rounds
+            context.abridge()
+            context.stand_ins += 1
+            run = clock.rounds
+            if context.looks_at_rounds and not (stop or meant):
+                with swallowing("a booster with all its rounds, on a few rows"):
+                    result, run = call.run(params=params, **call.on_rows(ROWS)), limit
+            if stop or (is_cv and run < limit):
+                context.shortened = run, rounds
+            context.marks.boosters.set(result, (run, rounds))
         work = replace(shared_by(work, threads, priors.BOOSTER_EFFICIENCY), workers=stated)
         if not off_the_gpu:
             context.add(Timed(call.title, context.place(), work, "fit", trains=True))
@@ -77,8 +96,8 @@ def predict(context: TraceContext, call: BoosterPrediction) -> Any:
 
     with context.paused():
         (result, seconds), evidence = timed(), "measured"
-        run, meant = vars(call.arguments[0]).get(_MARK, (0, 0))
-        if run > 1:
+        run, meant = context.marks.boosters.get(call.arguments[0]) or (0, 0)
+        if 1 < run < meant:
             # XGBoost keeps its latest predictions, so the call with one tree comes second.
             base = min(timed(**call.first_round_only)[1], seconds)
             seconds, evidence = base + (seconds - base) * (meant - 1) / (run - 1), "boosted"

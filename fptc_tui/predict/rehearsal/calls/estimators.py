@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from fptc_tui.analysis import priors
-from fptc_tui.instrument.events import FIT_METHODS, TrainingCall
+from fptc_tui.instrument.events import FIT_METHODS, PREDICTIONS, EstimatorCall
 from fptc_tui.instrument.registry import adapter_of
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.probing.threads import in_threads
-from fptc_tui.predict.rehearsal import stand_ins
 from fptc_tui.predict.rehearsal.calls import transformers
 from fptc_tui.predict.rehearsal.calls.roles import (
     TRIED_ROWS,
@@ -22,13 +21,10 @@ from fptc_tui.predict.rehearsal.calls.roles import (
 from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
 from fptc_tui.predict.rehearsal.context import Scope, TraceContext
 from fptc_tui.predict.rehearsal.leaf_settings import token
+from fptc_tui.predict.rehearsal.leaves import fitting, stand_ins
 from fptc_tui.predict.rehearsal.trace import Block, Timed
 from fptc_tui.warning import CodedWarning
 
-PREDICTIONS = {"predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples"}
-METHODS = (
-    FIT_METHODS | PREDICTIONS | {"transform", "apply", "kneighbors", "staged_predict", "staged_predict_proba"}
-)
 _MAY_STOP = CodedWarning(
     "may-stop-early", "{} stops by what its fits find, which stand-ins cannot show, so the interval is wide."
 )
@@ -88,10 +84,10 @@ def _composite_block(context: TraceContext, call: TracedCall, name: str) -> Bloc
 def _leaf(context: TraceContext, call: TracedCall, name: str) -> Any:
     model = call.model
     if call.has_rows:
-        if call.method not in FIT_METHODS and stand_ins.stands_in(context, model):
-            return stand_ins.predict(context, call, name)
+        if call.method not in FIT_METHODS and (mark := context.marks.of(model)):
+            return stand_ins.predict(context, call, name, mark)
         if call.method in FIT_METHODS - {"fit_resample"} and is_predictor(model):
-            return stand_ins.fit(context, call, name)
+            return fitting.fit(context, call, name)
         if hasattr(model, "fit_transform") and call.method in ("fit", "fit_transform", "transform"):
             with in_threads():
                 return transformers.run(context, call, name)
@@ -116,7 +112,8 @@ def _has_params(context: TraceContext, model: Any) -> bool:
     return True
 
 
-def intercept(context: TraceContext, call: TracedCall) -> Any:
+def intercept(context: TraceContext, event: EstimatorCall) -> Any:
+    call = TracedCall.of(event)
     if call.model is context.scope.model or call.takes_only_labels or not _has_params(context, call.model):
         return call.run()
     with context.paused():
@@ -130,8 +127,9 @@ def intercept(context: TraceContext, call: TracedCall) -> Any:
         return call.run()
 
 
-def run_partial_fit(context: TraceContext, call: TracedCall) -> Any:
+def run_partial_fit(context: TraceContext, event: EstimatorCall) -> Any:
     """Run one step of an online model, and time it under its name."""
+    call = TracedCall.of(event)
     if adapter_of(type(call.model)).samples_its_fit:
         return call.run()
     with context.paused():
@@ -140,11 +138,3 @@ def run_partial_fit(context: TraceContext, call: TracedCall) -> Any:
             Timed(call.title, context.place(), Work(seconds, evidence="measured"), "fit", trains=True)
         )
         return result
-
-
-def run_real_fit(context: TraceContext, call: TrainingCall) -> Any:
-    """Run a fit that has no stand-in, and time it under its name, with the fits that it makes itself."""
-    if context.scope.is_real_fit:
-        return call.run()
-    with context.inside(Block(call.title, context.place(), "fit"), is_real_fit=True):
-        return call.run()

@@ -44,7 +44,13 @@ def run(context: TraceContext, call: LoopCall) -> Any:
     in_composite = outer.model is not None
     name = "" if in_composite or outer.block.workers or len(context.scopes) > 2 else called_function()
     outer.loops += in_composite
-    repeats, results, sending = Repeats(context, may_count=not call.needs_shared_memory()), [], None
+    count_of_tasks = None
+    with swallowing("counting a parallel loop's tasks"):
+        count_of_tasks = call.plan(outer.model).count if context.is_whole else None
+    repeats, results, sending = Repeats(context, not call.needs_shared_memory(), count_of_tasks), [], None
+    context.ran_in_turn |= here > 1
+    if processes and here > 1:
+        call.start_a_worker()
     kind: Kind = "loop" if call.is_users or call.trains else "code"
     whole = Block(name, context.place(), kind, workers=workers)
     with context.inside(

@@ -77,7 +77,8 @@ def _is_reusable(run: _Run) -> bool:
 
 
 class Repeats:
-    def __init__(self, context: TraceContext, may_count: bool) -> None:
+    def __init__(self, context: TraceContext, may_count: bool, tasks: int | None) -> None:
+        self._tasks, self._start = tasks, context.traced_seconds
         self._context, self._may_count = context, may_count
         self._runs: dict[Hashable, list[_Run]] = defaultdict(list)
         self._understood: set[str] = set()
@@ -131,6 +132,11 @@ class Repeats:
         return self._foretold[key]
 
     def _should_run(self, unknown: list[str]) -> bool:
+        each = (self._context.traced_seconds - self._start) / max(self._seen - 1, 1)
+        if self._context.may_run(
+            each * (max(self._tasks - self._seen + 1, 1) if self._tasks else self._seen)
+        ):
+            return True
         if unknown:
             return self._novel < _ALWAYS_RUN or (self._novel < _MOST_RUN and self._context.can_afford_more())
         # The first run also paid for first calls, which must not be multiplied.
@@ -158,6 +164,7 @@ class Repeats:
         if unknown:
             logs = [math.log(each.rough) for runs in self._runs.values() for each in runs]
             block.spread = max(priors.Z90 * statistics.pstdev(logs), priors.UNLIKE_TASK_SPREAD)
+        self._context.abridge()
         self._context.add(block, rough)
         self._context.held_models.again(run.models)
         return Counted(_own_copy(run.result))

@@ -1,6 +1,7 @@
 """A tuning study: its first trials run, and the rest are counted."""
 
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -21,13 +22,16 @@ _BY_OWN_RULE = CodedWarning(
 
 
 def never_prune(call: PruningQuery) -> bool:
-    """Have each trial run whole, since a stand-in's score says nothing. The interval covers the pruning."""
-    if not TraceContext.running:  # not `here`, since a booster's callback asks from inside its stand-in
+    """Have each trial run whole where its score is not the real one. The interval covers the pruning."""
+    if not (
+        context := TraceContext.running
+    ):  # not `here`, since a booster's callback asks from inside its fit
         return call.run()
-    for scope in TraceContext.running.scopes:
-        if scope.block.trials and call.has_pruner:
-            scope.block.trials = replace(scope.block.trials, pruned=True)
-    return False
+    is_real = bool(context.whole_seconds) and context.is_whole
+    for block in (scope.block for scope in context.scopes if call.has_pruner):
+        if block.trials:
+            block.trials = replace(block.trials, pruned=True)
+    return is_real and call.run()
 
 
 def run(context: TraceContext, call: StudyCall) -> None:
@@ -36,9 +40,7 @@ def run(context: TraceContext, call: StudyCall) -> None:
     open_ended = call.sampling == "exhaustive" or count == seconds == math.inf
     block = Block(call.name, context.place(), "study", workers=Workers(call.workers, False, True))
     block.trials = StudyTrials(count, seconds, adaptive=call.sampling == "adaptive", pruned=False)
-    if call.has_callbacks:
-        block.spread, block.warnings = priors.OWN_RULE_SPREAD, (_BY_OWN_RULE,)
-    start = context.spent()
+    start, clock = time.monotonic(), context.traced_seconds
 
     @hidden
     def one_trial(trial: Any) -> Any:
@@ -46,17 +48,29 @@ def run(context: TraceContext, call: StudyCall) -> None:
             try:
                 return call.objective(trial)
             except Exception as error:
-                if call.is_pruning(error):
+                if call.is_pruning(error) and not context.is_whole:
                     block.spread, block.warnings = priors.OWN_RULE_SPREAD, (_BY_OWN_RULE,)
                 raise
 
     def after_trial() -> None:
         done = block.runs
-        fewest = _FEWEST_RUN if context.spent() - start > _DEAR_SECONDS * done else priors.RANDOM_TRIALS
+        spent, traced = time.monotonic() - start, context.traced_seconds - clock
+        if traced >= seconds * (call.workers or context.machine.cores) and context.is_whole:
+            call.stop()
+            return
+        # Early trials say little of later ones, so a study that may be short gets half of the allowance.
+        ahead = min(traced / done * (count - done), seconds - traced)
+        if done >= count or context.may_run(min(ahead, context.whole_seconds / 2)):
+            return
+        fewest = _FEWEST_RUN if spent > _DEAR_SECONDS * done else priors.RANDOM_TRIALS
         if not open_ended and (done >= _MOST_RUN or (done >= fewest and not context.can_afford_more())):
+            block.trials = replace(
+                block.trials, has_real_scores=context.is_whole and context.whole_seconds > 0
+            )  # type: ignore[type-var]
+            context.abridge()
             call.stop()
         # Stand-ins' scores would lead it into one corner of the space.
-        elif done >= priors.RANDOM_TRIALS and call.sampling == "adaptive":
+        elif done >= priors.RANDOM_TRIALS and call.sampling == "adaptive" and not context.is_whole:
             call.sample_randomly(seed=done)
 
     threads = max(context.scope.threads // (call.workers or context.machine.cores), 1)
@@ -67,5 +81,9 @@ def run(context: TraceContext, call: StudyCall) -> None:
         open_ended = True  # what has run is all that is known
         raise
     finally:
-        if open_ended:
+        if context.is_whole and context.whole_seconds:
+            block.trials = StudyTrials(block.runs, math.inf, adaptive=False, pruned=False)
+        elif open_ended:
             block.trials = replace(block.trials, count=block.runs)
+        if call.has_callbacks and not (context.is_whole and context.whole_seconds):
+            block.spread, block.warnings = priors.OWN_RULE_SPREAD, (_BY_OWN_RULE,)

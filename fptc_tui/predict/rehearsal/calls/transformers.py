@@ -15,8 +15,8 @@ from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.leaf_settings import token
+from fptc_tui.predict.rehearsal.leaves.stand_ins import stretched
 from fptc_tui.predict.rehearsal.loading import training_begins
-from fptc_tui.predict.rehearsal.stand_ins import stretched
 from fptc_tui.predict.rehearsal.trace import Timed, size_class
 
 _FIRST_ROWS = 150
@@ -28,7 +28,6 @@ _STEEPEST = 2.5
 _WORTHWHILE = 3  # times cheaper, that a stand-in must be
 _LONGEST_RUN_SECONDS = 4
 _LONGEST_ALONE_SECONDS = 1.5  # with no predictor after it, the transformer is most of the fit
-_MARK = "_fptc_transforms_at"
 
 
 class TooSlow(BaseException):
@@ -119,7 +118,8 @@ def _whole_seconds(call: TracedCall, spec: FitSpec, rungs: list[_Rung]) -> float
 def _climb(context: TraceContext, call: TracedCall, spec: FitSpec) -> list[_Rung]:
     """Time it on ever more rows."""
     # Give no rungs if it is cheap, or by now so nearly run that it may as well be.
-    sampler, rungs, rows, total = Sampler(spec), [], _FIRST_ROWS, spec.shape.rows
+    sampler, rungs, total = Sampler(spec), [], spec.shape.rows
+    rows = min(_FIRST_ROWS, total // (2 * _STEP + 1))
     while 2 * rows < total:
         try:
             rungs.append(top := _rung(call, sampler.sample(rows)))
@@ -140,16 +140,18 @@ def _climb(context: TraceContext, call: TracedCall, spec: FitSpec) -> list[_Rung
             if step < 1.5 or 2 * step * top.rows >= total:
                 return rungs if whole > _CHEAP_SECONDS else []
         rows = int(step * top.rows)
-    return []
+    return rungs if len(rungs) > 1 and rungs[-1].seconds > _CHEAP_SECONDS else []
 
 
 def _plan(context: TraceContext, call: TracedCall, spec: FitSpec) -> _Treatment:
     if call.method == "transform":
         return _Treatment(_lawful_growth(call, spec, "transforming") or 1)
-    if spec.shape.rows <= 2 * _STEP * _FIRST_ROWS or not (rungs := _climb(context, call, spec)):
+    if spec.shape.rows <= _STEP * _FIRST_ROWS or not (rungs := _climb(context, call, spec)):
         return _Treatment(_lawful_growth(call, spec, "fitting") or 1)
     top, rows = rungs[-1], spec.shape.rows
     (fitting, growth), whole = _grown(call, spec, rungs, "fitting"), _whole_seconds(call, spec, rungs)
+    if context.may_run(whole):
+        return _Treatment(growth)
     # An encoder or a vectoriser makes more columns from more rows, which no stand-in would.
     small = next(rung for rung in rungs if rung.width == top.width)
     if small is not top:
@@ -171,11 +173,13 @@ def _plan(context: TraceContext, call: TracedCall, spec: FitSpec) -> _Treatment:
     return _Treatment(growth)
 
 
-def _stand_in(call: TracedCall, spec: FitSpec, plan: _Treatment) -> Any:
+def _stand_in(context: TraceContext, call: TracedCall, spec: FitSpec, plan: _Treatment) -> Any:
     training_begins()
     model, rows = call.model, spec.shape.rows
     result = call.run_on(Sampler(spec).sample(plan.rows))
-    vars(model)[_MARK] = plan.transforming / rows, plan.spread
+    context.marks.transformers.set(model, (plan.transforming / rows, plan.spread))
+    context.abridge()
+    context.stand_ins += 1
     if hasattr(model, "embedding_") and not hasattr(model, "transform"):
         model.embedding_ = stretched(model.embedding_, rows)
     if call.method == "fit":
@@ -186,17 +190,18 @@ def _stand_in(call: TracedCall, spec: FitSpec, plan: _Treatment) -> Any:
 def run(context: TraceContext, call: TracedCall, name: str) -> Any:
     model, rows, plans = call.model, call.given.rows, context.transformer_plans
     if call.method != "transform":
-        vars(model).pop(_MARK, None)
-    key = token(model), call.method, size_class(rows) // 4, _width(call.given.X)
+        context.marks.transformers.discard(model)
+    # One that was simply run while the code was short may need a stand-in once it is not.
+    key = token(model), call.method, size_class(rows) // 4, _width(call.given.X), context.may_run(0)
     plan = plans[key] = plans.get(key) or _plan(context, call, call.spec())
     if plan.rows:
-        result = _stand_in(call, call.spec(), plan)
+        result = _stand_in(context, call, call.spec(), plan)
         work = Work(plan.fitting, plan.growth, evidence="ladder", spread=plan.spread)
     else:
         result, seconds = call.timed()
         work = Work(seconds, plan.growth, evidence="measured")
-        if call.method == "transform" and _MARK in vars(model):
-            per_row, spread = vars(model)[_MARK]
+        if call.method == "transform" and (mark := context.marks.transformers.get(model)):
+            per_row, spread = mark
             work = Work(max(per_row * rows, seconds), evidence="ladder", spread=spread)
     context.add(Timed(name, context.place(), work, call.kind))
     return result

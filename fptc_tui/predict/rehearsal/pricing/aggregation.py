@@ -3,21 +3,30 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass
 
 from msgspec import structs
 
 from fptc_tui.analysis import priors
 from fptc_tui.analysis.constants import FITTED
-from fptc_tui.analysis.tuning import chosen_share, trial_weights
+from fptc_tui.analysis.tuning import chosen_share, later_weights, trial_weights
+from fptc_tui.imports import own_imports
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price, seconds_of
 from fptc_tui.predict.core.sharing import claimed
-from fptc_tui.predict.core.work import Part, Steps, Tasks, Tree, Work, predict_seconds, scaled_to
+from fptc_tui.predict.core.work import (
+    Part,
+    Steps,
+    Tasks,
+    Tree,
+    Work,
+    predict_seconds,
+    scaled_to,
+    with_set_length,
+)
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.pricing.chosen_fits import choices
-from fptc_tui.predict.rehearsal.pricing.probe_schedule import prices
 from fptc_tui.predict.rehearsal.trace import (
     Block,
     Fit,
@@ -56,11 +65,21 @@ def _with_its_width(work: Work) -> Work:
     return structs.replace(work, worst=max(work.worst, work.seconds * math.exp(width))).widened(width)
 
 
+def _with_overhead(work: Work) -> Work:
+    """Mark the part of a call that is spent on checks, so that it does not grow with the rows."""
+    return work if work.fixed else structs.replace(work, fixed=min(priors.CALL_SECONDS, work.seconds))
+
+
 def _prediction(fitted: Work, rows: int) -> Work:
     seconds = max(predict_seconds(fitted, rows), _INSTANT)
     efficiency = priors.VOTING_EFFICIENCY if fitted.in_waves else fitted.efficiency
     return Work(
-        seconds, setup=fitted.predicting[0], workers=fitted.workers, efficiency=efficiency, evidence="ladder"
+        seconds,
+        setup=fitted.predicting[0],
+        fixed=fitted.predicting[0],
+        workers=fitted.workers,
+        efficiency=efficiency,
+        evidence="ladder",
     )
 
 
@@ -69,6 +88,7 @@ class Aggregator:
     root: Block
     works: dict[Setting, Work]
     machine: Machine
+    is_whole: bool = False  # all of it really ran
 
     def __post_init__(self) -> None:
         self._choices = choices(self.root, lambda setting: self._seconds(self.works[setting]))
@@ -78,7 +98,7 @@ class Aggregator:
 
     def _fit(self, fit: Fit) -> Work:
         work = self.works[fit.setting].times(fit.share).widened(fit.spread)
-        if choice := self._choices.get((fit.site, fit.setting)):
+        if not self.is_whole and (choice := self._choices.get((fit.site, fit.setting))):
             worst = max(work.worst, work.seconds) * choice.most
             work = structs.replace(work.times(choice.likely), worst=worst).widened(choice.spread)
         return _with_its_width(work)
@@ -87,8 +107,8 @@ class Aggregator:
         if isinstance(item, Block):
             return self.of(item)
         if isinstance(item, Prediction):
-            return _with_its_width(_prediction(self.works[item.setting], item.rows))
-        return self._fit(item) if isinstance(item, Fit) else _with_its_width(item.work)
+            return _with_its_width(_prediction(self.works[item.setting], item.rows).times(item.share))
+        return self._fit(item) if isinstance(item, Fit) else _with_its_width(_with_overhead(item.work))
 
     def _as_one(self, parts: list[Part], name: str) -> Part:
         """Return the part nearest to their mean, scaled to it."""
@@ -116,32 +136,49 @@ class Aggregator:
         """Repeat the trials that ran to stand for them all, and return the spread of doing so too."""
         each = [self._seconds(part.work) for part in run]
         mean = statistics.fmean(each)
-        in_time = workers * (trials.seconds / mean + 0.5)
-        if in_time < trials.count:
-            return [
-                structs.replace(run[0], work=Work(mean, growth=0, evidence="measured"), repeats=in_time)
-            ], 0.0
-        count = len(run) if trials.count == math.inf else trials.count
-        shares = trial_weights(each, chosen := chosen_share(count) if trials.adaptive else 0)
+        count = trials.count if trials.count < math.inf else max(workers * (trials.seconds / mean + 0.5), 1)
+        if count == len(run) and self.is_whole:
+            return run, 0.0
+        # Trials that real scores have steered and pruned are already like the later ones.
+        is_settled = len(run) > 2 * priors.RANDOM_TRIALS and trials.has_real_scores
+        chosen = chosen_share(count) if trials.adaptive and not is_settled else 0
+        shares = later_weights(len(run), count) if is_settled else trial_weights(each, chosen)
         drawn = priors.Z90 * statistics.pstdev(each) / mean * math.sqrt(max(1 / len(run) - 1 / count, 0))
         spread = math.hypot(drawn, chosen * math.log(max(each) / mean), priors.PRUNING_SPREAD * trials.pruned)
-        count *= priors.UNPRUNED_SHARE if trials.pruned else 1
+        count *= priors.UNPRUNED_SHARE if trials.pruned and not is_settled else 1
         return [
             structs.replace(part, repeats=count * share) for part, share in zip(run, shares, strict=True)
         ], spread
 
+    def _in_time(self, tasks: Tasks, trials: StudyTrials, workers: int) -> Tree:
+        """Cut a study off at its time limit. The interval still reaches down to where its trials may end."""
+        uncut, each = price(tasks, self.machine), [self._seconds(part.work) for part in tasks.parts]
+        if uncut.seconds < trials.seconds and trials.count < math.inf:
+            return tasks
+        mean = statistics.fmean(each)
+        work = Work(mean, growth=0, peak_bytes=max(uncut.peak_bytes / workers, 1), evidence="measured")
+        part = structs.replace(tasks.parts[0], work=work, repeats=workers * (trials.seconds / mean + 0.5))
+        cut = structs.replace(tasks, parts=(part,), spread=0.0, warnings=(), held_bytes=0.0)
+        least = min(uncut.low / self._seconds(cut), 1) if trials.count < math.inf else 1
+        return Steps((Part("", cut),), least=least)
+
     def _side_by_side(self, block: Block, parts: list[Part]) -> Part:
         assert block.workers
         workers, spread = block.workers, 0.0
+        count = claimed(workers.count, self.machine.cores)
         if block.trials:
-            count = claimed(workers.count, self.machine.cores)
             parts, spread = self._all_trials(parts, block.trials, count)
         held = (item.setting.shape.bytes for item, _ in leaves(block) if isinstance(item, Fit))
         own_copy = max(held, default=0) if workers.count != 1 else 0
         tasks = Tasks(
             tuple(parts), own_copy, workers.count, workers.processes, workers.started, spread=spread
         )
-        return Part("", tasks.warned(_CHOSEN) if spread and block.trials and block.trials.adaptive else tasks)
+        if not block.trials:
+            return Part("", tasks)
+        tasks = tasks.warned(_CHOSEN) if spread and block.trials.adaptive else tasks
+        return Part(
+            "", self._in_time(tasks, block.trials, count) if block.trials.seconds < math.inf else tasks
+        )
 
     def parts(self, block: Block) -> list[Part]:
         """List a block's parts, without its own code."""
@@ -165,7 +202,12 @@ class Aggregator:
             else math.inf
         )
         name = "its own code" if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
-        mine = Part(name, Work(own, evidence="measured"), place=block.place, kind="code")
+        mine = Part(
+            name,
+            _with_overhead(Work(own, 0 if block.trials else 1, evidence="measured")),
+            place=block.place,
+            kind="code",
+        )
         steps = Steps((*parts, mine), least=block.least, spread=block.spread, warnings=block.warnings)
         if block.set_seconds:
             usual = price(steps, self.machine)
@@ -173,11 +215,19 @@ class Aggregator:
                 block.set_seconds, 0, peak_bytes=usual.peak_bytes, workers=usual.cores, evidence="measured"
             )
             return structs.replace(steps, parts=(Part("", work, kind="code"),), spread=0.0)
-        return steps
+        return with_set_length(steps) if block.is_fixed else steps  # type: ignore[return-value]
 
 
 def _unnamed(seconds: float) -> list[Part]:
     return [Part("", Work(max(seconds, 1e-6), evidence="measured"))]
+
+
+def _prices(context: TraceContext, timed: float, deadline: float) -> Iterable[dict[Setting, Work]]:
+    if not context.has_leaves:
+        return [{}]
+    with own_imports:
+        from fptc_tui.predict.rehearsal.pricing.probe_schedule import prices  # which needs scikit-learn
+    return prices(context, timed, deadline)
 
 
 def aggregate(
@@ -191,14 +241,20 @@ def aggregate(
     timed = max(
         timed_seconds(root), sum(n * item.work.seconds for item, n in leaves(root) if isinstance(item, Timed))
     )
-    for works in prices(context, timed, deadline):
-        parts = *Aggregator(root, works, context.machine).parts(root), *own(root.own + root.waiting)
+    is_whole = context.is_whole and context.whole_seconds > 0
+    # A poor model may end the code at its first gate.
+    least = min((at / context.traced_seconds for at in context.gates.values()), default=1)
+    for works in _prices(context, timed, deadline):
+        parts = *Aggregator(root, works, context.machine, is_whole).parts(root), *own(root.own + root.waiting)
         faults = list(map(_ADAPTER_FAULT.format, context.adapter_faults))
         complete = context.complete and not faults and all(work.complete for work in works.values())
         whole = Steps(
             parts,
             held_bytes + context.held_models.bytes_beside(works),
-            evidence="sampled"
+            least=min(least, 1),
+            evidence="measured"
+            if is_whole and not context.ran_in_turn
+            else "sampled"
             if context.cuts and timed > _TIMED_SHARE * seconds_of(Steps(parts), context.machine)
             else "workflow",
             complete=complete,

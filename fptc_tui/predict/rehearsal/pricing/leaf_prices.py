@@ -2,6 +2,7 @@
 
 import math
 import os
+import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -43,6 +44,7 @@ _QUICK_SHARE = 0.03  # of a fit, to see that it is short enough to run whole
 _AMPLE_SHARE = 0.15
 _AMPLE_SECONDS = 2.0
 _MOST_FAILURES = 3
+_LARGER = 4  # times the rows, at which a formula's growth is read
 _FAILED = CodedWarning("fit-failed", "A trial fit of {} failed ({}), and the real one may too.")
 
 
@@ -88,10 +90,41 @@ class LeafPrices:
             ]
         )
         self._waiting = {i for i, s in enumerate(fits) if (type(s.model), s.data) in context.settings.held}
+        self._timed = {i: self._from_timings(i) for i, setting in enumerate(fits) if setting.timings}
+        # One that a stand-in predicts for still needs a probe's model.
+        self._waiting -= {i for i in self._timed if not self._predicted[i]}
+        self._has_stand_ins = type(self.settings[0].model) in context.settings.stood_in
         self.probed: dict[int, Work] = {}
         self.failures: list[str] = []
         self.wanted = self._surrogate.worth_probing()
         self._expected, self._variance = self._rough, np.ones(len(fits))
+        if self._timed:
+            self._infer()
+
+    @property
+    def known(self) -> int:
+        """Count its probes. Fits that really ran count too, unless the larger ones had stand-ins."""
+        return len(self.probed) + (0 if self._has_stand_ins else len(self._timed))
+
+    def _from_timings(self, index: int) -> Work:
+        """Price a setting by its real fits. The first also paid for first calls, so it counts only once."""
+        setting, count = self.settings[index], max(self._counts[index], 1)
+        first, *later = setting.timings
+        seconds = (first + (count - 1) * statistics.fmean(later or [first])) / count
+        work = self._outline(setting)
+        work = work.times(seconds / seconds_of(work, self._context.machine))
+        larger = self._context.settings.on_rows(setting, _LARGER * setting.shape.rows)
+        growth = math.log(larger / setting.rough, _LARGER)
+        return structs.replace(
+            work, evidence="measured", growth=growth, fixed=min(priors.CALL_SECONDS, work.seconds)
+        )
+
+    def _outline(self, setting: Setting) -> Work:
+        work = outline(
+            FitSpec(setting.model, setting.shape), replace(self._context.machine, cores=setting.threads)
+        )
+        assert isinstance(work, Work)
+        return work
 
     def _machine(self, index: int) -> Machine:
         return replace(self._context.machine, cores=self.settings[index].threads)
@@ -142,9 +175,12 @@ class LeafPrices:
 
     def _learn(self, index: int, work: Work) -> None:
         self.probed[index] = _with_workers(work, self.settings[index])
+        self._infer()
+
+    def _infer(self) -> None:
         seen = {
             i: math.log(seconds_of(each, self._machine(i)) / self._rough[i])
-            for i, each in self.probed.items()
+            for i, each in (self.probed | self._timed).items()
         }
         logs, self._variance = self._surrogate.infer(seen)
         self._expected = self._rough * np.exp(logs)
@@ -167,16 +203,18 @@ class LeafPrices:
 
     def _by_formula(self, index: int) -> Work:
         setting = self.settings[index]
-        work = outline(FitSpec(setting.model, setting.shape), self._machine(index))
-        assert isinstance(work, Work)
-        work = structs.replace(work, complete=has_formula(setting.model) and not self.failures)
+        work = structs.replace(
+            self._outline(setting), complete=has_formula(setting.model) and not self.failures
+        )
         name = type(setting.model).__name__
         return work.warned(_FAILED.format(name, self.failures[0])) if self.failures else work
 
     def works(self) -> dict[Setting, Work]:
         """Price every setting."""
         # Predicting, growth and memory come from the probed one that is nearest in cost.
-        twins = [(seconds_of(work, self._machine(i)), work) for i, work in self.probed.items()]
+        twins = [
+            (seconds_of(work, self._machine(i)), work) for i, work in (self.probed or self._timed).items()
+        ]
 
         def inferred(index: int) -> Work:
             seconds = float(self._expected[index])
@@ -184,4 +222,7 @@ class LeafPrices:
             return twin.times(seconds / own).widened(priors.INFERRED_SHARE * math.sqrt(self._variance[index]))
 
         find = inferred if twins else self._by_formula
-        return {setting: self.probed.get(i) or find(i) for i, setting in enumerate(self.settings)}
+        works = self._timed | self.probed
+        for i in self._timed.keys() & self.probed.keys():
+            works[i] = structs.replace(self._timed[i], predicting=self.probed[i].predicting)
+        return {setting: works.get(i) or find(i) for i, setting in enumerate(self.settings)}

@@ -50,10 +50,7 @@ def prices(context: TraceContext, timed_seconds: float, deadline: float) -> Iter
         offers = [
             (offer, each)
             for each in classes
-            if (
-                spare > each.latest_probe_seconds
-                or len(each.probed) < 1 + (each.seconds > _MAIN_PART * total)
-            )
+            if (spare > each.latest_probe_seconds or each.known < 1 + (each.seconds > _MAIN_PART * total))
             and (offer := each.next_probe())
         ]
         if not offers:

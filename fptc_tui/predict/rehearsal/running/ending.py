@@ -18,10 +18,10 @@ from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.core.estimate import Blocked
 from fptc_tui.predict.rehearsal import loading
 from fptc_tui.predict.rehearsal.context import OutOfTime
+from fptc_tui.predict.rehearsal.order import OUT_OF_TIME
 from fptc_tui.predict.rehearsal.sampling.frameworks import SEVERAL_DEVICES
 from fptc_tui.tree import Place, line_name
 
-OUT_OF_TIME = "the rehearsal reached its time limit. If the code does end, allow a larger budget"
 _BY_STAND_IN = ". That may be for its models being stand-ins, which are small and score badly"
 _BY_SAMPLING = ". That may be our doing, since only a sample of the turns of the loop at {} had run"
 _SET_BY_TORCHRUN = "RANK", "LOCAL_RANK", "WORLD_SIZE"

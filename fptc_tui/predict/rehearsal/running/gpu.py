@@ -26,9 +26,7 @@ def report_none(context: TraceContext, blocked: BlockedLog, query: GpuQuery) -> 
         caller
     ):
         return
-    places = places_of(caller)
-    # A dataclass's `__init__` has no file.
-    place = next((each for each in places if each[0] != "<string>"), next(iter(places), None))
+    place = next(iter(places_of(caller)), None)
     if not any(code_of(each) == _ON_THE_CPU.code for each in context.warnings):
         context.warn(_ON_THE_CPU.format(f" at {line_name(place)}" if place else ""))
     if query.can_use_gpus() and gpu_devices() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):

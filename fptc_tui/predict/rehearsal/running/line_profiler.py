@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from fptc_tui.instrument.script import line_at
-from fptc_tui.instrument.stack import frame_of, places_of
-from fptc_tui.masking import mask_text
-from fptc_tui.predict.core.work import Part, Work
+from fptc_tui.instrument.stack import frame_of, inside_the_users_call, places_of
 from fptc_tui.predict.rehearsal.context import OutOfTime, TraceContext
 from fptc_tui.tree import Place
 
@@ -20,15 +18,20 @@ _MEASURING_SECONDS = 0.2
 _MEASURING_REST = 100  # times as long as a look at the children took
 _OURS = "fptc_tui.predict.rehearsal."
 _SIGNAL = signal.SIGVTALRM  # scripts take SIGALRM and SIGUSR1 for their own ends
-_SHOWN_SHARE = 0.03  # of the code's own time
-_SHOWN_SECONDS = 0.05
-_LONGEST_NAME = 60
-OTHER_CODE = "other code"
+# These take as long whatever the size of the training data.
+_FIXED = (
+    "<frozen importlib",
+    *(f"-packages/{name}" for name in ("matplotlib", "seaborn", "plotly", "IPython")),
+)
+_FIXED += tuple(
+    f"-packages/{name}" for name in ("mlflow", "wandb", "tensorboard", "hydra", "optuna", "numba")
+)
 
 
-def _name(place: Place) -> str:
-    text = mask_text(" ".join(line_at(place).split())) or "code"
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+def _is_fixed(frame: FrameType | None, place: Place) -> bool:
+    return "sleep(" in line_at(place) or any(
+        each in file for file in inside_the_users_call(frame) for each in _FIXED
+    )
 
 
 class LineProfiler:
@@ -39,7 +42,7 @@ class LineProfiler:
         context, seen = self._context, time.monotonic()
         told, told_at, measured_at = None, 0.0, 0.0
         while not self._done.wait(_INTERVAL_SECONDS):
-            places, now = places_of(frame_of(context.thread)), time.monotonic()
+            places, now = places_of(frame := frame_of(context.thread)), time.monotonic()
             places = tuple(place for place in places if place[1])  # code that a library made has no lines
             context.lines_run.update(places)
             if (
@@ -49,6 +52,8 @@ class LineProfiler:
                 and (target := context.scopes[0].target)
             ):
                 target.lines[places[0]] += now - seen
+                context.samples[places[0], _is_fixed(frame, places[0])] += now - seen
+            del frame  # or its variables would outlive their function
             if now > measured_at:
                 context.look_at_children()
                 measured_at = now + max(_MEASURING_SECONDS, _MEASURING_REST * (time.monotonic() - now))
@@ -74,16 +79,3 @@ class LineProfiler:
         finally:
             self._done.set()
             thread.join()
-
-    def parts(self, seconds: float) -> list[Part]:
-        """Return the code's own seconds, by line."""
-        sampled = dict(self._context.root.lines)
-        scale = min(seconds / max(sum(sampled.values()), 1e-9), 1)
-        least = max(_SHOWN_SHARE * seconds, _SHOWN_SECONDS)
-        shown = {place: own * scale for place, own in sampled.items() if own * scale > least}
-        parts = [
-            Part(_name(place), Work(own, evidence="measured"), place=place, kind="code")
-            for place, own in shown.items()
-        ]
-        rest = Work(max(seconds - sum(shown.values()), 1e-6), evidence="measured")
-        return [*parts, Part(OTHER_CODE, rest, kind="code")]

@@ -113,16 +113,14 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
     if source:
         source.release()
     _note_results(run, outer, is_alike)
-    if not run.may_end_early:
-        context.loops_priced_to_limit.add(facts.place)
     if is_shown:
         block = replace(tally.each(whole, turns, facts.name), spread=run.timer.sample.spread())
         if run.may_end_early and run.is_rough and run.has_limit:
             block = tally.ending_early(block, (_patience(run, frame) + 1) / turns)
-            context.loops_priced_to_limit.add(facts.place)
         elif facts.waits_for_a_score and run.is_rough:
             context.complete = False
             context.warn(_UNBOUNDED.format(line_name(facts.place)))
+        block.is_fixed = run.takes_set_steps
         block.set_seconds = elapsed / turns if run.ended_by_time else None
         whole = Block()
         whole.items[block] = turns

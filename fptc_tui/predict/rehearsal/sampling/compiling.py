@@ -1,9 +1,10 @@
-"""Has the user's code compiled with its loops rewritten, whichever way it comes to run."""
+"""Has the user's code compiled with its loops and gates rewritten, whichever way it comes to run."""
 
 import ast
 import gc
 import importlib.machinery
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -16,6 +17,29 @@ from fptc_tui.log import swallowing
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.sampling import site
 from fptc_tui.predict.rehearsal.sampling.rewriting import SITES_NAME, ModuleRewriter
+from fptc_tui.predict.rehearsal.scores.choosing import Gate, GateRewriter
+from fptc_tui.predict.rehearsal.scores.gates import Gates
+
+_GATES = Gates()
+_ROUNDS = re.compile(
+    r"estimators_|staged_\w+|\w+_curve_|(train|validation)_scores?_|oob_(scores|improvement)_|n_(estimators|iter)_"
+    r"|estimator_(weights|errors)_|(get_)?evals_result_?|get_booster|booster_|num_(boosted_rounds|trees)|tree_count_"
+    r"|current_iteration|dump_model|get_dump|trees_to_dataframe|plot_(tree|metric)|record_evaluation|iteration_range"
+)
+
+
+def read(trees: dict[str, ast.Module]) -> None:
+    """Find the gates of modules, and whether they read their models' members or curves."""
+    _GATES.add(trees)
+    nodes = (node for tree in trees.values() for node in ast.walk(tree))
+    names = {getattr(node, "attr", None) or getattr(node, "arg", None) or "" for node in nodes}
+    if TraceContext.running and any(map(_ROUNDS.fullmatch, names)):
+        TraceContext.running.looks_at_rounds = True
+
+
+def _register_gate(gate: Gate) -> str:
+    site.SITES.append(gate)
+    return f"{SITES_NAME}[{len(site.SITES) - 1}]"
 
 
 def _is_preamble(statement: ast.stmt) -> bool:
@@ -25,11 +49,15 @@ def _is_preamble(statement: ast.stmt) -> bool:
 
 def compile_sampled(source: bytes | str, file: str) -> CodeType:
     code = compile(source, file, "exec", dont_inherit=True)  # a syntax error is the user's
-    untimed = context.redirected(None) if (context := TraceContext.here()) else nullcontext()
+    untimed = context.untimed() if (context := TraceContext.here()) else nullcontext()
     # Python allows only so many nested blocks, and the loops then simply run whole.
     with untimed, swallowing(f"rewriting the loops of {file}"):
         module = ast.parse(source)
+        if file not in _GATES.by_file:
+            read({file: ast.parse(source)})
         module = ModuleRewriter(module, file, site.register).visit(module)
+        if gates := _GATES.by_file[file]:
+            module = GateRewriter(gates, _register_gate).visit(module)
         # A global, so that a function that is pickled by value takes a harmless copy along.
         [line] = ast.parse(f"from {site.__name__} import SITES as {SITES_NAME}").body
         first = next((i for i, each in enumerate(module.body) if not _is_preamble(each)), len(module.body))
@@ -62,7 +90,7 @@ def _replacements(file: str) -> dict[CodeType, CodeType]:
     return found
 
 
-def _rewrite_loaded() -> None:
+def rewrite_loaded() -> None:
     """Rewrite the functions that came by pickle, or were imported for one."""
     by_file: dict[str, dict[CodeType, CodeType]] = {}
     for function in gc.get_objects():
@@ -89,7 +117,7 @@ def _count_imports_once() -> None:
 
 
 def install() -> None:
-    """Rewrite what has been loaded, and each module from now on. Neither reads nor writes `__pycache__`."""
+    """Rewrite each module from now on. Neither reads nor writes `__pycache__`."""
     usual = importlib.machinery.SourceFileLoader.get_code
 
     def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
@@ -97,6 +125,5 @@ def install() -> None:
             return compile_sampled(loader.get_data(loader.path), loader.path)
         return usual(loader, name)
 
-    _rewrite_loaded()
     _count_imports_once()
     importlib.machinery.SourceFileLoader.get_code = get_code  # type: ignore[assignment]

@@ -27,6 +27,7 @@ class LoopFacts:
     updates_state: bool = False  # and does nothing else
     fills_a_table: bool = False  # at places that only a real turn knows
     writes_files: bool = False  # one for each turn
+    draws_batches: bool = False  # at random or from a stream, for a count of turns that is not the data's
     disables_gradients: bool = False
     needs_items: bool = False  # in its skipped turns
     has_inner_steps: bool = False  # it is the `outer` of another

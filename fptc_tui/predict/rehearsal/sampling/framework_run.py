@@ -63,6 +63,8 @@ class FrameworkRun:
         runs *= _USUAL_TASKS if any(scope.block.workers for scope in context.scopes) else 1
         if whole == math.inf or whole - self._spent < allowance.SHORTEST_SKIPPED:
             return False
+        if runs * whole < context.whole_seconds and context.may_run(whole - self._spent):
+            return False
         share = _STEPS_SHARE * allowance.share_of(max(context.traced_seconds, runs * whole), pace)
         return sum(each.seconds for each in typical) > max(share * whole, _SHORTEST_SAMPLE / runs)
 
@@ -166,8 +168,10 @@ class FrameworkRun:
             if steps < self._all_steps(1e-12) or epochs * seconds > limit:
                 epochs, epoch.set_seconds = limit / seconds, seconds
             context.cuts += 1
+            context.abridge()
             context.traced_seconds += max(epochs * seconds - self._spent, 0)
             context.sampled_loops += filter(None, [context.place()])
             with swallowing("lengthening a framework's history"):
                 self.call.pad_history(math.ceil(epochs) - self._epochs_ended)
+        epoch.is_fixed = self._schedule.has_step_limit
         into.items[epoch] = epochs

@@ -75,6 +75,14 @@ class LoopRun:
         return has_length or self.facts.has_counter_limit or self.facts.has_time_limit
 
     @property
+    def takes_set_steps(self) -> bool:
+        """Whether it trains on batches for a set number of steps, so that more data makes it no longer."""
+        if not (self.takes_steps and self.source):
+            return False
+        is_cut_off = self.facts.has_counter_limit and (self.source.batches or self.facts.has_inner_steps)
+        return bool(is_cut_off or (self.facts.draws_batches and self.source.is_counter))
+
+    @property
     def is_rough(self) -> bool:
         """Whether what it computes differs from the real run's, since turns were skipped."""
         return self.context.cuts > self.at_start.cuts
@@ -113,6 +121,8 @@ class LoopRun:
         ahead = timer.cost * (source.total - self.ran) if source.total else timer.spent
         in_all = self.context.outer_turns() * (timer.spent + ahead)
         if ahead < allowance.SHORTEST_SKIPPED or in_all < allowance.SHORTEST_SAMPLED:
+            return False
+        if in_all < self.context.whole_seconds and self.context.may_run(ahead):
             return False
         # The first spell alone is only enough where it holds another loop's sample.
         is_timed = bool(timer.sample.count) or self.is_rough
@@ -190,6 +200,7 @@ class LoopRun:
         """Begin a skipped turn, and return its virtual seconds."""
         if not self._skipped_pace:
             self.context.cuts += not self.skipped
+            self.context.abridge()
             fetching = 0 if self._makes_items else self._fetch_seconds / max(self.fetched - 1, 1)
             self._skipped_pace = self.timer.sample.nearest(self._stratum).pace + fetching
         if index > _BULK_FROM and self.facts.has_time_limit and not self.facts.has_counter_limit:

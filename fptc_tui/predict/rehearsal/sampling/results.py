@@ -7,8 +7,6 @@ from numbers import Number
 from types import FrameType
 from typing import Any
 
-import numpy as np
-
 from fptc_tui.instrument.stack import is_users
 from fptc_tui.instrument.variables import variables_of
 from fptc_tui.log import swallowing
@@ -26,7 +24,7 @@ def _is_figure(value: Any) -> bool:
     """Say whether it is a loss, a score or a record of such, and neither data nor a model."""
     if isinstance(value, tuple | list | Mapping) and len(value) <= _WIDEST:
         return all(map(_is_figure, value.values() if isinstance(value, Mapping) else value))
-    return value is None or isinstance(value, Number | str | np.generic) or getattr(value, "ndim", 1) == 0
+    return value is None or isinstance(value, Number | str) or getattr(value, "ndim", 1) == 0
 
 
 def _resized(value: Any, rows: int, wanted: int) -> Any:
@@ -42,7 +40,7 @@ def _resized(value: Any, rows: int, wanted: int) -> Any:
         return value
     if (size_of(value, 0) or (len(value) if isinstance(value, list) else 0)) != rows:
         return value
-    order = np.arange(wanted) % rows
+    order = [row % rows for row in range(wanted)]
     return [value[i] for i in order] if isinstance(value, list) else getattr(value, "iloc", value)[order]  # type: ignore[index]
 
 

@@ -39,6 +39,8 @@ _COMPILED = re.compile(r"jit|compile|script|vectorize|cython|function|kernel")  
 _INNER_METHODS = {"forward", "backward", "call", "__getitem__", "__getitems__", "__len__"}
 _CONSUMERS = {"sum", "list", "tuple", "max", "min", "sorted", "mean", "fmean", "median", "fromiter"}
 _NO_GRADIENTS = {"no_grad", "inference_mode", "set_grad_enabled"}
+_DRAWS = re.compile(r"next|randint|integers|choices?|sample|multinomial|(get|next|sample|draw)_batch")
+_OF_THE_DATA = re.compile(r"len\(|shape|epoch|batches")
 _BUILT_IN = set(dir(builtins))
 _LONGEST_NAME = 50
 
@@ -102,6 +104,10 @@ class _LoopRewriter:
         self._facts.updates_state = self._control.only_updates_state()
         self._facts.fills_a_table = self._control.fills_a_table()
         self._facts.writes_files = self._control.writes_files()
+        header = ast.unparse(loop.iter if isinstance(loop, ast.For) else loop.test)
+        self._facts.draws_batches = any(map(_DRAWS.fullmatch, calls_in(*loop.body))) and not (
+            _OF_THE_DATA.search(header) or self._facts.name in ("epoch", "fold")
+        )
         self._facts.disables_gradients = bool(calls_in(*loop.body) & _NO_GRADIENTS)
         self._facts.rebound, self._facts.carried = (
             self._control.assigned | self._control.targets,

@@ -192,10 +192,12 @@ class Site:
         return now + datetime.timedelta(seconds=context.lead()) if is_date else now
 
 
-class _Sites(list[Site]):
+class _Sites(list[Any]):
     def __reduce__(self) -> Any:
-        """Leave only loops that run as they were written, in a function that goes to another process."""
-        return defaultdict, (partial(SimpleNamespace, is_wanted=bool, read_clock=operator.call),)
+        """Leave only loops and gates that run as written, in a function that goes to another process."""
+        return defaultdict, (
+            partial(SimpleNamespace, is_wanted=bool, read_clock=operator.call, compare=operator.call),
+        )
 
 
 SITES = _Sites([Site(LoopFacts("", ("", 0)), None)])  # the first is for reading the clock
@@ -203,7 +205,11 @@ SITES = _Sites([Site(LoopFacts("", ("", 0)), None)])  # the first is for reading
 
 def register(facts: LoopFacts) -> int:
     outer = (
-        next((each for each in reversed(SITES) if each._facts is facts.outer), None) if facts.outer else None
+        next(
+            (each for each in reversed(SITES) if isinstance(each, Site) and each._facts is facts.outer), None
+        )
+        if facts.outer
+        else None
     )
     SITES.append(Site(facts, outer))
     return len(SITES) - 1

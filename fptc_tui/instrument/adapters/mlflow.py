@@ -1,0 +1,45 @@
+"""MLflow. Each of its clients asks one of two registries for the store that an address names."""
+
+import sys
+import tempfile
+from typing import Any
+from urllib.parse import urlparse
+
+from fptc_tui.instrument.adapter import Adapter
+from fptc_tui.instrument.events import TrackerAddress
+from fptc_tui.instrument.names import Names
+
+_TRACKING, _MODELS = "tracking._tracking_service", "tracking._model_registry"
+
+
+class TrackingStore(TrackerAddress):
+    library = "MLflow"
+
+    def _address(self) -> str:
+        return sys.modules["mlflow"].get_tracking_uri()
+
+    def read(self) -> None:
+        address = str(self.given["store_uri"] or self._address())
+        scheme = urlparse(address).scheme
+        self.is_remote = scheme not in ("", "file", "sqlite") or address.startswith("databricks")
+
+    def run_locally(self) -> Any:
+        return self.run(store_uri=f"sqlite:///{tempfile.gettempdir()}/fptc-tui-mlflow.db")
+
+
+class ModelStore(TrackingStore):
+    def _address(self) -> str:
+        return sys.modules["mlflow"].get_registry_uri()
+
+
+ADAPTER = Adapter(
+    "mlflow",
+    oldest="3.19",
+    module="mlflow",
+    functions={
+        f"{_TRACKING}.registry.TrackingStoreRegistry.get_store": TrackingStore,
+        f"{_MODELS}.registry.ModelRegistryStoreRegistry.get_store": ModelStore,
+    },
+    needs=(Names(f"mlflow.{_TRACKING}.registry", "TrackingStoreRegistry.get_store", "store_uri"),),
+    offline={"MLFLOW_DISABLE_TELEMETRY": "true"},
+)
