@@ -13,6 +13,10 @@ from fptc_tui.tree import Kind, Place
 _MOST_FIXED = 0.8  # past this share, the part that grows is lost in the noise
 
 
+class ImpossibleWork(ValueError, ArithmeticError):
+    """A slip in pricing, which is never the fault of rehearsed code."""
+
+
 class _Evidenced(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     evidence: str = "general"  # how it was found out, which sets the interval's width
     spread: float = 0.0  # added to that width, as a logarithm
@@ -31,7 +35,6 @@ class Work(_Evidenced, frozen=True):
 
     seconds: float  # in all, on one worker
     growth: float = 1.0  # seconds go with rows to this power
-    most_growth: float = 0.0  # a higher power that it may have, which the upper bound must cover
     setup: float = 0.0  # the part of `seconds` that more rounds would not change
     rounds: float | None = None
     fixed: float = 0.0  # the part of `seconds` that more rows would not change
@@ -44,10 +47,11 @@ class Work(_Evidenced, frozen=True):
     in_waves: bool = False  # a worker takes whole rounds, as it does a forest's trees
     predicting: tuple[float, float] = (0.0, 0.0)  # the fitted model's seconds for a call, and for a row
     reference: float = 0.0  # the reference task's seconds between the trials; 0 if it was not run
+    most_growth: float = 0.0  # a `growth` that it may have instead, which the upper bound must cover
 
     def __post_init__(self) -> None:
         if not 0 < self.seconds < math.inf:
-            raise ValueError(f"a fit cannot take {self.seconds} seconds")
+            raise ImpossibleWork(f"a fit cannot take {self.seconds} seconds")
 
     def times(self, factor: float) -> Self:
         return replace(

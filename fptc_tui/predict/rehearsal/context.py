@@ -41,6 +41,10 @@ class OutOfTime(BaseException):
     """
 
 
+class TooLong(BaseException):
+    """Ends a fit that was only tried."""
+
+
 class Counts(NamedTuple):
     trainings: int
     steps: int
@@ -75,6 +79,7 @@ class TraceContext:
     on_progress: Callable[[], object] = lambda: None
     on_no_gpu: Callable[[GpuQuery], object] = lambda _: None
     whole_seconds: float = 0.0  # that the code's training may simply run for, before any of it is cut short
+    attempt_until: float = math.inf  # of the fit that is being tried, on `time.monotonic`
     scores_poorly: bool = False  # gates take the side of a poor model
     looks_at_rounds: bool = False  # the code reads its models' members or curves
     gates: dict[GateFacts, float] = field(

@@ -28,18 +28,18 @@ _SMALL_TREE = 0.3  # of a real tree's time to predict, that one grown on a few r
 Found = TypeVar("Found", bound=Tree)
 
 
-def _certain(tree: Any) -> Any:
+def certain(tree: Any) -> Any:
     warnings = tuple(warning for warning in tree.warnings if code_of(warning) not in DOUBTS)
     tree = replace(tree, evidence="measured", spread=0.0, complete=True, warnings=warnings)
     if isinstance(tree, Work):
         return replace(tree, worst=0.0, ceiling=0.0)
-    return replace(tree, parts=tuple(replace(part, work=_certain(part.work)) for part in tree.parts))
+    return replace(tree, parts=tuple(replace(part, work=certain(part.work)) for part in tree.parts))
 
 
 def run_whole(trials: Trials, before: Found) -> Found:
     """Run the real fit, and share out its time as `before` has it."""
     trials.last_scale = 1
-    return _certain(before.times(trials.fit(trials.rows).seconds / seconds_of(before, trials.machine)))
+    return certain(before.times(trials.fit(trials.rows).seconds / seconds_of(before, trials.machine)))
 
 
 def _predict_seconds(model: Any, X: Any) -> float:

@@ -1,5 +1,6 @@
 """The settings of the leaves that a rehearsal has met, and data of each kind to probe them on afterwards."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -71,6 +72,7 @@ class LeafSettings:
         self._machine = machine
         self._known: dict[object, Setting] = {}
         self._ratios: dict[type, list[float]] = defaultdict(list)  # of real fits' seconds to the formula's
+        self._latest: dict[tuple[type, DataKind], float] = {}
         self.stood_in: set[type] = set()
         self.held: dict[tuple[type, DataKind], FitSpec] = {}
 
@@ -117,12 +119,18 @@ class LeafSettings:
         ratio = statistics.median(self._ratios[type(setting.model)][-_RECALLED:] or [1])
         return ratio * (self.on_rows(setting, rows) if rows else setting.rough)
 
+    def latest_like(self, setting: Setting) -> float:
+        """Return the seconds of the latest real fit of its class on such data, or infinity."""
+        return self._latest.get((type(setting.model), setting.data), math.inf)
+
     def note_timing(self, setting: Setting, seconds: float) -> None:
         setting.timings.append(seconds)
+        self._latest[type(setting.model), setting.data] = seconds
         self._ratios[type(setting.model)].append(seconds / setting.rough)
 
     def note_too_long(self, setting: Setting, seconds: float) -> None:
         setting.is_too_long = True
+        self._latest.pop((type(setting.model), setting.data), None)
         self._ratios[type(setting.model)].append(max(seconds / setting.rough, 1))
 
     def changed(self, setting: Setting, changes: dict[str, Any]) -> Setting:

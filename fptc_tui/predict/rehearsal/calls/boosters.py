@@ -20,6 +20,7 @@ from fptc_tui.predict.rehearsal.trace import Timed
 
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
+_FIRST_SECONDS = 1.5  # of the first booster that is cut short, whose early rounds say little
 _CHEAP_SECONDS = 0.1  # of rounds, that simply run
 _THREADS = "num_threads", "num_thread", "nthread", "nthreads", "n_jobs"
 
@@ -45,7 +46,7 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
 
         def may_run(clock: RoundClock, ahead: float) -> bool:
             return context.may_run(clock.elapsed + ahead) or (
-                clock.rounds < FEWEST_ROUNDS and context.is_whole
+                context.may_run(clock.elapsed) and clock.elapsed < _FIRST_SECONDS
             )
 
         def enough(clock: RoundClock) -> bool:

@@ -1,25 +1,19 @@
 """A fit that is tried for a limited time, since its formula may be far too low."""
 
-import signal
-import threading
+import math
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from types import FrameType
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
 from fptc_tui.instrument.registry import adapter_of
-from fptc_tui.instrument.stack import is_importing_a_library
+from fptc_tui.predict.probing.threads import in_threads
+from fptc_tui.predict.rehearsal.context import TooLong, TraceContext
 
-_SIGNAL = signal.SIGPROF  # scripts take SIGALRM for their own ends, and the time limit has SIGVTALRM
-_AGAIN_SECONDS = 0.05
 _LIBSVM_SECONDS = 5e-9  # for each row in each iteration
-
-
-class TooLong(BaseException):
-    """The fit was ended, and its model is as it was before."""
 
 
 @contextmanager
@@ -31,31 +25,6 @@ def changed(model: Any, changes: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         set_params(model, {key: given[key] for key in changes if key in given}, changes)
-
-
-class _Alarm:
-    """Raises TooLong in the main thread from a time on, until it is stopped."""
-
-    def __init__(self, seconds: float) -> None:
-        self.has_rung, self._is_set, self._stopped = False, True, threading.Event()
-        signal.signal(_SIGNAL, self._ring)
-        threading.Thread(target=self._wait, args=(seconds, threading.get_ident()), daemon=True).start()
-
-    def _wait(self, seconds: float, thread: int) -> None:
-        while not self._stopped.wait(seconds):
-            signal.pthread_kill(thread, _SIGNAL)
-            seconds = _AGAIN_SECONDS
-
-    def _ring(self, _: int, frame: FrameType | None) -> None:
-        # A module must not be left half imported, nor a library's own tidying up be cut off.
-        is_ours = frame is not None and frame.f_code.co_filename == __file__
-        if self._is_set and not (self.has_rung or is_ours or is_importing_a_library(frame)):
-            self.has_rung = True
-            raise TooLong
-
-    def stop(self) -> None:
-        self._is_set = False
-        self._stopped.set()
 
 
 @contextmanager
@@ -70,24 +39,29 @@ def _capped(model: Any, iterations: int) -> Iterator[None]:
         raise TooLong
 
 
-def attempt(fit: Callable[[], Any], model: Any, rows: int, seconds: float) -> Any:
-    """Return what `fit` does, or raise TooLong if it takes longer than this."""
-    before, alarm = dict(vars(model)), _Alarm(seconds)
+def attempt(
+    context: TraceContext, fit: Callable[[], Any], model: Any, rows: int, seconds: float
+) -> tuple[Any, float]:
+    """Return what `fit` does and its seconds. If it takes longer than these, undo it and raise TooLong."""
+    before, until = dict(vars(model)), time.monotonic() + seconds
+    was_ended = False
     is_libsvm = hasattr(model, "cache_size") and getattr(model, "max_iter", 0) == -1
     try:
         with (
+            in_threads(),
             _capped(model, min(round(seconds / rows / _LIBSVM_SECONDS) + 1, 2**30))
             if is_libsvm
-            else nullcontext()
+            else nullcontext(),
         ):
-            return fit()
+            try:
+                context.attempt_until, start = until, time.perf_counter()
+                return fit(), time.perf_counter() - start
+            finally:
+                was_ended, context.attempt_until = context.attempt_until == math.inf, math.inf
     except BaseException as error:
-        alarm.stop()
         # Native code may have turned ours into an error of its own.
-        if not (alarm.has_rung or isinstance(error, TooLong)):
+        if not (was_ended or isinstance(error, TooLong)):
             raise
         vars(model).clear()
         vars(model).update(before)
         raise TooLong from None
-    finally:
-        alarm.stop()

@@ -1,6 +1,5 @@
 """A leaf's fit goes on the trace. It really runs if that is cheap, or else gets a stand-in."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -13,16 +12,16 @@ from fptc_tui.predict.families.boosters import settings as boosters
 from fptc_tui.predict.families.registry import has_formula
 from fptc_tui.predict.families.warm_start import rounds_done
 from fptc_tui.predict.probing.denials import was_denied
-from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
-from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.predict.rehearsal.context import TooLong, TraceContext
 from fptc_tui.predict.rehearsal.leaves import stand_ins
-from fptc_tui.predict.rehearsal.leaves.attempts import TooLong, attempt
+from fptc_tui.predict.rehearsal.leaves.attempts import attempt
 from fptc_tui.predict.rehearsal.loading import training_begins
 from fptc_tui.predict.rehearsal.trace import Fit, Setting, Timed
 from fptc_tui.warning import CodedWarning
 
-_CHEAP_SECONDS = 0.04  # about what a stand-in costs, with its share of a probe
+_CHEAP_SECONDS = 0.04  # about what a stand-in costs, with our own steps
+_FIRST_SECONDS = 0.12  # the same for a new setting, which would need a probe of its own
 _CHEAP_LIMIT = 0.25
 _GUESS_MARGIN = 3  # for a model that has no formula of its own
 _FAILED = CodedWarning("fit-failed", "A fit of {} failed ({}), and is priced as failing at once.")
@@ -71,7 +70,10 @@ def _time_limit(context: TraceContext, call: TracedCall, setting: Setting, share
         expected *= _GUESS_MARGIN
     if context.may_run(expected):
         return max(context.whole_seconds - context.spent(), _CHEAP_LIMIT)
-    return _CHEAP_LIMIT * (expected < _CHEAP_SECONDS)
+    if setting.timings:
+        return _CHEAP_LIMIT * (expected < _CHEAP_SECONDS)
+    # A formula may make far too much of a parameter, so the latest fit on such data counts too.
+    return _CHEAP_LIMIT * (min(expected, context.settings.latest_like(setting)) < _FIRST_SECONDS)
 
 
 def _really(
@@ -80,14 +82,11 @@ def _really(
     goes_on = getattr(call.model, "warm_start", False) or any(
         "_model" in key for key in call.given.fit_params
     )
-    start = time.perf_counter()
     try:
-        with in_threads():
-            result = attempt(call.run, call.model, setting.shape.rows, limit)
+        result, seconds = attempt(context, call.run, call.model, setting.shape.rows, limit)
     except TooLong:
         context.settings.note_too_long(setting, limit)
         raise
-    seconds = time.perf_counter() - start
     context.marks.note_real(call.model)
     if goes_on:  # which says nothing of another fit of its setting
         context.add(Timed(name, context.place(), Work(seconds, evidence="measured"), call.kind, trains=True))

@@ -18,8 +18,8 @@ from fptc_tui.predict.probing.denials import was_denied
 from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.rehearsal.calls.traced_call import TracedCall
-from fptc_tui.predict.rehearsal.context import TraceContext
-from fptc_tui.predict.rehearsal.leaves.attempts import TooLong, attempt, changed
+from fptc_tui.predict.rehearsal.context import TooLong, TraceContext
+from fptc_tui.predict.rehearsal.leaves.attempts import attempt, changed
 from fptc_tui.predict.rehearsal.leaves.marks import Mark
 from fptc_tui.predict.rehearsal.trace import Prediction, Setting
 
@@ -106,8 +106,8 @@ def _fit_grown(
         rows *= 2
     sample = Sampler(_with_weight(spec)).sample(rows)
     limit = _SHAPE_SECONDS if must_grow else _MARGIN * allowed
-    with swallowing("a stand-in with all its rounds"), in_threads(), warnings.catch_warnings(action="ignore"):
-        return attempt(lambda: call.run_on(sample), model, sample.rows, limit), sample
+    with swallowing("a stand-in with all its rounds"), warnings.catch_warnings(action="ignore"):
+        return attempt(context, lambda: call.run_on(sample), model, sample.rows, limit)[0], sample
     raise TooLong
 
 

@@ -116,7 +116,7 @@ class LeafPrices:
         larger = self._context.settings.on_rows(setting, _LARGER * setting.shape.rows)
         growth = math.log(larger / setting.rough, _LARGER)
         return structs.replace(
-            work, evidence="measured", growth=growth, fixed=min(priors.CALL_SECONDS, work.seconds)
+            estimator_probe.certain(work), growth=growth, fixed=min(priors.CALL_SECONDS, work.seconds)
         )
 
     def _outline(self, setting: Setting) -> Work:

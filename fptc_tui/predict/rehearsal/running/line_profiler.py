@@ -1,5 +1,6 @@
-"""A thread beside rehearsed code. It sees which lines the time goes to, and ends the run at its limit."""
+"""A thread beside rehearsed code. It sees which lines the time goes to, and ends a run at its limit."""
 
+import math
 import signal
 import threading
 import time
@@ -8,8 +9,8 @@ from contextlib import contextmanager
 from types import FrameType
 
 from fptc_tui.instrument.script import line_at
-from fptc_tui.instrument.stack import frame_of, inside_the_users_call, places_of
-from fptc_tui.predict.rehearsal.context import OutOfTime, TraceContext
+from fptc_tui.instrument.stack import frame_of, inside_the_users_call, is_importing_a_library, places_of
+from fptc_tui.predict.rehearsal.context import OutOfTime, TooLong, TraceContext
 from fptc_tui.tree import Place
 
 _INTERVAL_SECONDS = 0.02
@@ -60,11 +61,19 @@ class LineProfiler:
             if places and places[0] != told and now > told_at + _TELLING_SECONDS:
                 told, told_at = places[0], now
                 self._tell(told)
-            if now > context.until:  # again and again, since a bare `except` may swallow it
+            if now > min(
+                context.until, context.attempt_until
+            ):  # again and again, since a bare `except` may swallow it
                 signal.pthread_kill(context.thread, _SIGNAL)
             seen = now
 
     def _interrupt(self, _: int, frame: FrameType | None) -> None:
+        # A module must not be left half imported.
+        if time.monotonic() > self._context.attempt_until and not is_importing_a_library(frame):
+            self._context.attempt_until = math.inf  # only once, so that the library can tidy up
+            raise TooLong
+        if time.monotonic() < self._context.until:
+            return
         # Our own steps are short, and must not be left half done.
         if TraceContext.here() and not (frame and frame.f_globals.get("__name__", "").startswith(_OURS)):
             raise OutOfTime
