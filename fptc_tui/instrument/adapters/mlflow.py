@@ -24,7 +24,9 @@ class TrackingStore(TrackerAddress):
         self.is_remote = scheme not in ("", "file", "sqlite") or address.startswith("databricks")
 
     def run_locally(self) -> Any:
-        return self.run(store_uri=f"sqlite:///{tempfile.gettempdir()}/fptc-tui-mlflow.db")
+        folder = f"{tempfile.gettempdir()}/fptc-tui-mlflow"
+        files = {"artifact_uri": folder} if "artifact_uri" in self.given else {}
+        return self.run(store_uri=f"sqlite:///{folder}.db", **files)
 
 
 class ModelStore(TrackingStore):

@@ -20,6 +20,10 @@ _GATE = CodedWarning(
     "The code decides by a score at {}, which a rehearsal cannot give. This is the time if the model "
     "is good, and the interval covers the other case.",
 )
+_MAYBE = CodedWarning(
+    "quality-gate",
+    "The code decides at {} by what may be a stand-in's score. The interval covers both cases.",
+)
 _LOOP = CodedWarning(
     "chosen-by-score",
     "The loop at {} ends by the score at {}, which a rehearsal cannot give. It is priced to its limit, "
@@ -75,10 +79,28 @@ class Gate:
             context.note_gate(facts)
         return facts.if_good != (context.scores_poorly and bool(facts.training) and not facts.must_pass)
 
+    def _either(self, context: TraceContext, found: bool) -> bool:
+        """Decide a comparison of which nothing says which side is the good one."""
+        facts = self._facts
+        if facts.must_pass and found == facts.if_good:
+            return found
+        context.warn((_GATE if facts.must_pass else _MAYBE).format(line_name(facts.place)))
+        context.note_gate(facts)
+        return facts.if_good if facts.must_pass else found != context.scores_poorly
+
     @hidden
     def compare(self, comparison: Callable[..., Any], *operands: Any) -> Any:
         found, context = comparison(*operands), TraceContext.here()
-        if not context or context.is_whole or not _is_score(operands[self._facts.operand]):
+        if not context or context.is_whole:
+            return found
+        if self._facts.operand is None:
+            is_doubtful = context.stand_ins and context.predictions and any(map(_is_score, operands))
+            return (
+                self._either(context, bool(found))
+                if is_doubtful and not getattr(found, "shape", None)
+                else found
+            )
+        if not _is_score(operands[self._facts.operand]):
             return found
         if not getattr(found, "shape", None):
             return self._result(context, bool(found))

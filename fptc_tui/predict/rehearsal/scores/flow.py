@@ -17,6 +17,7 @@ _KEPT_SCORES = re.compile(
     r"best_(model_)?(score_?|values?)|\w+_scores?_|cv_results_?|evals_result_?|history|(best_)?loss_(curve_)?"
     r"|inertia_|callback_metrics"
 )
+_READS = re.compile(r"(safe_)?loads?|read(_\w+)?|get_run|search_runs|fetch(one|all)")
 _SUMMARIES = {"mean", "nanmean", "fmean", "average", "median", "sum", "sqrt", "norm", "corrcoef"}
 _FORGETTING = {
     "len",
@@ -42,7 +43,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Fact(NamedTuple):
     """What a value comes from."""
 
-    source: Literal["prediction", "score"] | ast.Compare
+    source: Literal["prediction", "score", "file"] | ast.Compare
     sign: int = 1  # -1 where less is better
 
 
@@ -149,13 +150,15 @@ class ScoreFlow:
             for key, facts in named.items():
                 self._facts[f".{key}"] |= facts
         holder = call.func.value if isinstance(call.func, ast.Attribute) else None
-        inputs = set().union(*given, *named.values(), self._of(holder) if holder else ())
+        inputs = set().union(*given, *named.values(), self._of(holder or call.func))
         if holder and name in _COLLECTING:
             self._store(holder, inputs)
         if name in self._functions and (returned := self._facts.get((name, "returns"))):
             return returned
         if name in _FORGETTING or (name.startswith("fit") and is_training(name)):
             return set()
+        if _READS.fullmatch(name):
+            return {Fact("file")}
         if _PREDICTIONS.fullmatch(name):
             return {Fact("prediction")}
         is_libraries = name not in self._functions or (holder is not None and name == "score")
@@ -176,9 +179,14 @@ class ScoreFlow:
             else 0
             for operand, side in zip(operands, sides, strict=True)
         ]
-        if any(signs) and all(isinstance(each, _ORDERINGS) for each in node.ops):
+        is_ordering = all(isinstance(each, _ORDERINGS) for each in node.ops)
+        if any(signs) and is_ordering:
             self.sides[node] = signs
             return {Fact(node)} | {each for each in facts if isinstance(each.source, ast.Compare)}
+        # It may still be a score, by a metric that we do not know or by way of a file.
+        if is_ordering and any(isinstance(each.source, str) for each in facts):
+            self.sides[node] = signs
+            facts.add(Fact(node))
         sign = -1 if isinstance(node.ops[0], ast.NotEq) else 1
         return {Fact("prediction", sign) if each.source == "prediction" else each for each in facts}
 
@@ -196,6 +204,7 @@ class ScoreFlow:
                     {Fact("score")} if name.startswith("cv_results") else set()
                 )  # a search hands it to `refit`
                 facts = self._facts.get(self._key(name), set()) | kept
+                facts |= self._facts.get((name, "returns"), set())  # a function that is handed on
                 sign = _named_sign(name.lower().split("_")) if facts else None
                 return {Fact("score", sign) if sign and each.source == "score" else each for each in facts}
             case ast.Attribute(ast.Attribute(_, "best_trial"), "value"):

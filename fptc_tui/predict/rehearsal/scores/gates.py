@@ -17,7 +17,7 @@ _ENDLESS = {"count", "cycle", "repeat"}
 @dataclass(eq=False)
 class GateFacts:
     place: Place
-    operand: int  # that holds the score
+    operand: int | None  # that holds the score; None if it only may compare one
     if_good: bool  # its result for a good model, or for one that beats its rival
     has_rival: bool  # it compares with another score, and not with a threshold
     must_pass: bool = False  # its other result ends the job with an error
@@ -27,6 +27,10 @@ class GateFacts:
     training: list[tuple[str, range]] = field(
         default_factory=list
     )  # the lines of the calls that it decides on
+
+    @property
+    def matters(self) -> bool:
+        return self.operand is not None or self.must_pass or bool(self.training and not self.loop)
 
 
 def span_of(node: ast.expr) -> Span:
@@ -55,6 +59,8 @@ def _needed(test: ast.expr, result: bool) -> Iterator[tuple[ast.expr, bool]]:
 def _facts_of(node: ast.Compare, signs: list[int], file: str) -> GateFacts:
     operands = node.left, *node.comparators
     scored = [position for position, sign in enumerate(signs) if sign]
+    if not scored:
+        return GateFacts((file, node.lineno), None, True, has_rival=False)
     own = min(scored, key=lambda position: is_reference(operands[position]))
     is_greater = isinstance(node.ops[0], ast.Gt | ast.GtE) == (own == 0)
     has_rival = len(scored) > 1 or (isinstance(operands[own], ast.BinOp) and is_reference(operands[own]))
@@ -86,6 +92,8 @@ class Gates:
             self.by_file[file] = {span_of(node): facts for node, facts in found.items()}
         for file, tree in trees.items():
             self._read(tree.body, file, None)
+        for file in trees:
+            self.by_file[file] = {span: facts for span, facts in self.by_file[file].items() if facts.matters}
 
     def _trains(self, function: str) -> bool:
         return function in self._training_functions or is_training(function) or function == "cv"
