@@ -13,7 +13,7 @@ from IPython.core.error import UsageError
 from fptc_tui.api import rehearse
 from fptc_tui.cli.common import DURATION, Parsed, options, sandbox_options
 from fptc_tui.errors import InputError
-from fptc_tui.instrument.programs.cells import Cell
+from fptc_tui.instrument.programs.cells import CodeCell
 from fptc_tui.instrument.programs.notebook import LiveCell
 from fptc_tui.live.tracking import track_cell
 from fptc_tui.predict.core.estimate import Estimate
@@ -58,7 +58,7 @@ class CellMagics:
 
         It takes --budget, --cores, --scale, --trust, --allow-loading and --allow-network.
         """
-        cell, known = Cell("this cell", f"\n{text}"), self._shell.user_ns
+        cell, known = CodeCell("this cell", f"\n{text}"), self._shell.user_ns
         code = compile(cell.python(self._shell.transform_cell), cell.file, "exec")
         used = {name for name in _names_in(code) if name in known and name not in self._shell.user_ns_hidden}
         try:

@@ -16,6 +16,8 @@ import fptc_store
 import fptc_tui
 from fptc_store import Store
 from fptc_tui import cli as command_line
+from fptc_tui.predict import rehearsing
+from fptc_tui.predict.rehearsing import WHOLE_SECONDS
 from fptc_tui.predict.worker.client import preload
 from fptc_tui.sandbox.protection import Protection
 from tests import cluster as real_slurm
@@ -36,12 +38,20 @@ def store(tmp_path, monkeypatch):
     """Every test has a store and a working folder of its own, and leaves no process behind."""
     monkeypatch.setenv("FPTC_STORE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
+    # The tests' code is short, and would otherwise simply be run. Those of that ask for `whole_runs`.
+    monkeypatch.setattr(rehearsing, "WHOLE_SECONDS", 0)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     # No test may reach a cluster that this machine belongs to, nor take itself for one of its jobs.
     monkeypatch.setenv("SLURM_CONF", os.devnull)
     monkeypatch.delenv("SLURMD_NODENAME", raising=False)
     yield Store(tmp_path / "store")
     for process in our_processes(tmp_path):
         process.kill()
+
+
+@pytest.fixture
+def whole_runs(monkeypatch, store):
+    monkeypatch.setattr(rehearsing, "WHOLE_SECONDS", WHOLE_SECONDS)
 
 
 @dataclass

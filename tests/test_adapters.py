@@ -94,12 +94,19 @@ EXAMPLES = {
     ),
     "tqdm": ("import tqdm\nprint(sum(tqdm.trange(3)))", None),
     "pandas": ("import pandas as pd\nprint([len(rows) for _, rows in pd.DataFrame(X).groupby(y)])", None),
+    "shap": (
+        "import shap\nfrom sklearn.tree import DecisionTreeRegressor as Tree\n"
+        "print(shap.TreeExplainer(Tree(max_depth=3, random_state=0).fit(X, y)).shap_values(X[:9])[0])",
+        None,
+    ),
+    "mlflow": ("import mlflow\nprint(mlflow.get_experiment('0').name)", None),
 }
-HEAVY = "torch", "keras", "lightning", "pytorch-lightning", "transformers", "skorch"
+HEAVY = "torch", "keras", "lightning", "pytorch-lightning", "transformers", "skorch", "shap", "mlflow"
 NOT_TRAINING = (
     "joblib",
     "tqdm",
     "pandas",
+    "mlflow",
 )  # Optuna's example fits nothing either, but a study counts as training
 
 

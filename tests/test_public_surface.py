@@ -34,12 +34,12 @@ ASKING = (
     + SLURM
 )
 OPTIONS = {
-    "predict": ASKING + " --rows --features --classes --format --script --trust --allow-network --no-save"
+    "predict": ASKING + " --rows --features --classes --format --script -m --trust --allow-network --no-save"
     " --allow-loading --show-output",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
-    "watch": "--name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading",
-    "submit": "--cores --time --mem --dry-run --wait --name --deadline --budget --no-rehearsal --trust"
+    "watch": "-m --name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading",
+    "submit": "-m --cores --time --mem --dry-run --wait --name --deadline --budget --no-rehearsal --trust"
     " --allow-network --allow-loading" + SLURM,
     "doctor": "--json",
     "jobs": "--json --limit",
@@ -73,7 +73,8 @@ KEYS = {
     "predict sklearn:wine --model forest --grid max_depth=2,3 --cv 2 --deadline 1h": {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
         " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
-        " host partition core_hours enough_cores sandbox blocked id warning_codes device device_peak_bytes",
+        " host partition core_hours enough_cores sandbox blocked id warning_codes device device_peak_bytes"
+        " scale",
         "scaling": "cores seconds low high",
         "tree": "name seconds count file line loop parts",
         "breakdown": "name seconds",
@@ -264,7 +265,9 @@ def test_rehearse_keeps_its_arguments_and_the_fields_of_its_answer():
         Path("done").write_text("")
         raise KeyError
 
-    guess = fptc_tui.rehearse(call, "1m", cores=4, trust=True, allow_loading=False, allow_network=False)
+    guess = fptc_tui.rehearse(
+        call, "1m", cores=4, scale=1, trust=True, allow_loading=False, allow_network=False
+    )
     [fit] = (each for each in guess.tree if each.name == "DecisionTreeClassifier.fit")
     assert (fit.count, fit.file, fit.parts) == (1, __file__, ()) and fit.seconds > 0
     assert guess.sandbox in ("namespaces", "landlock", "none") and guess.blocked == []

@@ -123,10 +123,10 @@ def test_the_boosters_own_functions_run_a_few_rounds_on_data_that_the_caller_mad
     light = {"objective": "binary", "verbose": -1, "num_threads": 1}
 
     def call():
-        report(lightgbm.train(light | {"num_iterations": 2000}, binned).num_trees())
+        report(lightgbm.train(light | {"num_iterations": 2000}, binned).model_to_string().count("Tree="))
         report(len(lightgbm.cv(light, binned, 2000).popitem()[1]))
         report(len(xgboost.cv({"nthread": 1}, matrix, 2000)))
-        report((booster := xgboost.train({"nthread": 1}, matrix, 2000)).num_boosted_rounds())
+        report(len(list(booster := xgboost.train({"nthread": 1}, matrix, 2000))))
         booster.predict(matrix)
 
     guess = rehearse(call, cores=8)

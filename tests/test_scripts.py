@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from fptc_tui.predict.rehearsal.running.conditions import doubts
 
 from fptc_tui.instrument.script import Script
 from fptc_tui.predict import rehearsing
@@ -83,8 +82,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
     [
         ("subprocess.run(['cp', 'absent', 'model.joblib'], check=True)", "CalledProcessError"),
         ("open('absent.csv')", "absent.csv"),
-        ("assert model.score(X, y) > 0.99", "stand-ins"),
-        ("if model.score(X, y) > 0.99:\n    model.fit(X, y)", "did not run"),
+        ("assert (model.predict(X) == y).all()", "stand-ins"),
         ("input()", "waits for input"),
         ("__import__('argparse').ArgumentParser().error('no --data')", "no --data"),
         ("os.abort()", "SIGABRT"),
@@ -94,8 +92,8 @@ def test_a_script_that_stops_early_is_priced_so_far_and_meets_no_deadline(rehear
     answer = rehearsed(line, "--deadline", "10h")
     assert not answer["complete"] and not answer["meets_deadline"] and reason in answer["stopped"]["reason"]
     assert "RandomForestClassifier.fit" in [branch["name"] for branch in answer["tree"]]
-    assert ("stand-in" in answer["stopped"]["reason"]) == (reason in ("stand-ins", "did not run"))
-    assert reason == "SIGABRT" or answer["stopped"]["line"] == 5 + line.count("\n")
+    assert ("stand-in" in answer["stopped"]["reason"]) == (reason == "stand-ins")
+    assert reason == "SIGABRT" or answer["stopped"]["line"] == 5
 
 
 @needs_sandbox
@@ -258,7 +256,7 @@ def test_python_asks_for_trust_in_its_own_words(machine):
     [
         ("--script absent.py", "no script"),
         ("--script .", "no script"),
-        ("--script notes.ipynb", "nbconvert"),
+        ("--script run.sh", "the one that it runs"),
         ("--script broken.py", "line 2"),
         ("--script broken.py --model forest", "--model does not go with"),
         ("--script broken.py --rows 5", "after `--`"),
@@ -271,27 +269,6 @@ def test_bad_questions_name_the_cause(cli, words, cause):
     Path("broken.py").write_text("\nprint 5")
     outcome = cli("predict", *words.split())
     assert outcome.status == 2 and cause in outcome.err
-
-
-@pytest.mark.parametrize(
-    ("source", "found"),
-    [
-        ("if score > best:\n    final.fit()", [(3, True)]),
-        ("if score < 0.9:\n    sys.exit()\nfinal.fit()", [(4, True)]),
-        ("def refit():\n    final.fit()\nif score >= best:\n    refit()", [(5, True)]),
-        ("while score < goal:\n    model.fit()  # ran", [(2, False)]),
-        ("for n in sizes:\n    model.fit()  # ran\n    if score < best:\n        break", [(2, False)]),
-        ("for n in sizes:\n    model.fit()  # ran\n    if score > best:\n        best = score", []),
-        ("if rate > 0.5:\n    exit()\nmodel.fit()  # ran\nif args.tune:\n    search.fit()", []),
-        ("if args.tune:\n    search.fit()", []),
-        ("if len(rows) > limit or args.trials > 0:\n    search.fit()", []),
-        ("def unused():\n    if score > best:\n        final.fit()", []),
-    ],
-)
-def test_training_behind_a_comparison_is_doubted(source, found):
-    (path := Path("train.py").absolute()).write_text(text := "model.fit()  # ran\n" + source)
-    ran = {(str(path), n) for n, line in enumerate(text.splitlines(), 1) if line.endswith("# ran")}
-    assert [(doubt.place[1], doubt.skipped) for doubt in doubts(ran)] == found
 
 
 @needs_sandbox

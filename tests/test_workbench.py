@@ -43,7 +43,7 @@ async def test_a_script_in_the_place_of_data_is_rehearsed(store, keys):
         for key, shown in zip(keys, ["Time my training", "Press n"], strict=False):
             await see(pilot, shown)
             await pilot.press(key)
-        await fill(pilot, data="book.ipynb")
+        await fill(pilot, data="run.sh")
         await see(pilot, "is no Python script")
         await fill(pilot, data="train.py", deadline="2m")
         await see(pilot, "Enter rehearses it")

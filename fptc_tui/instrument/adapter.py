@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -48,6 +49,8 @@ class Adapter:
     offline: Mapping[str, str] = field(
         default_factory=dict
     )  # variables that keep it to what it has downloaded
+
+    unlogged: Callable[[], AbstractContextManager[Any]] | None = None  # keeps it from logging our own fits
 
     # How to make a stand-in.
     remake: Callable[[Any], Any] = _from_its_params  # an unfitted copy, where `clone` refuses

@@ -123,6 +123,12 @@ class ExplanationCall(Call, ABC):
         """Return a result's rows at these positions."""
 
 
+class MethodLookup(Call):
+    """A library fetches a method in order to wrap it, as autologging does."""
+
+    is_of_an_estimator: bool
+
+
 class TrackerAddress(Call, ABC):
     """An experiment tracker opens the store that keeps its runs."""
 

@@ -16,7 +16,7 @@ import wrapt
 
 from fptc_store.log import LOG
 from fptc_tui.instrument.adapter import Adapter
-from fptc_tui.instrument.events import FIT_METHODS, Call, EstimatorCall
+from fptc_tui.instrument.events import FIT_METHODS, Call, EstimatorCall, MethodLookup
 from fptc_tui.instrument.hiding import UNSEEN, hidden
 from fptc_tui.instrument.names import Names, missing
 from fptc_tui.instrument.registry import ADAPTERS, adapter_of
@@ -41,6 +41,7 @@ _originals: dict[tuple[Any, str], tuple[Any, Any]] = {}  # with what stands in t
 _hooked: set[type | Adapter] = set()
 _unsupported: set[Adapter] = set()
 _lock = threading.RLock()
+_HOOKED_INSIDE = "_fptc_hooked"  # on a function, from which `functools.wraps` carries it to its wrappers
 
 
 @hidden
@@ -70,8 +71,38 @@ class _Method:
         with UNSEEN:
             return _tell(self._event, self._name, self.__wrapped__, arguments, keywords)
 
+    def __eq__(self, other: object) -> bool:  # a library that wraps methods may check that it is a plain one
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
     def __reduce__(self) -> Any:
         return getitem, ([self.__wrapped__], 0)
+
+
+@functools.cache
+def _intercepting(original: Any) -> Any:
+    @functools.wraps(original)
+    @hidden
+    def method(*arguments: Any, **keywords: Any) -> Any:
+        with UNSEEN:
+            return _tell(EstimatorCall, original.__name__, original, arguments, keywords)
+
+    vars(method)[_HOOKED_INSIDE] = True
+    return method
+
+
+def hook_inside_wrapper(call: MethodLookup) -> Any:
+    """Hand over a hooked method, so that what the wrapper does around a fit is no part of that fit."""
+    found = call.run()
+    plain = found.__wrapped__ if isinstance(found, _Method) else found
+    is_wanted = call.is_of_an_estimator and _is_hookable(plain) and plain.__name__ in _listeners[-1].methods
+    return _intercepting(plain) if is_wanted else found
+
+
+def _is_hookable(method: Any) -> bool:
+    return inspect.isfunction(method) and _HOOKED_INSIDE not in vars(method)
 
 
 def _replace(owner: Any, name: str, hooked: Any) -> None:
@@ -81,11 +112,9 @@ def _replace(owner: Any, name: str, hooked: Any) -> None:
 
 def _hook_methods(kind: type, event: type[Call]) -> None:
     for name in (event.methods or _listeners[-1].methods) & vars(kind).keys():
-        if inspect.isfunction(method := vars(kind)[name]):
+        if _is_hookable(method := vars(kind)[name]):
             _replace(kind, name, _Method(method, name, event))
-        elif type(method).__module__.startswith("sklearn.") and inspect.isfunction(
-            getattr(method, "fn", None)
-        ):
+        elif type(method).__module__.startswith("sklearn.") and _is_hookable(getattr(method, "fn", None)):
             _replace(method, "fn", _Method(method.fn, name, event))  # behind `available_if`
 
 

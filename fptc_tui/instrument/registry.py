@@ -1,5 +1,6 @@
 """Every adapter. A new library is one module in `adapters`, and one line here."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -86,6 +87,10 @@ def is_inferring() -> bool:
 
 def started_device() -> Device | None:
     return _first_answer("started_device")
+
+
+def unlogged() -> AbstractContextManager[Any]:
+    return _first_answer("unlogged") or nullcontext()
 
 
 def is_out_of_device_memory(error: BaseException) -> bool:

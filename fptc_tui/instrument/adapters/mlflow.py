@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlparse
 
 from fptc_tui.instrument.adapter import Adapter
-from fptc_tui.instrument.events import TrackerAddress
+from fptc_tui.instrument.events import MethodLookup, TrackerAddress
 from fptc_tui.instrument.names import Names
 
 _TRACKING, _MODELS = "tracking._tracking_service", "tracking._model_registry"
@@ -34,6 +34,11 @@ class ModelStore(TrackingStore):
         return sys.modules["mlflow"].get_registry_uri()
 
 
+class Autologging(MethodLookup):
+    def read(self) -> None:
+        self.is_of_an_estimator = hasattr(self.given["obj"], "get_params") or self.given["name"] == "fn"
+
+
 ADAPTER = Adapter(
     "mlflow",
     oldest="3.19",
@@ -41,7 +46,12 @@ ADAPTER = Adapter(
     functions={
         f"{_TRACKING}.registry.TrackingStoreRegistry.get_store": TrackingStore,
         f"{_MODELS}.registry.ModelRegistryStoreRegistry.get_store": ModelStore,
+        "utils.gorilla.get_original_attribute": Autologging,
     },
-    needs=(Names(f"mlflow.{_TRACKING}.registry", "TrackingStoreRegistry.get_store", "store_uri"),),
+    needs=(
+        Names(f"mlflow.{_TRACKING}.registry", "TrackingStoreRegistry.get_store", "store_uri"),
+        Names("mlflow.utils.autologging_utils", "disable_autologging"),
+    ),
+    unlogged=lambda: sys.modules["mlflow.utils.autologging_utils"].disable_autologging(),
     offline={"MLFLOW_DISABLE_TELEMETRY": "true"},
 )

@@ -19,7 +19,7 @@ def _transform(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Cell:
+class CodeCell:
     file: str  # as places name it
     text: str
     may_fail: bool = False

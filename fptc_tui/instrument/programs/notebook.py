@@ -13,7 +13,7 @@ from typing import Any
 from fptc_tui.errors import InputError
 from fptc_tui.imports import own_imports
 from fptc_tui.instrument.hiding import UNSEEN, hidden
-from fptc_tui.instrument.programs.cells import Cell
+from fptc_tui.instrument.programs.cells import CodeCell
 from fptc_tui.instrument.script import Hooks, Script
 from fptc_tui.measure.process import cause_of
 
@@ -55,9 +55,9 @@ class Notebook(Script):
             if text.strip() and "skip-execution" not in tags
         ]
 
-    def _cells(self) -> list[Cell]:
+    def _cells(self) -> list[CodeCell]:
         path = Path(self.path).absolute()
-        return [Cell(f"{path}:cell {number}", *rest) for number, *rest in self._sources]  # type: ignore[arg-type]
+        return [CodeCell(f"{path}:cell {number}", *rest) for number, *rest in self._sources]  # type: ignore[arg-type]
 
     @cached_property
     def source(self) -> bytes:
@@ -92,7 +92,7 @@ class Notebook(Script):
 class LiveCell:
     """A cell of a running notebook with the variables that it uses, to be run in another process."""
 
-    cell: Cell
+    cell: CodeCell
     variables: dict[str, Any]
     anchor: FunctionType  # whose globals are those of the notebook's functions, wherever they are unpickled
     __name__ = "this cell"

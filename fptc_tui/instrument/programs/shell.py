@@ -6,7 +6,6 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -15,7 +14,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from fptc_tui.instrument.hiding import UNSEEN, hidden
-from fptc_tui.instrument.programs.cells import Cell
+from fptc_tui.instrument.programs.cells import CodeCell
 from fptc_tui.instrument.script import LATER_CELLS, Hooks
 
 _BODY = "__fptc_cell__"
@@ -30,7 +29,7 @@ _INSTALL = re.compile(
 )
 
 
-class _Shell(InteractiveShell):
+class _NotebookShell(InteractiveShell):
     on_install: Callable[[str], object] | None = None
     error: BaseException | None = None  # that a magic has caught, and would only have shown
 
@@ -69,22 +68,22 @@ class _Shell(InteractiveShell):
             )
 
 
-def _start(namespace: dict[str, Any], folder: str) -> _Shell:
+def _start(namespace: dict[str, Any], folder: str) -> _NotebookShell:
     config = Config({"HistoryManager": {"enabled": False}})
     if find_spec("matplotlib_inline"):  # so that `plt.show()` waits for no window
         os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     InteractiveShell.clear_instance()
     is_main = vars(main := sys.modules["__main__"]) is namespace  # so that its classes can be pickled
     home = {"user_module": main} if is_main else {"user_ns": namespace}
-    return _Shell.instance(config=config, ipython_dir=folder, **home)
+    return _NotebookShell.instance(config=config, ipython_dir=folder, **home)
 
 
-def _remember(cell: Cell, python: str) -> None:
+def _remember(cell: CodeCell, python: str) -> None:
     linecache.cache[cell.file] = 0, None, python.splitlines(keepends=True), cell.file
 
 
 @hidden
-def _run(shell: _Shell, cell: Cell, hooks: Hooks) -> None:
+def _run(shell: _NotebookShell, cell: CodeCell, hooks: Hooks) -> None:
     _remember(cell, python := cell.python(shell.transform_cell))
     body: Callable[[], object] = partial(exec, hooks.compiler(python, cell.file), shell.user_ns)
     for depth, (name, options) in enumerate(reversed(cell.split()[0])):
@@ -101,7 +100,7 @@ def _run(shell: _Shell, cell: Cell, hooks: Hooks) -> None:
 
 
 @hidden
-def run_cells(cells: Sequence[Cell], namespace: dict[str, Any], hooks: Hooks) -> None:
+def run_cells(cells: Sequence[CodeCell], namespace: dict[str, Any], hooks: Hooks) -> None:
     with tempfile.TemporaryDirectory() as folder:
         shell = _start(namespace, folder)
         if hooks.on_install:
@@ -111,5 +110,9 @@ def run_cells(cells: Sequence[Cell], namespace: dict[str, Any], hooks: Hooks) ->
             LATER_CELLS[cell.file] = [each.file for each in cells[position:]]
         with UNSEEN:
             for cell in cells:
-                with suppress(*[Exception] * cell.may_fail):
+                try:
                     _run(shell, cell, hooks)
+                except Exception as error:
+                    if not cell.may_fail:
+                        raise
+                    print(f"{cell.file} raised {error!r}, as its tag allows.", file=sys.stderr)

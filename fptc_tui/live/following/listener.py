@@ -1,7 +1,7 @@
 """A running job's handler of each call that an adapter intercepts. Every call really runs."""
 
 from fptc_tui.instrument import events
-from fptc_tui.instrument.hooks import Listener
+from fptc_tui.instrument.hooks import Listener, hook_inside_wrapper
 from fptc_tui.live.following import fits, iterations, loops, studies
 from fptc_tui.live.steps import roots
 
@@ -16,6 +16,7 @@ def _tell_once(fault: str) -> None:
 
 LISTENER = Listener(
     {
+        events.MethodLookup: hook_inside_wrapper,
         events.EstimatorCall: fits.follow_estimator,
         events.TrainingCall: fits.follow_training,
         events.LoopCall: loops.follow,

@@ -85,6 +85,7 @@ def install() -> None:
         events.BoosterPrediction: _traced(_late(late.boosters, "predict")),
         events.LoopCall: _traced(_late(late.loops, "run")),
         events.ExplanationCall: _traced(_late(late.explanations, "run")),
+        events.MethodLookup: hooks.hook_inside_wrapper,
         events.TrackerAddress: trackers.redirect,
         events.PoolCall: _traced(lambda _, call: call.if_skipped),
         events.StudyCall: _traced(studies.run, trains=True),

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
+from fptc_tui.instrument.registry import unlogged
 from fptc_tui.instrument.stack import without_our_frames
 from fptc_tui.log import swallowing
 from fptc_tui.predict.rehearsal.order import RehearsalOrder
@@ -56,5 +57,6 @@ def rehearse(
             traceback.print_exception(without_our_frames(run.error), file=sys.__stderr__)
     _send_output(nowhere, True)
     warnings.simplefilter("ignore")  # the code may have made them errors
-    for work in works:
-        send(Rehearsed(work, writes, True, run.stop, run.unseen_gate))
+    with unlogged():
+        for work in works:
+            send(Rehearsed(work, writes, True, run.stop, run.unseen_gate))

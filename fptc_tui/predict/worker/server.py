@@ -44,6 +44,7 @@ def preload() -> None:
     import fptc_tui.predict.worker.attempts  # noqa: F401
 
     late.estimators(), late.boosters(), late.loops()
+    Environment.here()  # under an overlay, threadpoolctl finds a library loaded earlier only if it did before
 
 
 def serve(channel: Channel, sandbox: Sandbox, output: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from fptc_tui.analysis import priors
 from fptc_tui.data.rows import row_count, take
 from fptc_tui.instrument.events import ExplanationCall
+from fptc_tui.instrument.registry import unlogged
 from fptc_tui.log import swallowing
 from fptc_tui.predict.core.estimators import variant
 from fptc_tui.predict.core.work import Work
@@ -68,7 +69,7 @@ def _walking(context: TraceContext, call: ExplanationCall) -> Any:
     """Explain by a model's trees."""
     explainer, times, spread = call.explainer, 1.0, 0.0
     if mark := hasattr(call.trees, "get_params") and context.marks.of(call.trees):
-        with swallowing("explaining trees of the real size"), in_threads():
+        with swallowing("explaining trees of the real size"), in_threads(), unlogged():
             model, times, spread = _real_trees(context, mark.setting)
             explainer = call.like_it_for(model)
         if explainer is call.explainer:
