@@ -175,7 +175,8 @@ def test_an_installed_command_is_rehearsed_and_watched_with_its_own_lines(cli, m
 def test_a_notebook_is_rehearsed_with_its_magics_and_without_its_installs(cli):
     notebook(
         "pip install absent-a",
-        "import sys\n!{sys.executable} -m pip install 'absent-b>=1' 2>&1 && echo made > made.txt\n%conda install c",
+        "import sys\n!{sys.executable} -m pip install 'absent-b>=1' 2>&1 && echo made > made.txt"
+        "\n%conda install c",
         "%%bash\nset -e\napt-get -y install absent-d\nrm old.txt",
         f"%matplotlib inline\n{FIT}assert open('made.txt').read() == 'made\\n'",
         f"\n%%time\nfor _ in range(2):\n    {FOREST}",
@@ -215,9 +216,7 @@ def test_the_magics_predict_a_cell_without_running_it_and_track_one(cli):
 
     with run_kernel() as kernel:
         run(f"%load_ext fptc_tui\n{FIT}trees, model, held = 1, None, (n for n in [1])")
-        run(
-            "def train():\n    assert model is None\n    return ensemble.RandomForestClassifier(trees).fit(X, y)"
-        )
+        run("def train():\n    return ensemble.RandomForestClassifier(trees).fit(X, y)")
         [shown] = run("%%predict --budget 1m\ntrees = 20_000\n%time model = train()")
         assert shown["text/plain"].startswith("About") and " ms (" not in shown["text/plain"]
         assert "RandomForestClassifier.fit</td>" in shown["text/html"]

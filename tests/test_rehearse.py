@@ -143,7 +143,14 @@ def test_rounds_that_come_from_a_stand_ins_early_stop_stand_for_the_real_ones():
         first = lightgbm.LGBMClassifier(n_estimators=5000, **options)
         first.fit(X, y, eval_set=[(X, y)], callbacks=[lightgbm.early_stopping(50)])
         lightgbm.LGBMClassifier(n_estimators=first.best_iteration_, **options).fit(X, y)
-        assert catboost.CatBoostClassifier(3000, thread_count=1).fit(catboost.Pool(X, y)).tree_count_ < 10
+        assert (
+            len(
+                catboost.CatBoostClassifier(3000, thread_count=1)
+                .fit(catboost.Pool(X, y))
+                .get_tree_leaf_counts()
+            )
+            < 9
+        )
 
     guess = rehearse(call)
     fits = sorted((each for each in guess.tree if each.name == "LGBMClassifier.fit"), key=lambda b: b.line)

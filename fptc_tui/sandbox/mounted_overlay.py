@@ -191,8 +191,11 @@ class MountedOverlay(Overlay):
         self._layers[folder] = layer
         self._rebuilt[folder] = set(os.listdir(layer.upper))
         for name in entries:
-            self._bound.add(f"{folder}/{name}")
-            linux.mount(f"{layer.real}/{name}", f"{folder}/{name}", flags=linux.MS_BIND | linux.MS_REC)
+            with suppress(
+                FileNotFoundError
+            ):  # it has been removed meanwhile, and the rest must still be bound
+                linux.mount(f"{layer.real}/{name}", f"{folder}/{name}", flags=linux.MS_BIND | linux.MS_REC)
+                self._bound.add(f"{folder}/{name}")
         return True
 
     def cover(self, folder: str) -> None:

@@ -49,5 +49,6 @@ ADAPTER = Adapter(
         "TreeExplainer.shap_values": Explain,
         "TreeExplainer.shap_interaction_values": Explain,
     },
+    optional=("TreeExplainer.__init__",),  # every class has one
     needs=(Names("shap", "TreeExplainer", "data model_output feature_perturbation"),),
 )

@@ -11,6 +11,7 @@ def branches_of(parts: list[tuple[Part, float, float, list[Node]]], seconds: flo
     """
     whole = Node("")
     for part, count, once, inside in parts:
+        count, once = float(count), float(once)  # and not NumPy's, which JSON refuses
         if part.name:
             node = Node.at((part.name, part.place), part.kind, count * once, count)
             # A study's first trials stand for the rest in no order.

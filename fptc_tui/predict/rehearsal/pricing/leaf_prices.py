@@ -108,7 +108,7 @@ class LeafPrices:
 
     def _from_timings(self, index: int) -> Work:
         """Price a setting by its real fits. The first also paid for first calls, so it counts only once."""
-        setting, count = self.settings[index], max(self._counts[index], 1)
+        setting, count = self.settings[index], max(float(self._counts[index]), 1)
         first, *later = setting.timings
         seconds = (first + (count - 1) * statistics.fmean(later or [first])) / count
         work = self._outline(setting)

@@ -7,6 +7,7 @@ from types import FrameType
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.variables import variables_of
 from fptc_tui.log import swallowing
+from fptc_tui.predict.rehearsal.sampling.allowance import SHORTEST_SAMPLED
 from fptc_tui.predict.rehearsal.sampling.loop_run import LoopRun
 from fptc_tui.predict.rehearsal.sampling.sources import SHORT_LIST
 from fptc_tui.predict.rehearsal.sampling.tally import Tally, summed
@@ -91,6 +92,11 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
     run.timer.sample.close(is_alike)
     turns, elapsed = run.ran + run.skipped, context.traced_seconds - run.clock_at_start
     has_steps = run.takes_steps and (elapsed > _SHOWN_SECONDS or (outer is not None and turns > SHORT_LIST))
+    # One that ran whole because the code is short still has its place in the tree, which `watch` goes by.
+    works = run.trains or run.infers or facts.updates_state
+    is_long = run.holds_a_long_loop or (works and turns > SHORT_LIST and elapsed > SHORTEST_SAMPLED)
+    if outer:
+        outer.holds_a_long_loop |= is_long
     is_validation = run.infers and not run.trains and facts.name == "batch"
     is_shown = (
         bool(turns)
@@ -98,6 +104,7 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
         and (
             run.is_rough
             or has_steps
+            or is_long
             or (is_validation and outer is not None)
             or (run.ended_by_time and run.trains)
         )

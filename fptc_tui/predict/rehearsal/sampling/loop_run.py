@@ -47,7 +47,7 @@ class LoopRun:
         self.may_end_early, self._index = facts.may_end_early, 0
         self.is_warm = False  # an earlier epoch has made the first calls
         self.is_handed_over = False  # to the loop as it was written
-        self.ended_by_time = self.has_data_inside = False
+        self.ended_by_time = self.has_data_inside = self.holds_a_long_loop = False
         self._spacing: Spacing | None = None  # once turns may be skipped
         self._makes_items = True  # in skipped turns too
         self._stratum, self._fetch_seconds, self._forced, self._skipped_pace = -1, 0.0, 0, 0.0
