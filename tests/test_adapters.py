@@ -145,7 +145,7 @@ def test_ci_tests_the_oldest_version_of_each_library():
     pins = "\n".join(file.read_text() for file in (ROOT / ".ci").iterdir())
     for each in ADAPTERS:
         assert f"{each.library} {each.oldest}" in (ROOT / "docs" / "commands.md").read_text().lower()
-        assert re.search(rf"{each.library}(-cpu)?=={re.escape(each.oldest)}\b", pins), each.library
+        assert re.search(rf"{each.library}(-cpu|-skinny)?=={re.escape(each.oldest)}\b", pins), each.library
 
 
 @every_adapter

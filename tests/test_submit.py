@@ -46,6 +46,15 @@ def latest(cli):
     return cli("jobs", "--json").json["jobs"][0]
 
 
+def test_a_module_is_priced_on_a_node_and_queued(cluster, cli):
+    Path("shop").mkdir()
+    Path("shop/train.py").write_text("import sys; open('model', 'w').write(f'{__package__} {sys.argv[1:]}')")
+    assert (
+        cli("submit", "--partition=small", "--trust", "--wait", "-m", "shop.train", "--name", "x").status == 0
+    )
+    assert Path("model").read_text() == "shop ['--name', 'x']" and latest(cli)["name"] == "shop.train"
+
+
 async def test_the_workbench_submits_the_script_of_an_answer(cluster, store, cli):
     Path("job.py").write_text("open('model', 'w')")
     assert cli("predict", "--script", "job.py", "--trust").status == 0

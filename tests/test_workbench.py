@@ -79,6 +79,26 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
 
 
 @pytest.mark.slow
+async def test_a_module_is_asked_about_and_priced_again_for_more_data_and_watched(store):
+    Path("job.py").write_text("open('model', 'w')")
+    async with FptcApp(store).run_test() as pilot:
+        await pilot.press("4")
+        await see(pilot, "Press n")
+        await pilot.press("r")
+        await fill(pilot, script="-m job", scale="2")
+        pilot.app.screen.query_one("#trust").focus()
+        await pilot.press("right", "enter")
+        await see(pilot, "for job on 2 times its data")
+        await pilot.press("i", "5")
+        await see(pilot, "for job on 5 times its data")
+        await pilot.press("escape", "w")
+        await see(pilot, "will really run")
+        await pilot.press("y")
+        await see(pilot, "job: done after")
+    assert Path("model").exists()
+
+
+@pytest.mark.slow
 async def test_a_kept_command_is_run_again_only_once_its_secrets_are_typed(store, cli):
     Path("train.py").write_text("import sys; open('given', 'w').write(' '.join(sys.argv[1:]))")
     cli("predict", "--script=train.py", "--trust", "--", "--token", "first", "--db=pg://ann:second@host")

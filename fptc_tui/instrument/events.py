@@ -93,6 +93,10 @@ class BoostingCall(TrainingCall):
     rounds: dict[str, Any]  # the arguments and parameters that may give their number
     is_validated: bool  # on rows that it is not trained on, so that it may stop early
 
+    def features(self) -> int:
+        """Count its columns, once it has run."""
+        raise NotImplementedError
+
     def on_rows(self, count: int) -> dict[str, Any]:
         """Return the arguments with which it trains on a few of its rows."""
         raise NotImplementedError

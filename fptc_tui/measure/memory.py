@@ -53,4 +53,9 @@ def high_water() -> int:
     """Return the most that this process has held."""
     with suppress(OSError, IndexError):
         return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return quick_high_water()
+
+
+def quick_high_water() -> int:
+    """Return the same without opening a file. It may be that of the process that this one was forked from."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -41,6 +41,9 @@ class LightGbmTraining(BoostingCall):
             for each in (sets if isinstance(sets, list | tuple) else [sets])
         )
 
+    def features(self) -> int:
+        return self.given["train_set"].num_feature()
+
     def on_rows(self, count: int) -> dict[str, Any]:
         data, sets = self.given["train_set"], self.given.get("valid_sets") or []
         sets = sets if isinstance(sets, list | tuple) else [sets]

@@ -26,6 +26,9 @@ class XgBoostTraining(BoostingCall):
         sets = list(given.get("evals") or ())  # of which only the last can stop it
         self.is_validated = self.name == "cv" or bool(sets and sets[-1][0] is not data)
 
+    def features(self) -> int:
+        return self.given["dtrain"].num_col()
+
     def on_rows(self, count: int) -> dict[str, Any]:
         def cut(data: Any) -> Any:
             return data.slice(list(range(0, data.num_row(), max(data.num_row() // count, 1))))

@@ -80,6 +80,12 @@ class Work(_Evidenced, frozen=True):
             ceiling=0.0,
         ).widened(priors.SPREAD_PER_GROWTH * abs(math.log(ratio)) ** 0.75 * bool(self.growth))
 
+    def growing_by(self, ratio: float, factor: float) -> Self:
+        """Return it with the law by which `ratio` times the rows take `factor` times as long."""
+        fixed = min(max((ratio - factor) / (ratio - 1), 0), _MOST_FIXED)
+        growth = math.log(max((factor - fixed) / (1 - fixed), 1), ratio)
+        return replace(self, growth=growth, fixed=fixed * self.seconds)
+
     def with_rounds(self, rounds: float) -> Self:
         """Return the same fit, run for exactly this many trees or iterations."""
         assert self.rounds
@@ -142,11 +148,13 @@ class Tasks(_Composed, frozen=True):
 Tree = Work | Steps | Tasks
 
 
-def with_set_length(tree: Tree) -> Tree:
-    """Return the same work as one that more rows do not lengthen, though they may."""
+def with_growth(tree: Tree, growth: float) -> Tree:
+    """Return a loop's turn, where the count of turns goes with the rows to this power, or else to 1."""
     if isinstance(tree, Work):
-        return replace(tree, growth=0, most_growth=tree.growth or tree.most_growth)
-    return replace(tree, parts=tuple(replace(part, work=with_set_length(part.work)) for part in tree.parts))
+        return replace(tree, growth=growth, fixed=0.0, most_growth=1)
+    return replace(
+        tree, parts=tuple(replace(part, work=with_growth(part.work, growth)) for part in tree.parts)
+    )
 
 
 def nodes(tree: Tree) -> Iterator[Tree]:

@@ -99,6 +99,8 @@ class TraceContext:
     lines_run: set[Place] = field(default_factory=set)
     composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
     conventional_classes: set[type] = field(default_factory=set)
+    call_seconds: dict[object, float] = field(default_factory=dict)  # of real models' predictions of one row
+    late_imports: Block = field(default_factory=Block)  # inside loops and tasks, which are counted only once
     transformer_plans: dict[object, Any] = field(default_factory=dict)
     traced_seconds: float = 0.0  # roughly; this is the virtual clock
     branch_seconds: float = 0.0  # the part of that in loops' branches, which are counted apart
@@ -239,7 +241,7 @@ class TraceContext:
 
     def spent(self) -> float:
         """Return the seconds of rehearsing, beyond what the code does before and between its fits."""
-        return self._mark - self._start - self.root.own - self._left_out
+        return self._mark - self._start - self.root.own - self.late_imports.own - self._left_out
 
     def can_afford_more(self) -> bool:
         return self.spent() < max(_RUNNING_FLOOR, _RUNNING_SHARE * self.traced_seconds)

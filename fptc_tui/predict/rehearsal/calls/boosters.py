@@ -6,10 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from fptc_tui.analysis import priors
+from fptc_tui.data.shape import Shape
 from fptc_tui.instrument.events import BoosterPrediction, BoostingCall
 from fptc_tui.log import swallowing
 from fptc_tui.predict.core.sharing import shared_by
 from fptc_tui.predict.core.work import Work
+from fptc_tui.predict.families.boosters import formulas
 from fptc_tui.predict.families.boosters.clock import stopper
 from fptc_tui.predict.families.boosters.probe import FEWEST_ROUNDS, curve_of
 from fptc_tui.predict.families.boosters.settings import NOT_PRICED, BoosterSettings, on_processor
@@ -30,6 +32,14 @@ def _limited(params: dict[str, Any], threads: int) -> dict[str, Any]:
     return {key: value for key, value in params.items() if key not in _THREADS} | {"nthread": threads}
 
 
+def _on_more_rows(call: BoostingCall, settings: BoosterSettings, may_stop: bool) -> float:
+    """Return how many times as long it takes on `LAW_SPAN` times the rows."""
+    given, larger = (
+        formulas.seconds(settings, Shape(n * call.rows, call.features())) for n in (1, priors.LAW_SPAN)
+    )
+    return larger / given * priors.LAW_SPAN ** (priors.STOP_USUAL_GROWTH * may_stop)
+
+
 def train(context: TraceContext, call: BoostingCall) -> Any:
     with context.paused():
         params, counts = dict(call.given["params"]), BoosterSettings(call.library, call.rounds)
@@ -45,9 +55,7 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
             context.warn(NOT_PRICED)
 
         def may_run(clock: RoundClock, ahead: float) -> bool:
-            return context.may_run(clock.elapsed + ahead) or (
-                context.may_run(clock.elapsed) and clock.elapsed < _FIRST_SECONDS
-            )
+            return context.may_run(clock.elapsed + ahead * (clock.elapsed > _FIRST_SECONDS))
 
         def enough(clock: RoundClock) -> bool:
             # One that may stop early has no known length, so it gets as long again as it has had.
@@ -85,6 +93,8 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
                 context.shortened = run, rounds
             context.marks.boosters.set(result, (run, rounds))
         work = replace(shared_by(work, threads, priors.BOOSTER_EFFICIENCY), workers=stated)
+        with swallowing("finding how a booster grows"):
+            work = work.growing_by(priors.LAW_SPAN, _on_more_rows(call, settings, stop is not None))
         if not off_the_gpu:
             context.add(Timed(call.title, context.place(), work, "fit", trains=True))
         return result

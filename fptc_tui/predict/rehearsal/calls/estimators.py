@@ -1,14 +1,19 @@
 """What becomes of an estimator's call: a composite's runs as it is, and a leaf's is priced or timed."""
 
+import time
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fptc_tui.analysis import priors
+from fptc_tui.data.rows import take
 from fptc_tui.instrument.events import FIT_METHODS, PREDICTIONS, EstimatorCall
 from fptc_tui.instrument.registry import adapter_of
+from fptc_tui.log import swallowing
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.probing.sampler import Sampler
+from fptc_tui.predict.probing.sampler import Sample, Sampler
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.rehearsal.calls import transformers
 from fptc_tui.predict.rehearsal.calls.roles import (
@@ -25,6 +30,7 @@ from fptc_tui.predict.rehearsal.leaves import fitting, stand_ins
 from fptc_tui.predict.rehearsal.trace import Block, Timed
 from fptc_tui.warning import CodedWarning
 
+_WORTH_SPLITTING = 0.004
 _MAY_STOP = CodedWarning(
     "may-stop-early", "{} stops by what its fits find, which stand-ins cannot show, so the interval is wide."
 )
@@ -81,6 +87,22 @@ def _composite_block(context: TraceContext, call: TracedCall, name: str) -> Bloc
     return Block(name, context.place(), call.kind)
 
 
+def _call_seconds(context: TraceContext, call: TracedCall, seconds: float) -> float:
+    """Find what a prediction takes however few its rows, such as a forest's visit to each tree."""
+    if (
+        not (call.method in PREDICTIONS and call.has_rows)
+        or is_foreign(call.model)
+        or seconds < _WORTH_SPLITTING
+    ):
+        return priors.CALL_SECONDS
+    if (key := (token(call.model), call.method)) not in context.call_seconds:
+        start = time.perf_counter()
+        with swallowing("predicting a single row"):
+            call.run_on(Sample(take(call.given.X, np.arange(1)), None, {}))
+        context.call_seconds[key] = time.perf_counter() - start
+    return context.call_seconds[key]
+
+
 def _leaf(context: TraceContext, call: TracedCall, name: str) -> Any:
     model = call.model
     if call.has_rows:
@@ -93,11 +115,8 @@ def _leaf(context: TraceContext, call: TracedCall, name: str) -> Any:
                 return transformers.run(context, call, name)
     with in_threads():
         result, seconds = call.timed()
-    context.add(
-        Timed(
-            name, context.place(), Work(seconds, evidence="measured"), call.kind, call.method in PREDICTIONS
-        )
-    )
+        work = Work(seconds, fixed=min(_call_seconds(context, call, seconds), seconds), evidence="measured")
+    context.add(Timed(name, context.place(), work, call.kind, call.method in PREDICTIONS))
     return result
 
 

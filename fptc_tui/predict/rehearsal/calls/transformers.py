@@ -199,7 +199,7 @@ def run(context: TraceContext, call: TracedCall, name: str) -> Any:
         work = Work(plan.fitting, plan.growth, evidence="ladder", spread=plan.spread)
     else:
         result, seconds = call.timed()
-        work = Work(seconds, plan.growth, evidence="measured")
+        work = Work(seconds, plan.growth, fixed=min(priors.CALL_SECONDS, seconds), evidence="measured")
         if call.method == "transform" and (mark := context.marks.transformers.get(model)):
             per_row, spread = mark
             work = Work(max(per_row * rows, seconds), evidence="ladder", spread=spread)

@@ -23,7 +23,7 @@ from fptc_tui.predict.core.work import (
     Work,
     predict_seconds,
     scaled_to,
-    with_set_length,
+    with_growth,
 )
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.pricing.chosen_fits import choices
@@ -65,11 +65,6 @@ def _with_its_width(work: Work) -> Work:
     return structs.replace(work, worst=max(work.worst, work.seconds * math.exp(width))).widened(width)
 
 
-def _with_overhead(work: Work) -> Work:
-    """Mark the part of a call that is spent on checks, so that it does not grow with the rows."""
-    return work if work.fixed else structs.replace(work, fixed=min(priors.CALL_SECONDS, work.seconds))
-
-
 def _prediction(fitted: Work, rows: int) -> Work:
     seconds = max(predict_seconds(fitted, rows), _INSTANT)
     efficiency = priors.VOTING_EFFICIENCY if fitted.in_waves else fitted.efficiency
@@ -108,7 +103,7 @@ class Aggregator:
             return self.of(item)
         if isinstance(item, Prediction):
             return _with_its_width(_prediction(self.works[item.setting], item.rows).times(item.share))
-        return self._fit(item) if isinstance(item, Fit) else _with_its_width(_with_overhead(item.work))
+        return self._fit(item) if isinstance(item, Fit) else _with_its_width(item.work)
 
     def _as_one(self, parts: list[Part], name: str) -> Part:
         """Return the part nearest to their mean, scaled to it."""
@@ -204,7 +199,7 @@ class Aggregator:
         name = "its own code" if parts and own > _NAMED_OWN_SHARE * (own + rest) else ""
         mine = Part(
             name,
-            _with_overhead(Work(own, 0 if block.trials else 1, evidence="measured")),
+            Work(own, 0 if block.trials else 1, fixed=min(priors.CALL_SECONDS, own), evidence="measured"),
             place=block.place,
             kind="code",
         )
@@ -215,7 +210,9 @@ class Aggregator:
                 block.set_seconds, 0, peak_bytes=usual.peak_bytes, workers=usual.cores, evidence="measured"
             )
             return structs.replace(steps, parts=(Part("", work, kind="code"),), spread=0.0)
-        return with_set_length(steps) if block.is_fixed else steps  # type: ignore[return-value]
+        if block.is_fixed or (block.kind, block.name) == ("turn", "batch"):
+            return with_growth(steps, 0 if block.is_fixed else 1)  # type: ignore[return-value]
+        return steps
 
 
 def _unnamed(seconds: float) -> list[Part]:

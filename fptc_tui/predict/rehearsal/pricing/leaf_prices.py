@@ -44,7 +44,6 @@ _QUICK_SHARE = 0.03  # of a fit, to see that it is short enough to run whole
 _AMPLE_SHARE = 0.15
 _AMPLE_SECONDS = 2.0
 _MOST_FAILURES = 3
-_LARGER = 4  # times the rows, at which a formula's growth is read
 _FAILED = CodedWarning("fit-failed", "A trial fit of {} failed ({}), and the real one may too.")
 
 
@@ -113,11 +112,13 @@ class LeafPrices:
         seconds = (first + (count - 1) * statistics.fmean(later or [first])) / count
         work = self._outline(setting)
         work = work.times(seconds / seconds_of(work, self._context.machine))
-        larger = self._context.settings.on_rows(setting, _LARGER * setting.shape.rows)
-        growth = math.log(larger / setting.rough, _LARGER)
-        return structs.replace(
-            estimator_probe.certain(work), growth=growth, fixed=min(priors.CALL_SECONDS, work.seconds)
-        )
+        return self._by_its_law(estimator_probe.certain(work), setting)
+
+    def _by_its_law(self, work: Work, setting: Setting) -> Work:
+        """Have it grow with the rows as its formula does, which knows the costs that do not."""
+        larger = self._context.settings.on_rows(setting, priors.LAW_SPAN * setting.shape.rows)
+        fixed = min(priors.CALL_SECONDS / work.seconds, 1)
+        return work.growing_by(priors.LAW_SPAN, fixed + (1 - fixed) * larger / setting.rough)
 
     def _outline(self, setting: Setting) -> Work:
         work = outline(
@@ -174,7 +175,11 @@ class LeafPrices:
         yield structs.replace(work, predicting=predicting)
 
     def _learn(self, index: int, work: Work) -> None:
-        self.probed[index] = _with_workers(work, self.settings[index])
+        setting = self.settings[index]
+        has_histograms = library_of(setting.model) or hasattr(setting.model, "max_bins")
+        self.probed[index] = _with_workers(
+            self._by_its_law(work, setting) if has_histograms else work, setting
+        )
         self._infer()
 
     def _infer(self) -> None:

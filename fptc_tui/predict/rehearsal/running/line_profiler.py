@@ -10,6 +10,7 @@ from types import FrameType
 
 from fptc_tui.instrument.script import line_at
 from fptc_tui.instrument.stack import frame_of, inside_the_users_call, is_importing_a_library, places_of
+from fptc_tui.measure.memory import high_water, quick_high_water
 from fptc_tui.predict.rehearsal.context import OutOfTime, TooLong, TraceContext
 from fptc_tui.tree import Place
 
@@ -38,10 +39,11 @@ def _is_fixed(frame: FrameType | None, place: Place) -> bool:
 class LineProfiler:
     def __init__(self, context: TraceContext, tell: Callable[[Place], object]) -> None:
         self._context, self._tell, self._done = context, tell, threading.Event()
+        self.imported_bytes = high_water()  # of Python and its libraries, which more data does not change
 
     def _watch(self) -> None:
         context, seen = self._context, time.monotonic()
-        told, told_at, measured_at = None, 0.0, 0.0
+        told, told_at, measured_at, held = None, 0.0, 0.0, quick_high_water()
         while not self._done.wait(_INTERVAL_SECONDS):
             places, now = places_of(frame := frame_of(context.thread)), time.monotonic()
             places = tuple(place for place in places if place[1])  # code that a library made has no lines
@@ -54,6 +56,8 @@ class LineProfiler:
             ):
                 target.lines[places[0]] += now - seen
                 context.samples[places[0], _is_fixed(frame, places[0])] += now - seen
+            grown, held = (peak := quick_high_water()) - held, peak
+            self.imported_bytes += grown if grown and is_importing_a_library(frame) else 0
             del frame  # or its variables would outlive their function
             if now > measured_at:
                 context.look_at_children()

@@ -8,6 +8,7 @@ from fptc_tui.instrument.script import line_at
 from fptc_tui.masking import mask_text
 from fptc_tui.predict.core.work import Part, Work
 from fptc_tui.predict.rehearsal.context import TraceContext
+from fptc_tui.predict.rehearsal.trace import timed_seconds
 from fptc_tui.tree import Place
 
 _SHOWN_SHARE = 0.03  # of the code's own time
@@ -41,7 +42,8 @@ def by_line(context: TraceContext, seconds: float) -> list[Part]:
             rest -= own * scale
         else:
             rest_fixed += fixed
-    return [*parts, *_parts(OTHER_CODE, None, max(rest, rest_fixed), rest_fixed)]
+    late = timed_seconds(context.late_imports)
+    return [*parts, *_parts(OTHER_CODE, None, max(rest, rest_fixed) + late, rest_fixed + late)]
 
 
 def start_and_exit() -> Part:

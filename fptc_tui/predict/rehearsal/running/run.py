@@ -1,14 +1,12 @@
 """The rehearsal of a call or a script, to its end or to whatever stops it."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
-from fptc_tui.analysis import priors
 from fptc_tui.instrument.programs.notebook import LiveCell
 from fptc_tui.instrument.script import Hooks, Script
 from fptc_tui.instrument.stack import place_of
@@ -72,7 +70,7 @@ class RehearsalRun:
         context = self._context
         peak = high_water() if isinstance(self._code, Script) else self._meter.peak()
         held = (context.settings.without_held(peak) if context.has_leaves else peak) + self._children.peak
-        fixed = min(priors.MODULE_BYTES * len(sys.modules), held) if isinstance(self._code, Script) else 0
+        fixed = min(self._profiler.imported_bytes, held) if isinstance(self._code, Script) else 0
         return (
             replace(each, fixed_bytes=fixed) for each in aggregate(context, held, self._deadline, self._own)
         )

@@ -102,15 +102,19 @@ def rewrite_loaded() -> None:
 
 
 def _count_imports_once() -> None:
-    """Put each import down to the outermost code, so that a late one is not multiplied with a trial."""
+    """Time a late import apart, so that it is not multiplied with a trial."""
     bootstrap: Any = sys.modules["_frozen_importlib"]
     usual = bootstrap._find_and_load
 
     @hidden
     def find_and_load(*arguments: Any, **keywords: Any) -> Any:
-        if not (context := TraceContext.here()) or context.scope.target in (context.root, None):
+        if not (context := TraceContext.here()) or context.scope.target in (
+            context.root,
+            context.late_imports,
+            None,
+        ):
             return usual(*arguments, **keywords)
-        with context.redirected(context.root):
+        with context.redirected(context.late_imports):
             return usual(*arguments, **keywords)
 
     bootstrap._find_and_load = find_and_load

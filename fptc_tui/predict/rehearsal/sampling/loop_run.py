@@ -26,6 +26,7 @@ _STEPPING_SECONDS = 0.6  # after which the rest of a known length is counted at 
 _SEARCHING_SECONDS = 8.0  # for the end of a loop that has no length
 _OWING_SECONDS = 5.0  # of real turns, that wait for a branch to come up
 _BULK_FROM = 2000  # turns of a loop that runs for a set time, after which one stands for several
+_OPEN_MARGIN = 2
 _LOOKING_TURNS = 500
 _SIZELESS_TURNS = 12  # after which items are no longer asked for a size
 
@@ -122,7 +123,10 @@ class LoopRun:
         in_all = self.context.outer_turns() * (timer.spent + ahead)
         if ahead < allowance.SHORTEST_SKIPPED or in_all < allowance.SHORTEST_SAMPLED:
             return False
-        if in_all < self.context.whole_seconds and self.context.may_run(ahead):
+        # One of no known length gets little, as all that it has been given is lost if it is long.
+        if in_all * (
+            1 if source.total else _OPEN_MARGIN
+        ) < self.context.whole_seconds and self.context.may_run(ahead):
             return False
         # The first spell alone is only enough where it holds another loop's sample.
         is_timed = bool(timer.sample.count) or self.is_rough
