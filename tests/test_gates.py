@@ -28,6 +28,7 @@ class Poor:
 
     def fit(self, name="fit"):
         self.context.places()
+        self.context.stand_ins += not self.context.is_whole
         self.fits.append(name)
         return self
 
@@ -59,6 +60,8 @@ GOOD = {
     "an assertion": "assert round(100 * float(model.score()), 1) >= 90\nmodel.fit('final')",
     "an exit": "import sys\nif model.score() < 0.9: sys.exit(1)\nmodel.fit('final')",
     "a check for leaks": "if model.score() > 0.4: raise ValueError\nmodel.fit('final')",
+    "a flag that must hold": "bad = not model.score() < 0.1\nif bad: raise ValueError\nmodel.fit('final')",
+    "a tensor's value": "loss = np.float64(9)\nx = loss.item()\nif x < 0.1: model.fit('final')",
     "a range": "assert 0.9 < model.score() <= 1\nmodel.fit('final')",
     "an error": "if np.sqrt(mean_squared_error(y, model.predict())) < 1: model.fit('final')",
     "a negated score": "rmse = -model.score()\nif rmse < -0.9: model.fit('final')",
@@ -79,6 +82,14 @@ GOOD = {
             if not passes(found, 0.9):
                 return
             model.fit("final")
+        main()
+    """,
+    "a closure": """
+        def main():
+            score = model.score()
+            def save():
+                if score > 0.9: model.fit("final")
+            save()
         main()
     """,
     "an attribute": """
@@ -104,6 +115,7 @@ NO_GATES = {
     "the data": "model.score()\nif y.mean() > 0.9: model.fit()",
     "a time beside a score": "def f(): return model.score(), 2.0\ns, took = f()\nif took > 9: model.fit()",
     "another key": "m = {'auc': model.score(), 'hours': 0.1}\nif m['hours'] > 1.0: model.fit()",
+    "a coin": "if np.float64(0.2).item() > 0.5: print(1 / 0)",
     "a count": "if len([model.score()]) > 3: model.fit()",
     "a threshold on rows": "if (model.predict() / 2 > 0.7).any(): print(1 / 0)",
     "a namesake": "def f(): s = model.score()\ndef g():\n s = 0.1\n if s > 0.5: model.fit()\nf(), g()",
@@ -147,6 +159,15 @@ def test_a_patience_counter_runs_to_the_limit_of_its_loop():
                 break
     """)
     assert len(fits) == 9 and context.complete and "priced to its limit" in next(iter(context.warnings))
+
+
+def test_a_loop_that_really_converges_ends_where_it_does():
+    source = """
+        for step in range(99):
+            if mean_squared_error(y, y) / (step + 1) < 1: break
+        model.fit(step)
+    """
+    assert run(source)[0] == [9]
 
 
 def test_a_search_for_a_good_model_finds_one_in_its_last_turn():

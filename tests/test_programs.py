@@ -197,6 +197,8 @@ def test_a_notebook_is_rehearsed_with_its_magics_and_without_its_installs(cli):
 
 @pytest.mark.slow
 def test_a_watched_notebook_runs_in_order_and_fails_at_its_cell(cli):
+    notebook("exit()", "1 / 0", name="short.ipynb")
+    assert fptc("watch", "--no-rehearsal", "short.ipynb").returncode == 0
     notebook("x = 2\n!echo $x", "%%capture\nprint('hidden')", "%%capture\nx / 0", "print('never')")
     before, watched = Path("book.ipynb").read_bytes(), fptc("watch", "--no-rehearsal", "book.ipynb")
     assert (watched.returncode, watched.stdout) == (1, "2\n") and Path("book.ipynb").read_bytes() == before

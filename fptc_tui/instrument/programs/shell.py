@@ -57,6 +57,9 @@ class _NotebookShell(InteractiveShell):
     def enable_gui(self, gui: str | None = None) -> None:
         """Start no event loop, since there is no window."""
 
+    def ask_exit(self) -> None:
+        sys.exit()
+
     def init_virtualenv(self) -> None:
         """Keep to this Python's packages, as a kernel does."""
 
@@ -69,7 +72,7 @@ class _NotebookShell(InteractiveShell):
 
 
 def _start(namespace: dict[str, Any], folder: str) -> _NotebookShell:
-    config = Config({"HistoryManager": {"enabled": False}})
+    config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"display_page": True}})
     if find_spec("matplotlib_inline"):  # so that `plt.show()` waits for no window
         os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     InteractiveShell.clear_instance()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from fptc_tui import log
-from fptc_tui.data.rows import row_count
+from fptc_tui.data.rows import library_of, row_count
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.pricing import seconds_of
 from fptc_tui.predict.core.sharing import busy, speed
@@ -68,7 +68,8 @@ def predicting(trials: Trials, work: Work) -> tuple[float, float]:
 
         def seconds(rows: int) -> tuple[int, float, float]:
             X = trials.sampler.sample(rows).X
-            if row_count(X) < rows:  # a model may predict far more rows than it was fitted on
+            # A model may predict far more rows than it was fitted on, but a Pool cannot repeat its own.
+            if row_count(X) < rows and library_of(X) != "catboost":
                 X = stand_ins.stretched(X, rows)
             taken = _predict_seconds(model, X)
             base = min(_predict_seconds(least, X), taken) if least else 0

@@ -46,7 +46,11 @@ def by_line(context: TraceContext, seconds: float) -> list[Part]:
     return [*parts, *_parts(OTHER_CODE, None, max(rest, rest_fixed) + late, rest_fixed + late)]
 
 
+def fixed_part(name: str, seconds: float) -> Part:
+    return Part(name, Work(seconds, growth=0, evidence="measured"), kind="code")
+
+
 def start_and_exit() -> Part:
     """Price what Python does before a script's first line and after its last."""
     seconds = priors.PYTHON_START_SECONDS + priors.MODULE_EXIT_SECONDS * len(sys.modules)
-    return Part("Python's start and exit", Work(seconds, growth=0, evidence="measured"), kind="code")
+    return fixed_part("Python's start and exit", seconds)

@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fptc_tui.instrument.programs.notebook import LiveCell
+from fptc_tui.instrument.programs.notebook import LiveCell, Notebook
 from fptc_tui.instrument.script import Hooks, Script
 from fptc_tui.instrument.stack import place_of
 from fptc_tui.log import swallowing
@@ -106,7 +106,9 @@ class RehearsalRun:
         try:
             with self._profiler.sampling(), self._context.open():
                 with self._context.untimed():
-                    code = self._prepared()
+                    start, code = time.perf_counter(), self._prepared()
+                if isinstance(self._code, Notebook):  # reading it has imported what runs it
+                    self._ends.append(own_code.fixed_part("IPython's start", time.perf_counter() - start))
                 run_to_the_end(code)
         except BaseException as error:
             self.error = error

@@ -25,6 +25,7 @@ _ROUNDS = re.compile(
     r"estimators_|staged_\w+|\w+_curve_|(train|validation)_scores?_|oob_(scores|improvement)_|n_(estimators|iter)_"
     r"|estimator_(weights|errors)_|(get_)?evals_result_?|get_booster|booster_|num_(boosted_rounds|trees)|tree_count_"
     r"|current_iteration|dump_model|get_dump|trees_to_dataframe|plot_(tree|metric)|record_evaluation|iteration_range"
+    r"|ntree_end|pred_leaf"
 )
 
 
@@ -32,7 +33,7 @@ def read(trees: dict[str, ast.Module]) -> None:
     """Find the gates of modules, and whether they read their models' members or curves."""
     _GATES.add(trees)
     nodes = (node for tree in trees.values() for node in ast.walk(tree))
-    names = {getattr(node, "attr", None) or getattr(node, "arg", None) or "" for node in nodes}
+    names = {getattr(node, key, None) or "" for node in nodes for key in ("attr", "arg", "id")}
     if TraceContext.running and any(map(_ROUNDS.fullmatch, names)):
         TraceContext.running.looks_at_rounds = True
 

@@ -46,7 +46,7 @@ def _is_score(value: Any) -> bool:
 
 class Gate:
     def __init__(self, facts: GateFacts) -> None:
-        self._facts, self._turns = facts, 0
+        self._facts, self._turns, self._stand_ins = facts, 0, 0
 
     def _goes_on(self, context: TraceContext) -> bool:
         """Say whether the loop that this gate may end gets another turn."""
@@ -68,7 +68,8 @@ class Gate:
     def _result(self, context: TraceContext, found: bool) -> bool:
         facts = self._facts
         if facts.loop and not facts.must_pass:
-            if not context.stand_ins:  # a sampled loop is priced to its limit as it is
+            before, self._stand_ins = self._stand_ins, context.stand_ins
+            if before == context.stand_ins:  # its turns are real or sampled, and either way rightly priced
                 return found
             context.note_gate(facts)
             return facts.if_good == (self._goes_on(context) == facts.has_rival)
@@ -94,7 +95,10 @@ class Gate:
         if not context or context.is_whole:
             return found
         if self._facts.operand is None:
-            is_doubtful = context.stand_ins and context.predictions and any(map(_is_score, operands))
+            is_rough = (context.stand_ins and context.predictions) or (
+                context.cuts and not context.loop_lengths
+            )
+            is_doubtful = is_rough and any(map(_is_score, operands))
             return (
                 self._either(context, bool(found))
                 if is_doubtful and not getattr(found, "shape", None)

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from fptc_tui.instrument.loops.syntax import CLOCKS, called_name, is_training, own_nodes
@@ -11,7 +11,7 @@ from fptc_tui.instrument.loops.syntax import CLOCKS, called_name, is_training, o
 _PREDICTIONS = re.compile(r"(\w+_)?predict(_\w+)?|decision_function|argmax")
 _SCORES = re.compile(
     r"(\w+_)?(score|error|loss|deviance|auc|curve|report)|cross_validate|evaluate|eval_\w+|cv|criterion"
-    r"|loss_fn|confusion_matrix|precision_recall_\w+|item"
+    r"|loss_fn|confusion_matrix|precision_recall_\w+"
 )
 _KEPT_SCORES = re.compile(
     r"best_(model_)?(score_?|values?)|\w+_scores?_|cv_results_?|evals_result_?|history|(best_)?loss_(curve_)?"
@@ -43,8 +43,9 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Fact(NamedTuple):
     """What a value comes from."""
 
-    source: Literal["prediction", "score", "file"] | ast.Compare
-    sign: int = 1  # -1 where less is better
+    source: Literal["prediction", "score", "unknown"] | ast.Compare
+    # -1 where less is better. Of a comparison: -1 for its opposite, and 0 for what it only decides on.
+    sign: int = 1
 
 
 def _words(node: ast.AST) -> list[str]:
@@ -83,20 +84,16 @@ class ScoreFlow:
     """Values are known by their names: a function's own apart, and all others across the whole program."""
 
     def __init__(self) -> None:
-        self._trees: list[ast.Module] = []
         self._facts: dict[object, set[Fact]] = defaultdict(set)
         self._functions: dict[str, list[Function]] = defaultdict(list)
         self._locals: dict[Function, set[str]] = {}
-        self._scope: Function | None = None
-        self.sides: dict[
-            ast.Compare, list[int]
-        ] = {}  # of each comparison: its scores' signs, and 0 for the rest
-        self.tests: dict[
-            ast.stmt, set[ast.Compare]
-        ] = {}  # the comparisons that a statement's test depends on
+        self._scopes: tuple[Function, ...] = ()  # the innermost first
+        # Of each comparison: the signs of its operands that are scores, and 0 for the others.
+        self.sides: dict[ast.Compare, list[int]] = {}
+        # Of each statement with a test: the comparisons that it depends on, with their signs there.
+        self.tests: dict[ast.stmt, dict[ast.Compare, int]] = {}
 
-    def add(self, trees: Iterable[ast.Module]) -> None:
-        self._trees += (trees := list(trees))
+    def add(self, trees: Collection[ast.Module]) -> None:
         for node in (each for tree in trees for each in ast.walk(tree) if isinstance(each, Function)):
             inside = list(own_nodes(node.args, *node.body))
             shared = {
@@ -117,7 +114,7 @@ class ScoreFlow:
                 break
 
     def _key(self, name: str) -> object:
-        return (self._scope, name) if self._scope and name in self._locals[self._scope] else name
+        return next(((each, name) for each in self._scopes if name in self._locals[each]), name)
 
     def _returned(self, call: ast.AST | None, position: int) -> set[Fact] | None:
         """Return the facts of one of the values that a function of the user's returns together."""
@@ -158,12 +155,14 @@ class ScoreFlow:
         if name in _FORGETTING or (name.startswith("fit") and is_training(name)):
             return set()
         if _READS.fullmatch(name):
-            return {Fact("file")}
+            return {Fact("unknown")}
         if _PREDICTIONS.fullmatch(name):
             return {Fact("prediction")}
         is_libraries = name not in self._functions or (holder is not None and name == "score")
-        if is_libraries and _SCORES.fullmatch(name) and not (name == "item" and inputs):
-            return {Fact("score", _named_sign(name.split("_")) or 1)}
+        if name == "item" and not inputs:  # of a tensor, which may as well be a random number
+            return {Fact("score", sign) if (sign := _named_sign(_words(call.func))) else Fact("unknown")}
+        if is_libraries and _SCORES.fullmatch(name):
+            return {Fact("score", _named_sign(_words(call.func)) or 1)}
         if name in _SUMMARIES or name == "item":
             return {Fact("score", each.sign) if each.source == "prediction" else each for each in inputs}
         return inputs
@@ -180,6 +179,7 @@ class ScoreFlow:
             for operand, side in zip(operands, sides, strict=True)
         ]
         is_ordering = all(isinstance(each, _ORDERINGS) for each in node.ops)
+        facts = {each if isinstance(each.source, str) else Fact(each.source, 0) for each in facts}
         if any(signs) and is_ordering:
             self.sides[node] = signs
             return {Fact(node)} | {each for each in facts if isinstance(each.source, ast.Compare)}
@@ -224,6 +224,11 @@ class ScoreFlow:
                 return self._of_difference(left, right)
             case ast.UnaryOp(ast.USub(), operand):
                 return _flipped(self._of(operand))
+            case ast.UnaryOp(ast.Not(), operand):
+                facts = self._of(operand)
+                return {
+                    each if isinstance(each.source, str) else Fact(each.source, -each.sign) for each in facts
+                }
             case ast.Dict(keys, values):
                 for key, value in zip(keys, values, strict=True):
                     if isinstance(key, ast.Constant) and isinstance(key.value, str):
@@ -235,31 +240,32 @@ class ScoreFlow:
     def _run(self, body: list[ast.stmt], chosen: set[Fact]) -> None:
         """Go through statements. `chosen` are the comparisons that decide whether they run."""
         for node in body:
-            inner, outer = chosen, self._scope
+            inner, outer = chosen, self._scopes
             match node:
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
-                    inner, self._scope = set(), node
+                    inner, self._scopes = set(), (node, *outer)
                 case ast.Assign(_, value) | ast.AugAssign(_, _, value) | ast.AnnAssign(_, _, value) if value:
                     for target in getattr(node, "targets", None) or [node.target]:  # type: ignore[union-attr]
                         self._store(target, self._of(value) | chosen, value)
-                case ast.Return(value) if value and self._scope:
-                    self._facts[self._scope.name, "returns"] |= self._of(value) | chosen
+                case ast.Return(value) if value and outer:
+                    self._facts[outer[0].name, "returns"] |= self._of(value) | chosen
                     for position, each in enumerate(value.elts if isinstance(value, ast.Tuple) else ()):
-                        self._facts[self._scope.name, position] |= self._of(each)
+                        self._facts[outer[0].name, position] |= self._of(each)
                 case ast.For(target, items):
                     self._store(target, self._of(items))
                 case ast.If(test) | ast.While(test) | ast.Assert(test):
+                    facts = sorted(self._of(test), key=lambda each: abs(each.sign))
                     self.tests[node] = {
-                        each.source for each in self._of(test) if isinstance(each.source, ast.Compare)
+                        each.source: each.sign for each in facts if isinstance(each.source, ast.Compare)
                     }
-                    inner = chosen | set(map(Fact, self.tests[node]))
+                    inner = chosen | {Fact(each, 0) for each in self.tests[node]}
                 case ast.Expr(value):
                     if isinstance(value, ast.Call) and called_name(value) in _COLLECTING:
                         self._store(getattr(value.func, "value", value), chosen)
                     self._of(value)
             for block in blocks_in(node):
                 self._run(block, inner)
-            self._scope = outer
+            self._scopes = outer
 
 
 def blocks_in(node: ast.stmt) -> list[list[ast.stmt]]:

@@ -1,7 +1,6 @@
 """A gate is a comparison of a score. This finds each one, what it decides, and how a good model passes it."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fptc_tui.instrument.loops.control import ends_loop
@@ -46,14 +45,8 @@ def _fails(block: list[ast.stmt]) -> bool:
     return False
 
 
-def _needed(test: ast.expr, result: bool) -> Iterator[tuple[ast.expr, bool]]:
-    """Give the results of a test's comparisons with which it has this result."""
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        yield from _needed(test.operand, not result)
-    elif isinstance(test, ast.BoolOp):
-        yield from (each for value in test.values for each in _needed(value, result))
-    else:
-        yield test, result
+def _counts(loop: _Loop) -> bool:
+    return isinstance(loop, ast.While) or bool(calls_in(loop.iter) & {"range", "trange", *_ENDLESS})
 
 
 def _facts_of(node: ast.Compare, signs: list[int], file: str) -> GateFacts:
@@ -136,11 +129,12 @@ class Gates:
         for facts in filter(None, map(self._by_node.get, self._flow.tests[node])):
             facts.decides |= bool(failing or jumps or training or ended)
             facts.training += training
-            if ended and self._training_in(file, *ended.body):
+            # Any other loop only looks through scores that are there already.
+            if ended and (self._training_in(file, *ended.body) or _counts(ended)):
                 facts.loop, facts.has_limit = (file, ended.lineno), self._has_limit(ended)
-        for test, result in _needed(node.test, not failing[0]) if len(failing) == 1 else ():
-            if isinstance(test, ast.Compare) and test in self._by_node:
-                self._by_node[test].if_good, self._by_node[test].must_pass = result, True
+        for test, sign in self._flow.tests[node].items() if len(failing) == 1 else ():
+            if sign and test in self._by_node:
+                self._by_node[test].if_good, self._by_node[test].must_pass = (sign > 0) != failing[0], True
 
     def _read(self, body: list[ast.stmt], file: str, loop: _Loop | None) -> None:
         for position, node in enumerate(body, 1):
