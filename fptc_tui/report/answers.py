@@ -13,7 +13,7 @@ _Row = tuple[float, str, str]  # seconds, a place and a name
 _PARTS_SHOWN = 8
 _NESTED_SHOWN = 3
 _DEEPEST = 3
-_MOST_CORES_SHOWN = 8
+_MOST_CORES_SHOWN = 7  # which fit in 80 columns
 _LEAST_SHOWN = 0.005  # of the whole
 INCOMPLETE = "The answer is incomplete: part of the work could not be priced, and it may take far longer."
 
