@@ -34,7 +34,8 @@ ASKING = (
     + SLURM
 )
 OPTIONS = {
-    "predict": ASKING + " --rows --features --classes --format --script -m --trust --allow-network --no-save"
+    "predict": ASKING
+    + " --rows --features --classes --format --script -m --scale --trust --allow-network --no-save"
     " --allow-loading --show-output",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
