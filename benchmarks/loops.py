@@ -68,7 +68,7 @@ def _cost(answer, empty):
     own = sum(
         part["seconds"]
         for part in answer["tree"]
-        if not (part["parts"] or part["loop"]) and "Python and" not in part["name"]
+        if not (part["parts"] or part["loop"]) and "Python's start" not in part["name"]
     )
     return max(answer["cost_seconds"] - empty - own, 0)
 

@@ -71,6 +71,7 @@ def test_a_loop_in_an_imported_module_is_sampled_and_leaves_no_bytecode(ask, cli
     assert (answer["device"], answer["device_peak_bytes"]) == (None, None)
 
 
+@pytest.mark.slow
 def test_the_loop_of_a_call_is_sampled_too():
     from sklearn.tree import DecisionTreeRegressor
 

@@ -102,7 +102,9 @@ def furnish(store):
     run_state.publish(RunProgress("evaluate", "evaluation of logreg and forest on 4 datasets", 24, 24))
 
 
-@pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])
+@pytest.mark.parametrize(
+    "size", [(80, 24), pytest.param((160, 50), marks=pytest.mark.slow)], ids=["80x24", "160x50"]
+)
 @pytest.mark.parametrize("name", [*EMPTY, *FILLED])
 async def test_screen(store, snapshot, name, size):
     app = FptcApp(store)

@@ -229,6 +229,11 @@ class TraceContext:
         """Whether all of the code has really run so far, so that its scores are the real ones."""
         return not self._is_abridged
 
+    @property
+    def is_simply_run(self) -> bool:
+        """Whether it is whole by design, and not only for having met nothing to stand in for."""
+        return self.is_whole and self.whole_seconds > 0
+
     def may_run(self, seconds: float) -> bool:
         """Say whether the code is still short enough to be simply run, with this much more."""
         return self.is_whole and self.spent() + seconds < self.whole_seconds

@@ -23,15 +23,13 @@ _BY_OWN_RULE = CodedWarning(
 
 def never_prune(call: PruningQuery) -> bool:
     """Have each trial run whole where its score is not the real one. The interval covers the pruning."""
-    if not (
-        context := TraceContext.running
-    ):  # not `here`, since a booster's callback asks from inside its fit
+    # Not `here`, since a booster's callback asks from inside its fit.
+    if not (context := TraceContext.running):
         return call.run()
-    is_real = bool(context.whole_seconds) and context.is_whole
     for block in (scope.block for scope in context.scopes if call.has_pruner):
         if block.trials:
             block.trials = replace(block.trials, pruned=True)
-    return is_real and call.run()
+    return context.is_simply_run and call.run()
 
 
 def run(context: TraceContext, call: StudyCall) -> None:
@@ -40,6 +38,7 @@ def run(context: TraceContext, call: StudyCall) -> None:
     open_ended = call.sampling == "exhaustive" or count == seconds == math.inf
     block = Block(call.name, context.place(), "study", workers=Workers(call.workers, False, True))
     block.trials = StudyTrials(count, seconds, adaptive=call.sampling == "adaptive", pruned=False)
+    context.ran_in_turn |= call.workers != 1
     start, clock = time.monotonic(), context.traced_seconds
 
     @hidden
@@ -64,9 +63,8 @@ def run(context: TraceContext, call: StudyCall) -> None:
             return
         fewest = _FEWEST_RUN if spent > _DEAR_SECONDS * done else priors.RANDOM_TRIALS
         if not open_ended and (done >= _MOST_RUN or (done >= fewest and not context.can_afford_more())):
-            block.trials = replace(
-                block.trials, has_real_scores=context.is_whole and context.whole_seconds > 0
-            )  # type: ignore[type-var]
+            assert block.trials
+            block.trials = replace(block.trials, has_real_scores=context.is_simply_run)
             context.abridge()
             call.stop()
         # Stand-ins' scores would lead it into one corner of the space.
@@ -81,9 +79,9 @@ def run(context: TraceContext, call: StudyCall) -> None:
         open_ended = True  # what has run is all that is known
         raise
     finally:
-        if context.is_whole and context.whole_seconds:
+        if context.is_simply_run:
             block.trials = StudyTrials(block.runs, math.inf, adaptive=False, pruned=False)
         elif open_ended:
             block.trials = replace(block.trials, count=block.runs)
-        if call.has_callbacks and not (context.is_whole and context.whole_seconds):
+        if call.has_callbacks and not context.is_simply_run:
             block.spread, block.warnings = priors.OWN_RULE_SPREAD, (_BY_OWN_RULE,)

@@ -238,7 +238,7 @@ def aggregate(
     timed = max(
         timed_seconds(root), sum(n * item.work.seconds for item, n in leaves(root) if isinstance(item, Timed))
     )
-    is_whole = context.is_whole and context.whole_seconds > 0
+    is_whole = context.is_simply_run
     # A poor model may end the code at its first gate.
     least = min((at / context.traced_seconds for at in context.gates.values()), default=1)
     for works in _prices(context, timed, deadline):
