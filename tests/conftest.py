@@ -83,10 +83,13 @@ def cli(monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def _started_cluster():
     with ExitStack() as stack:
-        try:
-            started = stack.enter_context(real_slurm.running())
-        except real_slurm.CannotStart as error:
-            pytest.skip(f"Slurm cannot start here: {error}")
+        for is_last in (False, False, True):  # another worker may take a port that was free
+            try:
+                started = stack.enter_context(real_slurm.running())
+                break
+            except real_slurm.CannotStart as error:
+                if is_last or "already in use" not in str(error):
+                    pytest.skip(f"Slurm cannot start here: {error}")
         yield started
 
 

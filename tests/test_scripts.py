@@ -103,8 +103,8 @@ def test_a_script_that_stops_early_is_priced_so_far_and_meets_no_deadline(rehear
     ids=["fits", "deaf"],
 )
 @pytest.mark.slow
-def test_an_endless_script_ends_at_the_default_limit(rehearsed, warm, monkeypatch, endless):
-    monkeypatch.setattr(rehearsing, "REHEARSAL_LIMIT_SECONDS", 3)
+def test_an_endless_script_ends_at_the_default_limit(rehearsed, monkeypatch, endless):
+    monkeypatch.setattr(rehearsing, "REHEARSAL_LIMIT_SECONDS", 10)  # of which its imports take a part
     answer = rehearsed(endless)
     assert not answer["complete"] and "time limit" in answer["warnings"][0] and answer["stopped"]["line"] >= 5
 
@@ -215,7 +215,9 @@ def test_loading_ends_at_the_first_stand_in_or_the_answer_says_that_it_never_did
         assert "stayed open" in cli("predict", "--script=train.py", "--allow-loading").err
 
 
-@on_machines(usual=["container-user", "bare"])
+@on_machines(
+    lambda machine: machine.unprivileged or machine.kernel == "bare", usual=["container-user", "bare"]
+)
 @pytest.mark.slow
 def test_a_partial_sandbox_needs_trust_and_a_whole_one_does_not(machine, work):
     Path("train.py").write_text(
@@ -287,7 +289,7 @@ def test_the_example_is_priced_and_last_nights_model_stays(cli):
     assert Path("models/delays.joblib").read_text() == "last night's"
 
 
-@on_machines(usual=["new-user"])
+@on_machines(lambda machine: machine.unprivileged or machine.kernel == "new", usual=["new-user"])
 def test_joblib_has_its_workers_in_the_sandbox(machine, work):
     Path("train.py").write_text(
         "import joblib, time\n"

@@ -18,7 +18,7 @@ class FirstQuestionForm(Form[list[str]]):
     HEADING = "Time my training"
     OFFERS_PARTITIONS = True
     FIELDS = (
-        Field("data", "File", "data, a script or a notebook; built-in data if empty", browse=True),
+        Field("data", "File", "data or a script; built-in data if empty", browse=True),
         Field(
             "model",
             "Models",
