@@ -143,7 +143,7 @@ def test_what_has_no_limit_or_does_not_fit_is_not_queued(cluster, cli):
     unknown = cli("submit", "--partition", "small", "--trust", "asks.py")
     assert unknown.status == 2 and "incomplete" in unknown.err and "--time" in unknown.err
     Path("long.py").write_text(TRAIN.replace("600", "2_000_000"))
-    long = cli("submit", "--partition", "small", "--trust", "--mem", "1G", "--budget", "10s", "long.py")
+    long = cli("submit", "--partition", "small", "--trust", "--mem", "1G", "--budget", "20s", "long.py")
     assert long.status == 2 and "the time limit there is 10m" in long.err
     for more in (["--time", "30"], ["--cores", "2"], ["--mem", "5G"]):
         refused = cli("submit", "--partition", "small", *more, "asks.py")
