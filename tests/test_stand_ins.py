@@ -1,12 +1,15 @@
 """What is cheap is real, and a stand-in does not mislead the code that looks at it."""
 
+import dataclasses
 import socket
 import sqlite3
+import statistics
 import textwrap
 from pathlib import Path
 
 import pytest
 
+from fptc_tui.instrument.stack import is_our_fault
 from fptc_tui.predict import rehearsing
 from fptc_tui.predict.core.basis import Change
 from fptc_tui.predict.core.work import Work
@@ -106,6 +109,18 @@ def test_a_stand_in_has_its_members_rounds_and_curves_and_nothing_of_ours(asked,
     assert by_line[9] == pytest.approx(
         by_line[8]
     )  # all the trees are priced as the forest, and so is its copy
+
+
+def test_a_guessed_early_stop_stays_a_guess_under_a_studys_time_limit(asked):
+    answer = asked("""
+        import optuna, xgboost as xgb
+        params, rows = {"eta": 1e-8, "booster": "dart", "nthread": 1}, xgb.DMatrix(X[:300], y[:300])
+        def objective(trial):
+            return len(xgb.cv(params, rows, 300, nfold=2, early_stopping_rounds=20))
+        optuna.create_study().optimize(objective, 4, timeout=1e-3)
+    """)
+    study = seconds_of(answer["tree"], "optimize")
+    assert answer["complete"] and answer["low"] < (answer["seconds"] - study / 2) / 1.4
 
 
 def test_a_workers_initializer_runs_before_its_tasks(asked):
@@ -233,3 +248,13 @@ def test_autologging_under_watch_logs_a_class_that_was_used_before_it(cli):
     logged = sqlite3.connect("mlflow.db").execute("SELECT value FROM params WHERE key = 'n_estimators'")
     assert logged.fetchall() == [("7",)]
     assert "train.py:7 GradientBoostingRegressor.fit" in str(cli("jobs", "--json").json)
+
+
+@pytest.mark.parametrize("slip", ["dataclasses.replace(point, z=1)", "Point()", "statistics.median([])"])
+def test_a_slip_of_ours_inside_the_standard_library_is_still_ours(slip):
+    point = dataclasses.make_dataclass("Point", ["x"])
+    names = {"dataclasses": dataclasses, "statistics": statistics, "Point": point, "point": point(1)}
+    for file, is_ours in ((rehearsing.__file__, True), ("train.py", False)):
+        with pytest.raises((TypeError, ValueError)) as raised:
+            exec(compile(slip, file, "exec"), names)
+        assert is_our_fault(raised.value) == is_ours

@@ -123,10 +123,16 @@ def place_of(error: BaseException) -> Place | None:
     return found
 
 
+def _is_standard(file: str) -> bool:
+    """Say whether it is a file of the standard library, or the text of a method that a dataclass wrote."""
+    return file == "<string>" or str(Path(file).parent) == sysconfig.get_path("stdlib")
+
+
 def is_our_fault(error: BaseException) -> bool:
     """Say whether an error is a slip of our own code, and no complaint about the user's arguments."""
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
-    file = next(each for each in reversed(files) if each != statistics.__file__)
+    # The standard library only passes a slip on, from whoever called it.
+    file = next(each for each in reversed(files) if not _is_standard(each))
     return isinstance(error, _SLIPS) and file.startswith((f"{_OURS}predict/", f"{_OURS}instrument/"))
 
 

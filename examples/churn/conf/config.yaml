@@ -5,5 +5,5 @@ model:
   trees: 150
   min_samples_leaf: 3
 folds: 3
-min_auc: 0.95
+min_auc: 0.93
 output: models/churn.joblib

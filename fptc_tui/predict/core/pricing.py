@@ -58,7 +58,11 @@ def _of_steps(steps: Steps, cores: int, slowness: float) -> _Price:
     prices = [_price(part.work, cores, slowness) for part in steps.parts]
     each, risk, spread = _sums(steps, prices)
     peak = steps.held_bytes + max(figures.peak_bytes for figures in prices)
-    return _Price(sum(each), risk * sum(each), spread, peak, max(figures.cores for figures in prices), prices)
+    seconds = sum(each)
+    if steps.most_seconds:
+        room = max(steps.most_seconds / seconds, 1)
+        risk, spread = min(risk, room), min(spread, math.log(room))
+    return _Price(seconds, risk * seconds, spread, peak, max(figures.cores for figures in prices), prices)
 
 
 def _of_tasks(tasks: Tasks, cores: int, slowness: float) -> _Price:

@@ -122,6 +122,7 @@ class Steps(_Composed, frozen=True):
     """One part after another."""
 
     least: float = 1.0  # the share of it that runs before the earliest stop
+    most_seconds: float | None = None  # after which its own time limit ends it
     device: tuple[str, int] | None = None  # of the whole: the GPU that it ran on, and its peak bytes there
     fixed_bytes: float = 0.0  # the part of `held_bytes` that more rows would not change
     otherwise: "Steps | None" = None  # what runs in its place if the model is poor

@@ -55,6 +55,10 @@ class EarlyStop:
     def rounds(self) -> float:
         return min(self.uncapped, self.limit)
 
+    def at(self, rounds: float) -> "EarlyStop":
+        """Return the stop that comes after this many rounds."""
+        return replace(self, span=max(rounds - self.patience, 1) * self.rate)
+
     @property
     def is_capped(self) -> bool:
         """A usual span may be far from this data's."""

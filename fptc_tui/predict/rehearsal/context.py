@@ -96,6 +96,8 @@ class TraceContext:
     workers_started: bool = False
     ran_in_turn: bool = False  # tasks that would really run side by side
     shortened: tuple[int, float] | None = None  # the latest early-stopping booster's rounds: run, and meant
+    # The rounds at which boosters have really stopped early, by their line.
+    real_stops: "defaultdict[Place | None, list[int]]" = field(default_factory=lambda: defaultdict(list))
     lines_run: set[Place] = field(default_factory=set)
     composite_classes: dict[type, bool] = field(default_factory=dict)  # as a small fit has shown
     conventional_classes: set[type] = field(default_factory=set)

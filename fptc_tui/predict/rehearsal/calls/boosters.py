@@ -1,5 +1,6 @@
 """LightGBM's and XGBoost's own `train` and `cv`: the first rounds really run, and the rest are counted."""
 
+import statistics
 import time
 from typing import Any
 
@@ -18,7 +19,7 @@ from fptc_tui.predict.families.boosters.settings import NOT_PRICED, BoosterSetti
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.leaves.stand_ins import ROWS
-from fptc_tui.predict.rehearsal.trace import Timed
+from fptc_tui.predict.rehearsal.trace import Block, Timed
 
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
@@ -77,9 +78,15 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
         start = clock.start()
         result = call.run(params=params, callbacks=callbacks)
         seconds = time.perf_counter() - start
-        work = Work(seconds, evidence="measured")
+        work, least = Work(seconds, evidence="measured"), 1.0
+        if stop and not clock.stopped:
+            context.real_stops[context.place()].append(clock.rounds)
         if clock.rounds and (clock.stopped or meant):
             curve = curve_of(settings, clock, settings.rate)
+            if stop and (seen := context.real_stops[context.place()]):  # which say more than the usual stop
+                rounds = min(max(statistics.median(seen), clock.rounds + stop.patience), limit)
+                stop = stop.at(rounds)
+            least = min(curve(clock.rounds) / curve(rounds), 1) if stop else 1
             work = Work(curve(rounds), 1.0, curve(0), rounds, evidence="boosted")
             work = replace(stop.applied(work, curve), worst=curve(limit)) if stop else work
             work = work.widened(priors.BORROWED_ROUNDS_SPREAD if meant else 0)
@@ -96,7 +103,10 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
         with swallowing("finding how a booster grows"):
             work = work.growing_by(priors.LAW_SPAN, _on_more_rows(call, settings, stop is not None))
         if not off_the_gpu:
-            context.add(Timed(call.title, context.place(), work, "fit", trains=True))
+            # It may stop in its very next round.
+            block, timed = Block(least=least), Timed(call.title, context.place(), work, "fit", trains=True)
+            block.items[timed] = 1
+            context.add(block if least < 1 else timed, work.seconds)
         return result
 
 

@@ -148,9 +148,12 @@ class Aggregator:
     def _in_time(self, tasks: Tasks, trials: StudyTrials, workers: int) -> Tree:
         """Cut a study off at its time limit. The interval still reaches down to where its trials may end."""
         uncut, each = price(tasks, self.machine), [self._seconds(part.work) for part in tasks.parts]
-        if uncut.seconds < trials.seconds and trials.count < math.inf:
-            return tasks
         mean = statistics.fmean(each)
+        if uncut.seconds < trials.seconds and trials.count < math.inf:
+            last = max(price(part.work, self.machine).high for part in tasks.parts)  # which runs to its end
+            if uncut.high < (most := trials.seconds + last):
+                return tasks
+            return Steps((Part("", tasks),), least=uncut.low / uncut.seconds, most_seconds=most)
         work = Work(mean, growth=0, peak_bytes=max(uncut.peak_bytes / workers, 1), evidence="measured")
         part = structs.replace(tasks.parts[0], work=work, repeats=workers * (trials.seconds / mean + 0.5))
         cut = structs.replace(tasks, parts=(part,), spread=0.0, warnings=(), held_bytes=0.0)
