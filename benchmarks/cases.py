@@ -17,7 +17,7 @@ _JITTER = 0.05  # of a standardised column, so that a repeated row is a new one
 _VALIDATION_SHARE = 0.2
 _QUERY_ROWS = 20
 _WIDE_COLUMNS = 2800
-_QUIET = {
+QUIET = {
     "lightgbm": {"verbose": -1},
     "catboost": {"verbose": False, "allow_writing_files": False},
 }
@@ -53,7 +53,7 @@ _FORMS: dict[str, tuple[str, Callable[[Any, Any], tuple[Any, Any]]]] = {
 }
 
 
-def _resized(X: Any, y: Any, rows: int) -> tuple[Any, Any]:
+def resized(X: Any, y: Any, rows: int) -> tuple[Any, Any]:
     """A random sample, or past the data's own rows, those rows over again."""
     random = np.random.default_rng(0)
     chosen = np.resize(random.permutation(len(y)), rows)
@@ -87,7 +87,7 @@ class Case:
     def data(self) -> tuple[Any, Any]:
         base, change = _FORMS.get(self.form, (self.form, lambda X, y: (X, y)))
         X, y = self.made() if self.made else dataset(self.dataset, base)
-        return change(*(_resized(X, y, self.rows) if self.rows else (X, y)))
+        return change(*(resized(X, y, self.rows) if self.rows else (X, y)))
 
     def arguments(self) -> tuple[Any, Any, Any, dict[str, Any]]:
         """The model, X, y and the keywords of `fit`, with what a booster's settings call for."""
@@ -128,7 +128,7 @@ def listed(group: str, text: str) -> list[Case]:
         title = " ".join(["Own" * (group == UNKNOWN) + name.rpartition(".")[2], *params])
 
         def model() -> Any:
-            made = build_model(name, params).set_params(**_QUIET.get(name.partition(".")[0], {}))
+            made = build_model(name, params).set_params(**QUIET.get(name.partition(".")[0], {}))
             return _disguised(made) if group == UNKNOWN else made
 
         return Case(group, data, title, model, form or "dense", int(rows) if rows else None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fptc_store import Store
-from fptc_tui.arguments import Duration, count_in, scale_in, seconds_in
+from fptc_tui.arguments import Duration, count_in, effort_in, scale_in, seconds_in
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import other_host
 from fptc_tui.predict.answering import answer
@@ -18,6 +18,7 @@ from fptc_tui.predict.core.spec import measure
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
 from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
+from fptc_tui.predict.outcomes import host_correction
 from fptc_tui.predict.planning import Plan, make_plan
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
@@ -65,7 +66,8 @@ def _on_a_node(
 
     def call(site: remote.RemoteSite) -> Found:
         budget, start = question.budget or site.seconds, time.monotonic()
-        return solve(replace(question, budget=budget, start=start, free_bytes=site.node.memory_bytes))
+        free = site.node.memory_bytes
+        return solve(replace(question, budget=budget, start=start, free_bytes=free, is_allocated=True))
 
     memory = _COPIES_ON_A_NODE * question.spec.shape.bytes
     call_on_node = remote.RemoteCall(call, question.cores, memory, question.budget, shares_imports=True)
@@ -81,6 +83,7 @@ def estimate(
     *,
     fit_params: Mapping[str, Any] | None = None,
     rows: int | None = None,
+    effort: float | str | None = None,
     cores: int | None = None,
     host: str | None = None,
     partition: str | None = None,
@@ -90,7 +93,8 @@ def estimate(
 ) -> Estimate:
     """Predict how long `model.fit(X, y, **fit_params)` will take on this machine.
 
-    `budget` is a hard limit, from the call. `rows` asks about the same data, grown or cut to that many.
+    `effort` is the share of the predicted time to spend, and `budget` is a hard limit, from the call.
+    `rows` asks about the same data, grown or cut to that many.
     `cores` answers for that many, `host` for a calibrated host, and `partition` by a probe on one of its
     nodes. `name` picks the history of one tracked job. The model, the data, the global random state and
     the user's files are left as they are.
@@ -99,6 +103,7 @@ def estimate(
     question = _question(
         (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
     )
+    question = replace(question, effort=effort_in(effort))
     if partition is not None:
         found, where = _on_a_node(question, partition, lambda asked: answer(asked, rows).estimate(rows))
         return where.applied_to(found, question.cores).for_the_user()
@@ -142,16 +147,17 @@ def rehearse(
     *,
     cores: int | None = None,
     scale: float = 1,
+    effort: float | str | None = None,
     trust: bool = False,
     allow_network: bool = False,
     allow_loading: bool = False,
 ) -> Estimate:
     """Predict how long `call()` will take, by running it in another process with stand-ins for its fits.
 
-    `budget` is a hard limit, of two minutes unless given. `cores` answers for that many, and `scale` for
-    that many times the training data. Where the machine gives only a part of the sandbox, the call is
-    refused unless `trust`. `allow_loading` leaves the network open until the first training step, and
-    `allow_network` to the end.
+    `effort` is the share of the predicted time to spend. `budget` is a hard limit, of two minutes unless it
+    or an effort is given. `cores` answers for that many, and `scale` for that many times the training data.
+    Where the machine gives only a part of the sandbox, the call is refused unless `trust`. `allow_loading`
+    leaves the network open until the first training step, and `allow_network` to the end.
     """
     try:
         inspect.signature(call).bind()
@@ -164,4 +170,7 @@ def rehearse(
     seconds = None if budget is None else seconds_in(budget, "budget")
     cores = None if cores is None else count_in(cores, "cores", MOST_CORES)
     network = network_of(allow_network, allow_loading)
-    return Rehearsal(call, seconds, cores, trust, network, scale=scale_in(scale)).estimate().for_the_user()
+    rehearsal = Rehearsal(
+        call, seconds, cores, trust, network, scale=scale_in(scale), effort=effort_in(effort)
+    )
+    return replace(rehearsal, correction=host_correction(Store(), seconds)).estimate().for_the_user()

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from fptc_tui.errors import InputError
-from fptc_tui.text import MOST_SCALE, parse_duration
+from fptc_tui.text import LEAST_EFFORT, MOST_SCALE, parse_duration, parse_effort
 
 Duration = float | str | timedelta
 _LONGEST_SECONDS = 1e12
@@ -30,6 +30,16 @@ def seconds_in(value: Any, what: str) -> float:
 def scale_in(value: Any) -> float:
     if not (_is_number(value) and 1 / MOST_SCALE <= value <= MOST_SCALE):
         raise InputError(f"scale must be a number from {1 / MOST_SCALE} to {MOST_SCALE:,}.")
+    return float(value)
+
+
+def effort_in(value: Any) -> float | None:
+    if value is None or isinstance(value, str):
+        return None if value is None else parse_effort(value)
+    if not (_is_number(value) and LEAST_EFFORT <= value <= 1):
+        raise InputError(
+            f"effort must be a share from {LEAST_EFFORT} to 1, such as 0.2, or a text such as '20%'."
+        )
     return float(value)
 
 

@@ -18,6 +18,7 @@ _UNITS = {
     for spelling in spellings.split()
 }
 MOST_SCALE = 1000
+LEAST_EFFORT = 0.001
 _MOST_BYTES = 2**50
 _PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -75,6 +76,17 @@ def parse_scale(text: str) -> float:
             f"{text!r} is not a factor from {1 / MOST_SCALE} to {MOST_SCALE:,}. Write it like 3 or 0.5."
         )
     return float(found[1])
+
+
+def parse_effort(text: str) -> float:
+    """Read a share from `20%` or `0.2`. A bare `1` is refused, since it could mean either."""
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d*)?|\.\d+) ?(%?)", text.strip(), re.A)
+    share = float(found[1]) / (100 if found[2] else 1) if found else 0
+    if not (found and LEAST_EFFORT <= share <= 1) or (share == 1 and not found[2]):
+        raise InputError(
+            f"{text!r} is not a share from {LEAST_EFFORT:.1%} to 100%. Write it like 20% or 0.2."
+        )
+    return share
 
 
 def duration(seconds: float | None) -> str:

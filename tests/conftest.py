@@ -40,6 +40,7 @@ def store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The tests' code is short, and would otherwise simply be run. Those of that ask for `whole_runs`.
     monkeypatch.setattr(rehearsing, "WHOLE_SECONDS", 0)
+    monkeypatch.setenv("FPTC_IGNORE_LOAD", "1")  # the tests run side by side, and are each other's load
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     # No test may reach a cluster that this machine belongs to, nor take itself for one of its jobs.
     monkeypatch.setenv("SLURM_CONF", os.devnull)

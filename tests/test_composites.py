@@ -226,7 +226,7 @@ def test_a_transformer_that_no_stand_in_can_replace_is_rehearsed_on_fewer_rows_i
 def test_a_transformer_on_few_rows_keeps_its_own_law_of_growth(store):
     def growth(transformer):
         spec = measure(make_pipeline(transformer, FOREST), X[:300], y[:300])
-        works = nodes(by_probe(spec, Machine(2), store, float("inf"), None))
+        works = nodes(by_probe(spec, Machine(2), store, float("inf"), None, None))
         return max(work.growth for work in works if isinstance(work, Work) and not work.rounds)
 
     assert growth(KernelPCA(5, kernel="rbf")) > 1.8 and growth(StandardScaler()) < 1.2

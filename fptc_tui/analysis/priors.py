@@ -23,7 +23,15 @@ SAMPLED_BOOSTER_SPREAD = 0.3  # a booster's rounds were timed on part of the row
 SPOT_CHECK_SPREAD = 0.3  # the host's speed is from a spot check
 CUT_SHORT_SPREAD = 0.4  # a probe did not get to its end
 UNPROBED_SPREAD = 0.5  # a formula stands in for a probe that gave nothing
+LOAD_DOUBT = 0.5  # a load that made trials n times slower widens the interval by n to this power
 CANDIDATES_DEVIATION = 1.0  # how far a search's candidates differ, until a few have been seen
+# How many times its predicted memory a fit may take, by the kind of evidence for its time.
+MEMORY_MARGINS = {"trees": 1.3, "kernel": 1.3, "all pairs": 1.3, "stopping": 2.2, "neighbour graph": 2.2}
+MEMORY_MARGINS |= {"penalty path": 1.8, "general": 2.5, "model": 2.0, "columns": 2.0}
+USUAL_MEMORY_MARGIN = 1.5
+MEASURED_MEMORY_MARGIN = 1.15  # of code that ran whole
+HELD_MEMORY_MARGIN = 1.4  # of what rehearsed code held, since a sample may miss the largest batch
+MEMORY_GROWTH_DOUBT = 0.1  # of its power, on more rows than were probed
 
 # From each algorithm's complexity, and judged from the same fits. A *growth* is the power of the rows
 # with which a time, or a count of rounds, grows.
@@ -65,7 +73,7 @@ BOOSTER_EFFICIENCY = 0.6
 
 # Judged from `benchmarks.rehearsal`.
 LEAF_WIDTH_SHARE = 0.4  # of its own, that a leaf keeps: its probe is longer, and the whole has a width too
-UNPRUNED_SHARE = 0.55  # of a study's work, that a pruner leaves
+UNPRUNED_SHARE = 0.3  # of the trials that a pruner judges, that it lets run whole
 PRUNING_SPREAD = 0.6
 INFERRED_SHARE = 0.5  # of the surrogate model's own deviation, whose prior is wide
 PROBE_VARIANCE = 0.03  # of the logarithm of a probe's answer

@@ -31,11 +31,11 @@ from fptc_tui.predict.options import METHODS, VARIABLES
 from fptc_tui.sandbox.protection import network_of
 from fptc_tui.service.requests import Feedback, ModelRequest, PlanRequest, ScriptRequest
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.text import parse_scale, plain
+from fptc_tui.text import parse_effort, parse_scale, plain
 
 _MODEL_HELP = "logreg, forest, a scikit-learn class name, a dotted path, or your own as module:name. Repeats."
 _FOR_A_SCRIPT = "script", "module", "trust", "allow_loading", "allow_network", "show_output"
-_FOR_ANY_ANSWER = "budget", "deadline", "cores"
+_FOR_ANY_ANSWER = "budget", "deadline", "cores", "effort"
 question_options = options(
     click.option(
         "--prepare", is_flag=True, help="Give your own model the encoded matrix, not the table as read."
@@ -129,6 +129,11 @@ class _PredictCommand(click.Command):
 @click.argument("words", nargs=-1, metavar="[DATA | -- ARGS]")
 @click.option("--model", "models", multiple=True, help=_MODEL_HELP)
 @question_options
+@click.option(
+    "--effort",
+    type=Parsed("share", parse_effort),
+    help="The share of the predicted time to spend on predicting, such as 20%. Default: 5%, up to 5 minutes.",
+)
 @click.option("--rows", type=COUNT, metavar="N", help="Of the shape; or, with DATA, grow it to this many.")
 @click.option("--features", type=COUNT, metavar="V", help="Of the shape.")
 @click.option("--classes", type=click.IntRange(2, 10**6), metavar="M", help="Of the shape. Default: 2.")

@@ -311,10 +311,13 @@ class StudyCall(Call, ABC):
 
     objective: Callable[[Any], Any]
     trials: int | None
+    most_trials: int | None = None  # after which a callback ends it
+    counts_pruned = True  # whether pruned trials count towards those
     time_limit: float | None
     workers: int | None  # None is one for each core
     sampling: Literal["adaptive", "random", "exhaustive"]
-    has_callbacks: bool
+    has_callbacks: bool  # that may end it, by a rule that we cannot read
+    unpruned_trials: int  # that its pruner lets run whole before it judges any
 
     @abstractmethod
     def run_objective(self, objective: Callable[[Any], Any]) -> None:
@@ -329,6 +332,10 @@ class StudyCall(Call, ABC):
 
     @abstractmethod
     def sample_randomly(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def suggestion_seconds(self, more_trials: int) -> float:
+        """Time its sampler's suggestions for one trial, after this many more. The study is left as it is."""
 
     @abstractmethod
     def is_pruning(self, error: BaseException) -> bool:

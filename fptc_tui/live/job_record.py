@@ -14,24 +14,12 @@ from msgspec.structs import replace
 
 from fptc_store import Store, folder
 from fptc_store.jobs import Allocation, Job, State, StepLine
-from fptc_tui.live.following.worker_reports import worker_ids
 from fptc_tui.live.progress import Progress
 from fptc_tui.measure.descriptors import OwnDescriptor
-from fptc_tui.measure.memory import high_water
+from fptc_tui.measure.memory import ChildrenMeter, high_water
 from fptc_tui.text import plain
 
-
-def _usage() -> tuple[list[int], float]:
-    """Return the resident bytes of this process and then of each worker, and the processor time of all."""
-    resident, seconds = [], 0.0
-    for pid in (os.getpid(), *worker_ids):
-        try:
-            process = psutil.Process(pid)
-            resident.append(process.memory_info().rss)
-            seconds += sum(process.cpu_times()[:4])  # with the children that have ended
-        except psutil.Error:
-            worker_ids.discard(pid)
-    return resident, seconds
+_MEASURING_REST = 300
 
 
 def _output_file() -> bytes | None:
@@ -61,14 +49,17 @@ class JobRecord:
             job, deadline=deadline, slurm_id=folder.slurm_job(), allocation=allocation, subject=subject
         )
         self.lock: OwnDescriptor | None = None
+        self._children = ChildrenMeter(_MEASURING_REST)
         self.cause: str | None = None  # of its end
 
     def _refreshed(self, progress: Progress, steps: list[StepLine], **more: Any) -> Job:
-        resident, cpu_seconds = _usage()
-        facts = {"memory_bytes": sum(resident), **asdict(progress)}
+        children, own = self._children, psutil.Process().memory_info().rss
+        children.look_if_due()
+        facts = {"memory_bytes": own + children.held, **asdict(progress)}
         if self._owns_process:  # the kernel has seen the peaks between our looks
-            resident[:1], facts["cpu_seconds"] = [high_water()], max(cpu_seconds, self._job.cpu_seconds)
-        facts["peak_bytes"] = max(sum(resident), self._job.peak_bytes)
+            used = time.process_time() + max(children.cpu_seconds, sum(os.times()[2:4]))
+            own, facts["cpu_seconds"] = high_water(), max(used, self._job.cpu_seconds)
+        facts["peak_bytes"] = max(own + children.peak, self._job.peak_bytes)
         self._job = replace(self._job, updated=time.time(), steps=steps, **facts, **more)
         return self._job
 
@@ -88,6 +79,7 @@ class JobRecord:
         """Record its end. A job that was never listed leaves nothing."""
         if self.lock:
             with closing(self.lock):
+                self._children.look()
                 self._registry.end(
                     self._refreshed(progress, steps, state=state, exit_status=exit_status, cause=self.cause)
                 )

@@ -40,6 +40,12 @@ def allotted_cores(root: Path = Path("/")) -> int:
     return cores
 
 
+def pool_limit() -> int | None:
+    """Return the threads that the environment allows OpenMP and BLAS, if it names a number."""
+    stated = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(stated) or None if stated.isdecimal() else None
+
+
 def free_memory(root: Path = Path("/")) -> int:
     free = psutil.virtual_memory().available
     for group in _groups("memory", root):

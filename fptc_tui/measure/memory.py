@@ -1,13 +1,18 @@
 """How far the resident memory of this process and of its children has risen."""
 
 import ctypes
+import os
 import resource
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
 
 import psutil
+
+_LEAST_REST_SECONDS = 0.1
+our_helpers: set[int] = set()  # the ids of children that are ours, and no part of the user's work
 
 
 class PeakMeter:
@@ -28,18 +33,43 @@ class PeakMeter:
         return max(max(high_water(), self._highest) - self._start, 0)
 
 
-class ChildrenMeter:
-    """Finds the most that this process's children have held at one time, beyond what they share."""
+def _descendants(parent: psutil.Process) -> set[psutil.Process]:
+    found = set(parent.children(recursive=True))
+    for each in [each for each in found if each.pid in our_helpers]:
+        with suppress(psutil.Error):
+            found -= {each, *each.children(recursive=True)}
+    return found
 
-    def __init__(self) -> None:
-        self.peak = 0
+
+class ChildrenMeter:
+    """Finds what this process's descendants add to its memory. A page that they share counts once."""
+
+    def __init__(self, rest: float) -> None:
+        """After a look, the next is due in `rest` times as long as it took."""
+        self._rest, self._due = rest, 0.0
+        self.held = self.peak = 0
+        self.cpu_seconds = 0.0  # that they have used, whether they live or have ended
 
     def look(self) -> None:
-        held = 0
-        for child in psutil.Process().children(recursive=True):
+        start, us = time.monotonic(), psutil.Process()
+        shares = private = spikes = 0
+        cpu_seconds = sum(os.times()[2:4])
+        for child in _descendants(us):
             with suppress(psutil.Error):
-                held += child.memory_full_info().uss
-        self.peak = max(self.peak, held)
+                cpu_seconds += sum(child.cpu_times()[:4])
+                held = child.memory_full_info()
+                shares, private = shares + getattr(held, "pss", held.uss), private + held.uss
+                spikes += max(_high_water_of(child.pid) - held.rss, 0)  # between our looks
+        if private:  # their shares of our own pages are in our resident size already
+            held = us.memory_full_info()
+            shares -= held.rss - getattr(held, "pss", held.rss)
+        self.held, self.cpu_seconds = max(shares, private), cpu_seconds
+        self.peak = max(self.peak, self.held + spikes)
+        self._due = start + max(self._rest * (time.monotonic() - start), _LEAST_REST_SECONDS)
+
+    def look_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.look()
 
 
 def release_free_memory() -> None:
@@ -49,11 +79,15 @@ def release_free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def _high_water_of(process: int | str) -> int:
+    with suppress(OSError, IndexError):
+        return int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return 0
+
+
 def high_water() -> int:
     """Return the most that this process has held."""
-    with suppress(OSError, IndexError):
-        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-    return quick_high_water()
+    return _high_water_of("self") or quick_high_water()
 
 
 def quick_high_water() -> int:

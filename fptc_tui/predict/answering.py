@@ -19,6 +19,7 @@ from fptc_tui.predict.families.catalogue.family import pair_bytes
 from fptc_tui.predict.families.family import FORMULA_THREADS
 from fptc_tui.predict.methods.choice import Question, find_work
 from fptc_tui.predict.options import may_probe
+from fptc_tui.predict.outcomes import host_correction
 from fptc_tui.text import size
 from fptc_tui.warning import CodedWarning
 
@@ -121,6 +122,9 @@ def answer(question: Question, rows: int | None = None) -> Answer:
     work = find_work(question, machine)
     if not (question.can_probe and may_probe(question.method)):
         machine = replace(machine, timed_cores=FORMULA_THREADS)
+    elif work.evidence != "history":  # which is of this host's outcomes already
+        correction = host_correction(question.store, question.budget)
+        machine = replace(machine, is_allocated=question.is_allocated, correction=correction)
     if question.cores:
         machine = machine.with_cores(question.cores)
     return Answer(question, work, replace(machine, free_bytes=question.free_bytes or machine.free_bytes))

@@ -77,7 +77,7 @@ class Subject:
             min(shape.density, 1.0),
             family_of(inner).growth,
             _iterations(inner),
-            Guess(said.seconds, said.low, said.high, said.method) if said else None,
+            Guess(said.seconds, said.low, said.high, said.method, said.uncorrected) if said else None,
             None if given_more else self.data,
             libraries_of(self.model),
             several,

@@ -9,16 +9,17 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from fptc_tui.analysis import priors
+from fptc_tui.analysis.correction import Correction
 from fptc_tui.errors import InputError
 from fptc_tui.instrument.script import Script
 from fptc_tui.masking import masked, secrets_in
 from fptc_tui.predict.core.basis import TOO_LARGE
 from fptc_tui.predict.core.estimate import Blocked, Estimate, Stop
 from fptc_tui.predict.core.machine import Machine
-from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.pricing import price, seconds_of
 from fptc_tui.predict.core.scaling import with_advice
 from fptc_tui.predict.core.work import Steps, Tree, Work
-from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS
+from fptc_tui.predict.options import REHEARSAL_LIMIT_SECONDS, USUAL_EFFORT
 from fptc_tui.predict.rehearsal.order import OUT_OF_TIME, RehearsalOrder
 from fptc_tui.predict.worker.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.worker.environment import Environment
@@ -33,6 +34,8 @@ from fptc_tui.warning import CodedWarning
 _WINDING_UP_SHARE = 0.03
 WHOLE_SECONDS = 8.0  # code whose training takes no longer is simply run
 _WHOLE_SHARE = 0.1  # of the time limit, at the most
+_WITHIN_BUDGET = 0.7  # of a budget, that an effort is planned to take
+_OVERRUN = 3  # times what an effort was planned to take, at which it is ended
 _MORE_BUDGET = 5  # times as much, to suggest
 _UNSEEN = "only a poor score there leads to more training, and that side could not be rehearsed ({})"
 _MEASURED = CodedWarning("measured", "The code is short, so all of it was run, and this time is measured.")
@@ -87,6 +90,9 @@ class Rehearsal:
     show_output: bool = False
     scale: float = 1
     start: float = field(default_factory=time.monotonic)
+    effort: float | None = None
+    is_allocated: bool = False  # the code will have its cores to itself, as on a partition
+    correction: Correction | None = None
 
     @property
     def _deadline(self) -> float:
@@ -184,7 +190,7 @@ class Rehearsal:
 
     def _outcome(self, machine: Machine) -> tuple[_Replies, Tree, Stop | None]:
         whole = min(WHOLE_SECONDS, _WHOLE_SHARE * (self.budget or REHEARSAL_LIMIT_SECONDS))
-        order = RehearsalOrder(machine, self._deadline, self.show_output, whole)
+        order = RehearsalOrder(machine, self._deadline, self.show_output, whole, effort=self.effort)
         try:
             work, stop = (replies := self._hear(order)).judged()
             if work.complete and replies.latest and (gate := replies.latest.unseen_gate):
@@ -193,13 +199,27 @@ class Rehearsal:
             work, stop = (replies := _Replies(trouble=f"its process could not start: {error}")).judged()
         return replies, work, stop and self._with_remedy(stop, work)
 
+    def _with_effort(self, machine: Machine) -> tuple[_Replies, Tree, Stop | None]:
+        """Rehearse as usual, which shows how long the code is, and again if the effort allows much more."""
+        if not self.effort or self.effort <= USUAL_EFFORT:
+            return self._outcome(machine)
+        first = _, work, _ = replace(self, effort=None)._outcome(machine)
+        seconds, spent = seconds_of(work, machine), time.monotonic() - self.start
+        left = min(self.effort * seconds, (self.budget or math.inf) * _WITHIN_BUDGET) - spent
+        if not work.complete or work.evidence == "measured" or left < spent:
+            return first
+        budget = self.budget or max(_OVERRUN * (spent + left), spent + REHEARSAL_LIMIT_SECONDS)
+        again = replace(self, effort=max(left / seconds, USUAL_EFFORT), budget=budget, show_output=False)
+        second = replies, work, _ = again._outcome(machine)
+        return second if work.complete and not replies.trouble else first
+
     def estimate(self) -> Estimate:
         return self.run()[0]
 
     def run(self) -> tuple[Estimate, Tree, Machine]:
         """Return the answer, with what it takes to price it again. That Work is for the data as it is."""
-        here = Machine.here()
-        replies, work, stop = self._outcome(here)
+        replies, work, stop = self._with_effort(Machine.here())
+        here = replace(Machine.here(), is_allocated=self.is_allocated, correction=self.correction)
         machine, grown = here.with_cores(self.cores) if self.cores else here, work.grown(self.scale)
         priced = with_advice(price(grown, machine), grown, machine, bool(self.cores))
         priced.warnings.extend([_MEASURED] if priced.measured and priced.complete else [])

@@ -35,6 +35,15 @@ def deadline_text(answer: Document) -> str:
     return f"The upper bound {verdict} the deadline of {duration(answer['deadline_seconds'])}."
 
 
+def _memory_text(answer: Document) -> str:
+    peak = size(answer["peak_bytes"])
+    if "peak_high_bytes" not in answer:  # older answers have none
+        return peak
+    if answer["peak_high_bytes"] is None:
+        return f"not known, perhaps {peak}"
+    return f"{peak}, and at most {size(answer['peak_high_bytes'])}"
+
+
 def _breakdown_lines(parts: list[Document]) -> list[str]:
     lines = [f"The dearest part is {part['name']}:" for part in parts[:1]]
     lines += [f"  {duration(part['seconds']):>9}  {part['name']}" for part in parts[:_PARTS_SHOWN]]
@@ -132,7 +141,7 @@ def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
             else unknown
         ),
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
-        f"Peak memory{'' if rehearsed else ' beyond the data'}: {size(answer['peak_bytes'])}.",
+        f"Peak memory{'' if rehearsed else ' beyond the data'}: {_memory_text(answer)}.",
     ]
     if answer.get("device"):
         lines.append(

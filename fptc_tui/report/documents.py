@@ -7,7 +7,17 @@ from fptc_tui.predict.core.scaling import enough_cores
 from fptc_tui.report.answers import Document
 from fptc_tui.tree import Node
 
-_FIGURES = "seconds", "low", "high", "peak_bytes", "complete", "cores", "warning_codes", "scale"
+_FIGURES: tuple[str, ...] = (
+    "seconds",
+    "low",
+    "high",
+    "peak_bytes",
+    "complete",
+    "cores",
+    "warning_codes",
+    "scale",
+)
+_FIGURES += "peak_low_bytes", "peak_high_bytes", "idle_seconds"
 
 
 def _branch(branch: Node) -> Document:

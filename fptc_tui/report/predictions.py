@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from fptc_store import Host, Store
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import mask_words, masked, secrets_in
+from fptc_tui.predict.outcomes import correction_from, outcomes, real_seconds
 from fptc_tui.report.answers import Document, scale_text
 from fptc_tui.report.history import History, history_of
 from fptc_tui.report.table import Amount, Table, columns
-from fptc_tui.text import duration, moment, size
+from fptc_tui.text import counted, duration, moment, size
 
 MOST_ANSWERS = 200
 _MOST_FITS = 200
-_MOST_JOBS = 1000
 
 
 def without_secrets(answer: KeptAnswer) -> KeptAnswer:
@@ -54,27 +54,18 @@ def command_of(answer: KeptAnswer) -> str:
     return shlex.join(["fptc-tui", "predict", *map(os.fsdecode, answer.words)])
 
 
-def outcomes(store: Store, answers: list[KeptAnswer]) -> dict[str, float]:
-    """Find for each answer the seconds of the first later fit or script that it was about."""
-    jobs = [*store.registry.jobs(_MOST_JOBS), *store.slurm_registry.jobs(_MOST_JOBS)]
-    found = {}
-    for answer in answers:
-        told = answer.document
-        if answer.script:
-            on_a_node = bool(told["partition"])
-            runs = [
-                (job.started, job.elapsed)
-                for job in jobs
-                if (job.subject, job.state, bool(job.slurm_id)) == (answer.subject, "done", on_a_node)
-                and (not job.allocation or job.allocation.partition == told["partition"])
-            ]
-        else:
-            fits = store.journal.read(answer.fingerprint, answer.subject) if answer.subject else []
-            alike = (fit for fit in fits if (fit.rows, fit.features) == (told["rows"], told["features"]))
-            runs = [(fit.at, fit.seconds) for fit in alike if not fit.several]
-        if answer.subject and (later := [run for run in runs if run[0] >= answer.at]):
-            found[answer.id] = min(later)[1]
-    return found
+def record_line(store: Store, host: Host) -> str:
+    """Say how often a host's intervals have held, and what its answers have learned from that."""
+    if not (found := outcomes(store, host.fingerprint)):
+        return ""
+    held, correction = sum(each.held for each in found), correction_from(found)
+    line = f"On this host the interval held for {held} of {counted(len(found), 'answer')} that then ran."
+    if not correction:
+        return line
+    return (
+        f"{line} From those, new answers are moved by {correction.bias - 1:+.0%}, "
+        f"and their margin for this host's pace is {correction.scale:.1f} times the usual."
+    )
 
 
 def interval_bar(answer: Document, least: float, most: float, width: int) -> str:
@@ -116,15 +107,18 @@ class Predictions:
     answers: list[KeptAnswer]  # newest first
     real: dict[str, float]
     history: History
+    record: str
 
     @classmethod
     def of(cls, store: Store, host: Host, every_host: bool) -> "Predictions":
         answers = [a for a in kept_answers(store) if every_host or a.fingerprint == host.fingerprint]
-        return cls(host, answers, outcomes(store, answers), history_of(store, host, most=_MOST_FITS))
+        history = history_of(store, host, most=_MOST_FITS)
+        return cls(host, answers, real_seconds(store, answers), history, record_line(store, host))
 
     def facts(self) -> list[tuple[str, str]]:
         parts = ((name, self.host.parts.get(name, "unknown")) for name in ("cpu", "cores", "memory"))
-        return [("host", f"{self.host.label} (fingerprint {self.host.fingerprint})"), *parts]
+        record = [("record", self.record)] if self.record else []
+        return [("host", f"{self.host.label} (fingerprint {self.host.fingerprint})"), *parts, *record]
 
     def _answers_table(self) -> Table:
         names = "asked", "answer", "cores:d", "predicted s:.3g", "low s:.3g", "high s:.3g", "actual s:.3g"

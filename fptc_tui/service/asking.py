@@ -26,7 +26,7 @@ def _answer_here(
         WORKER.start(request.network, is_bare=True)
         from fptc_tui.service import scripts
 
-        return [scripts.predict(request, site)]
+        return [scripts.predict(store, request, site)]
     if request.data and may_probe(request.method) and not request.host:
         WORKER.start()
     from fptc_tui.service import models

@@ -32,7 +32,11 @@ def keep(
     with swallowing("keeping an answer", StoreError, OSError, UnicodeEncodeError):
         about = result.fingerprint, time.time(), kept.document(), data, result.subject
         asked = list(map(os.fsencode, typed)), os.fsencode(Path.cwd()), list(map(os.fsencode, script))
-        more = msgspec.Raw(result.basis.encoded()), list(map(plain, result.settings))
+        more = (
+            msgspec.Raw(result.basis.encoded()),
+            list(map(plain, result.settings)),
+            result.estimate.uncorrected,
+        )
         store.answers.add(without_secrets(KeptAnswer(answer_id, *about, *asked, *more)))
         return kept
     return result

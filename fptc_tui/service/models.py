@@ -107,6 +107,8 @@ def _questions(
             free_bytes,
             vectorising,
             loading,
+            request.effort,
+            is_allocated=site is not None,
         )
         yield _Asked(model.strip(), settings, question)
 

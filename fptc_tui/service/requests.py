@@ -30,6 +30,7 @@ class ModelRequest:
     budget: float | None = None
     deadline: float | None = None
     cores: int | None = None
+    effort: float | None = None
     with_curve: bool = False
 
 
@@ -53,6 +54,7 @@ class ScriptRequest:
     budget: float | None = None
     deadline: float | None = None
     cores: int | None = None
+    effort: float | None = None
     scale: float | None = None  # times its training data
     started: float | None = None  # when the user began to wait, on this machine's `time.monotonic`
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -45,11 +46,11 @@ class PreparedJob:
     names_its_log: bool  # by sbatch's own option, so that we do not know where that is
 
 
-def _offers_on_a_node(request: ScriptRequest, site: remote.RemoteSite) -> Any:
+def _offers_on_a_node(store: Path, request: ScriptRequest, site: remote.RemoteSite) -> Any:
     WORKER.start(request.network, is_bare=True)  # now, so that it makes its imports while we make ours
     from fptc_tui.service.scripts import offers
 
-    return offers(request, site)
+    return offers(Store(store), request, site)
 
 
 def _offers(
@@ -59,7 +60,7 @@ def _offers(
     if request.no_rehearsal:
         return {asked.cores or (earlier[0].allocation.cores if earlier else 1): (None, b"null")}
     memory = request.memory_bytes or needed_bytes(asked)
-    call = remote.RemoteCall(partial(_offers_on_a_node, asked), asked.cores, memory, asked.budget)
+    call = remote.RemoteCall(partial(_offers_on_a_node, store.path, asked), asked.cores, memory, asked.budget)
     result, offers = remote.run_one(store, call, request.placement.for_pricing(), feedback.say).value
     for line in warning_lines(result.estimate):
         feedback.say(line)

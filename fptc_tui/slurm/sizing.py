@@ -6,7 +6,8 @@ from fptc_store.submissions import Priced, Submission
 from fptc_tui.slurm.partitions import MEBIBYTE
 
 START_SECONDS = 30  # Python and its imports, from a shared file system
-_MEMORY_MARGIN, _SPARE_BYTES = 1.5, 50e6
+SPARE_BYTES = 50e6
+_UNKNOWN_MEMORY_MARGIN = 3
 _SAME_MARGIN, _ALIKE_MARGIN = 1.35, 1.7  # over an earlier run's time: of the same job, or of an edited one
 _USED_MEMORY_MARGIN = 1.25
 _FURTHEST_CHANGE = 3  # between two rehearsals, past which the earlier run tells nothing
@@ -14,8 +15,9 @@ _RUNS_HEEDED = 3
 _AFTER_A_DEATH = 2  # times the limit that it died of
 
 
-def script_memory(peak_bytes: float) -> float:
-    return _MEMORY_MARGIN * peak_bytes + _SPARE_BYTES
+def most_bytes(peak_bytes: float, high_bytes: float | None) -> float:
+    """Return the upper end of the memory, or a guess where that is not known."""
+    return _UNKNOWN_MEMORY_MARGIN * peak_bytes if high_bytes is None else high_bytes
 
 
 def _change(now: Priced | None, then: Submission, same: bool, amount: str) -> float | None:
@@ -55,11 +57,12 @@ def memory_limit(priced: Priced | None, earlier: list[Submission], conditions: s
         if (change := _change(priced, each, each.conditions == conditions, "peak_bytes")) is None:
             continue
         if each.outcome.state == "done" and each.outcome.peak_bytes:
-            learned.append(_USED_MEMORY_MARGIN * each.outcome.peak_bytes * change + _SPARE_BYTES)
+            learned.append(_USED_MEMORY_MARGIN * each.outcome.peak_bytes * change + SPARE_BYTES)
         elif each.ending == "OUT_OF_MEMORY" and not learned:
             floor = max(floor, _AFTER_A_DEATH * each.allocation.memory_bytes * change)
-    foreseen = script_memory(priced.peak_bytes) if priced else 0
-    return max(max(learned or [foreseen if priced and priced.complete else max(foreseen, usual)]), floor)
+    foreseen = most_bytes(priced.peak_bytes, priced.peak_high_bytes) + SPARE_BYTES if priced else 0
+    is_known = priced and priced.peak_high_bytes is not None
+    return max(max(learned or [foreseen if is_known else max(foreseen, usual)]), floor)
 
 
 def as_options(seconds: float, memory_bytes: float) -> dict[str, str]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from fptc_store import folder
 from fptc_store.errors import StoreError, explained
 from fptc_store.record_folder import RecordFolder, dated
-from fptc_store.records import Id, Moment
+from fptc_store.records import Id, Moment, Uncorrected
 
 _KEPT = 200  # for each host
 
@@ -27,6 +27,7 @@ class KeptAnswer(Struct, frozen=True):
     script: list[bytes] = []  # with its arguments
     basis: msgspec.Raw = msgspec.Raw(b"null")  # what it was priced from, which a later release may not read
     settings: list[str] = []  # in words, to tell it from other answers about the same model
+    uncorrected: Uncorrected = None
 
 
 class Answers:
@@ -53,6 +54,11 @@ class Answers:
         with suppress(StoreError):
             return sum(records.changed_at() for records in self._of_every_host())
         return 0
+
+    def of_host(self, fingerprint: str) -> list[KeptAnswer]:
+        """List a host's answers, newest first."""
+        records = self._of_host(fingerprint)
+        return records.read_all(records.names())
 
     def latest(self, most: int) -> list[KeptAnswer]:
         with explained(self._path):

@@ -18,6 +18,7 @@ from fptc_store.records import Host, TrackedFit
 
 _decoder = msgspec.json.Decoder(TrackedFit)
 _LOCK_PATIENCE = 2.0
+_TAIL_BYTES = 2**14
 
 
 def _lock(file: IO[bytes]) -> None:
@@ -28,6 +29,14 @@ def _lock(file: IO[bytes]) -> None:
             return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         time.sleep(0.002)
     return None
+
+
+def _whole_lines(text: bytes) -> list[TrackedFit]:
+    fits = []
+    for line in text.splitlines():
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            fits.append(_decoder.decode(line))
+    return fits
 
 
 class Journal:
@@ -56,11 +65,21 @@ class Journal:
         with explained(self._path):
             folder.check_format(self._path)
             for file in (self._root / fingerprint).glob(f"{job}.*jsonl"):
-                for line in file.read_bytes().splitlines():
-                    with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                        fit = _decoder.decode(line)
-                        fits[fit.id] = fit if fit.accepted else fits.get(fit.id, fit)
+                for fit in _whole_lines(file.read_bytes()):
+                    fits[fit.id] = fit if fit.accepted else fits.get(fit.id, fit)
         return sorted(fits.values(), key=lambda fit: fit.at)
+
+    def latest(self, fingerprint: str, jobs: int) -> list[TrackedFit]:
+        """List the last few fits of each of the jobs that ran last, however long their histories are."""
+        fits = []
+        with explained(self._path):
+            folder.check_format(self._path)
+            files = sorted((self._root / fingerprint).glob("*.jsonl"), key=lambda file: -file.stat().st_mtime)
+            for file in files[:jobs]:
+                with file.open("rb") as lines:
+                    lines.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
+                    fits += _whole_lines(lines.read())
+        return fits
 
     def revision(self) -> int:
         """Return a number that changes whenever a fit is added."""

@@ -14,6 +14,8 @@ Size = Annotated[int, Meta(ge=1, le=10**12)]
 Seconds = Annotated[float, Meta(gt=0, le=1e12)]
 Moment = Annotated[float, Meta(ge=0, le=1e11)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+# An answer's low end, time and high end before its host's outcomes corrected them, if they did.
+Uncorrected = tuple[Seconds, Seconds, Seconds] | None
 StudyModel = Literal["logreg", "forest"]
 _TICK = 1e-9  # no clock tells less, and ratios of less overflow
 _DEATHS = "its process ", "killed by ", "crashed with ", "exited with "
@@ -71,13 +73,14 @@ class Dataset(Struct, frozen=True):
     variety: Share | None = None
 
 
-class Guess(Struct, frozen=True):
+class Guess(Struct, frozen=True, omit_defaults=True):
     """A prediction, made before the fit that it is about."""
 
     seconds: Seconds
     low: Seconds
     high: Seconds
     method: str
+    uncorrected: Uncorrected = None
 
     def __post_init__(self) -> None:
         for name in ("seconds", "low", "high"):

@@ -18,6 +18,7 @@ class Priced(Struct, frozen=True):
     high: float
     peak_bytes: int
     complete: bool
+    peak_high_bytes: int | None = None  # None where the memory is not known
 
 
 class Submission(Struct, frozen=True):

@@ -15,7 +15,6 @@ from fptc_tui.measure.threads import start_unseen
 
 PATIENCE_SECONDS = 0.2
 _LONGEST_BYTES = 2**16
-worker_ids: set[int] = set()  # their process ids
 
 
 class WorkerReport(Struct, array_like=True):
@@ -56,7 +55,6 @@ class ReportReceiver:
         if task and task.began != report.began:  # its last word was lost
             self._tasks.pop(report.pid).end(report.began)
         if report.pid not in self._tasks:
-            worker_ids.add(report.pid)
             task = Step(report.name, "task", caption=report.caption, began=report.began)
             task.is_candidate = report.is_candidate
             self._tasks[report.pid] = self._step.begin(task)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from fptc_tui.analysis.correction import Correction
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.placed import Placed
@@ -64,11 +65,12 @@ class Basis(Struct, frozen=True):
     placed: Placed | None = None
     scale: float = 1  # that a script was asked about at
     codes: dict[str, str] = {}  # of the work's warnings, which JSON holds as plain texts
+    correction: Correction | None = None
 
     @classmethod
     def of(cls, work: Tree, machine: Machine) -> "Basis":
-        free = machine.free_bytes
-        return cls(work, machine.cores, machine.timed_cores, free if math.isfinite(free) else None)
+        free = machine.free_bytes if math.isfinite(machine.free_bytes) else None
+        return cls(work, machine.cores, machine.timed_cores, free, correction=machine.correction)
 
     def encoded(self) -> bytes:
         codes = {str(warning): code_of(warning) for node in nodes(self.work) for warning in node.warnings}
@@ -85,7 +87,8 @@ class Basis(Struct, frozen=True):
 
     def _changed(self, change: Change, grown: bool = True) -> tuple[Tree, Machine]:
         work = _with_rounds(self.work, change.rounds) if change.rounds and self.rounds else self.work
-        ratio, machine = self._ratio(change), Machine(self.cores, timed_cores=self.timed_cores)
+        ratio, where = self._ratio(change), {"is_allocated": bool(self.placed), "correction": self.correction}
+        machine = Machine(self.cores, timed_cores=self.timed_cores, **where)  # type: ignore[arg-type]
         work = work.grown(ratio, ratio**self.memory_growth) if grown else work
         return work, machine.with_cores(change.cores) if change.cores else machine
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from fptc_tui.arguments import Duration, seconds_in
 from fptc_tui.slurm.placement import GPU_OPTIONS
-from fptc_tui.slurm.sizing import START_SECONDS, as_options, script_memory
+from fptc_tui.slurm.sizing import SPARE_BYTES, START_SECONDS, as_options, most_bytes
 from fptc_tui.text import duration, plain, size
 from fptc_tui.tree import Node, line_name
 from fptc_tui.warning import code_of
 
 _PARTS_SHOWN = 6
+_UNKNOWN_MEMORY = "# The peak memory is not known, so the next line is a guess, and may be far too low."
 _PYTHON_BYTES = 300e6
 _LOADING_COPIES = 3
-_MEMORY_MARGIN = 1.5
 _LOADED_BYTES_PER_SECOND = 20e6  # from a CSV file, for data that we have not seen loaded
 
 
@@ -77,8 +77,12 @@ class Estimate:
     device: str | None = None  # the GPU that rehearsed code ran on
     device_peak_bytes: int | None = None
     scale: float | None = None  # times its training data, that rehearsed code is priced for
+    peak_low_bytes: int = 0
+    peak_high_bytes: int | None = None  # None where the memory is not known
+    idle_seconds: float | None = None  # on an idle machine, if this one was busy
     codes: tuple[str, ...] = field(default=(), repr=False)  # internal, as is all that follows
     sbatch_options: dict[str, str] = field(default_factory=dict, repr=False)
+    uncorrected: tuple[float, float, float] | None = field(default=None, repr=False)  # low, seconds and high
     load_seconds: float | None = field(default=None, repr=False)  # of the data, where that was timed
     whole_process: bool = field(default=False, repr=False)  # `peak_bytes` are Python's too
 
@@ -134,11 +138,12 @@ class Estimate:
         """Return slurm's limits for a job that loads the data and fits. An incomplete answer sets no time."""
         known = self.load_seconds if load_seconds is None else load_seconds
         loading = self.data_bytes / _LOADED_BYTES_PER_SECOND if known is None else known
-        fitting = self.data_bytes + _MEMORY_MARGIN * self.peak_bytes
+        most = most_bytes(self.peak_bytes, self.peak_high_bytes)
+        fitting = self.data_bytes + most
         memory = _PYTHON_BYTES + max(_LOADING_COPIES * self.data_bytes, fitting)
         limits = as_options(
             START_SECONDS + 2 * loading + self.high,
-            script_memory(self.peak_bytes) if self.whole_process else memory,
+            most + SPARE_BYTES if self.whole_process else memory,
         )
         where = {"partition": self.partition, **self.sbatch_options}
         if self.device and not any(key.startswith(GPU_OPTIONS) for key in where):
@@ -147,6 +152,7 @@ class Estimate:
             f"#SBATCH --time={limits['time']}"
             if self.complete
             else "# The estimate is incomplete, so choose the time limit yourself.",
+            *([_UNKNOWN_MEMORY] if self.peak_high_bytes is None else []),
             f"#SBATCH --mem={limits['mem']}",
             f"#SBATCH --cpus-per-task={self.cores}",
             *(f"#SBATCH --{key}={value}" for key, value in where.items() if value),

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from fptc_store import Host
+from fptc_tui.analysis.correction import Correction
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.measure import limits
 
@@ -14,6 +15,8 @@ class Machine:
     free_bytes: float = math.inf
     rates: Rates = field(default_factory=Rates)
     timed_cores: int | None = None  # that the Work was timed on, if not on these
+    is_allocated: bool = False  # the work will have its cores to itself, whatever load it was timed at
+    correction: Correction | None = None  # from this host's own outcomes
 
     def with_cores(self, cores: int) -> "Machine":
         return replace(self, cores=cores, timed_cores=self.timed_cores or self.cores)

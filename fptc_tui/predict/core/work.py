@@ -20,8 +20,10 @@ class ImpossibleWork(ValueError, ArithmeticError):
 class _Evidenced(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     evidence: str = "general"  # how it was found out, which sets the interval's width
     spread: float = 0.0  # added to that width, as a logarithm
+    least: float = 1.0  # the share of it that runs before the earliest stop
     complete: bool = True
     warnings: tuple[str, ...] = ()
+    load: float = 1.0  # of the whole: how many times slower other work made what was timed
 
     def warned(self, *warnings: str) -> Self:
         return replace(self, warnings=(*self.warnings, *warnings))
@@ -41,6 +43,9 @@ class Work(_Evidenced, frozen=True):
     worst: float = 0.0  # seconds under a known risk, which the upper bound must cover
     ceiling: float = 0.0  # how many times longer it is if it runs to its limit of rounds; 0 for no limit
     peak_bytes: float | None = None
+    memory_margin: float = 0.0  # how many times that it may be, if more than its evidence says
+    memory_growth: float = 1.0  # a power above 1 is a measured one, which no formula knows
+    memory_known: bool = True
     worker_bytes: float = 0.0  # that each worker after the first adds
     workers: int | None = 1  # None takes every core, as BLAS and OpenMP do; -2 leaves one
     efficiency: float = 0.0  # what a second worker adds to the speed of the rounds
@@ -52,6 +57,11 @@ class Work(_Evidenced, frozen=True):
     def __post_init__(self) -> None:
         if not 0 < self.seconds < math.inf:
             raise ImpossibleWork(f"a fit cannot take {self.seconds} seconds")
+
+    @property
+    def most_memory(self) -> float:
+        """How many times `peak_bytes` it may take."""
+        return max(self.memory_margin, priors.MEMORY_MARGINS.get(self.evidence, priors.USUAL_MEMORY_MARGIN))
 
     def times(self, factor: float) -> Self:
         return replace(
@@ -70,11 +80,13 @@ class Work(_Evidenced, frozen=True):
             return self
         fixed = min(self.fixed / self.seconds, _MOST_FIXED)
         grown = self.times(fixed + (1 - fixed) * ratio**self.growth)
+        memory = ratio**self.memory_growth if self.memory_growth > 1 else memory_ratio or ratio
         return replace(
             grown,
             worst=max(grown.worst, self.seconds * ratio**self.most_growth if self.most_growth else 0),
             fixed=fixed * self.seconds,
-            peak_bytes=self.peak_bytes and self.peak_bytes * (memory_ratio or ratio),
+            peak_bytes=self.peak_bytes and self.peak_bytes * memory,
+            memory_margin=self.most_memory * max(ratio, 1) ** priors.MEMORY_GROWTH_DOUBT,
             worker_bytes=self.worker_bytes * (memory_ratio or ratio),
             predicting=self.predicting,
             ceiling=0.0,
@@ -91,7 +103,7 @@ class Work(_Evidenced, frozen=True):
         assert self.rounds
         seconds = self.setup + (self.seconds - self.setup) * rounds / self.rounds
         fixed = self.fixed * seconds / self.seconds
-        return replace(self, seconds=seconds, fixed=fixed, rounds=rounds, worst=0.0, ceiling=0.0)
+        return replace(self, seconds=seconds, fixed=fixed, rounds=rounds, worst=0.0, ceiling=0.0, least=1.0)
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -121,7 +133,6 @@ class _Composed(_Evidenced, frozen=True):
 class Steps(_Composed, frozen=True):
     """One part after another."""
 
-    least: float = 1.0  # the share of it that runs before the earliest stop
     most_seconds: float | None = None  # after which its own time limit ends it
     device: tuple[str, int] | None = None  # of the whole: the GPU that it ran on, and its peak bytes there
     fixed_bytes: float = 0.0  # the part of `held_bytes` that more rows would not change

@@ -61,7 +61,8 @@ def _probe(trials: Trials) -> Iterator[Work]:
         return replace(work, evidence=work.evidence.replace("ladder", "general"), peak_bytes=peak)
 
     for _ in ladder.climb():
-        yield (work := found())
+        work = found()
+        yield replace(work, memory_known=False)
     budget = trials.budget
     cheap = 2 * ladder.seconds(_TRACED_ROWS) < min(max(budget.floor, 0.02 * work.seconds), budget.time_left())
     if (
@@ -73,6 +74,8 @@ def _probe(trials: Trials) -> Iterator[Work]:
         ladder.prior = priors.PAIRWISE_GROWTH
         ladder.refit()
         yield found(pairs)
+    else:
+        yield ladder.with_measured_memory(work)
 
 
 GENERAL = Family(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates, evidence, on_real_data
 from fptc_tui.data.shape import Shape
+from fptc_tui.measure.limits import pool_limit
 from fptc_tui.predict.core.estimators import scikit_learn_class, workers
 from fptc_tui.predict.core.sharing import claimed, shared_by
 from fptc_tui.predict.core.work import Work
@@ -37,7 +38,7 @@ class Family:
 
     def workers(self, model: Any) -> int | None:
         """Return the workers that it asks for, where None is every core."""
-        return None if self.threaded and not getattr(model, "n_jobs", None) else workers(model)
+        return pool_limit() if self.threaded and not getattr(model, "n_jobs", None) else workers(model)
 
     def seconds(self, model: Any, shape: Shape, rates: Rates) -> float:
         fixed = self.cost(model, shape, rates.fixed_only)

@@ -126,7 +126,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     in_turn = count / (
         1 + (threads - 1) * priors.FOREST_EFFICIENCY
     )  # trees' time that passes while all are built
-    affordable = min(max(1.5 * budget.share * trials.prior, budget.floor), budget.time_left() / 2)
+    affordable = min(max(1.5 * budget.share_of(trials.prior), budget.floor), budget.time_left() / 2)
     if trials.prior / in_turn <= affordable and 4 * trials.shape.stored < trials.machine.free_bytes / 2:
         yield from _on_all_rows(trials, threads, in_turn)
         return

@@ -4,8 +4,9 @@ The best round times the rate, which we call the span, hardly changes with the r
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 
 from msgspec import structs
 
@@ -22,6 +23,7 @@ _FIRST_SHARE = 0.1
 _PROBE_SHARE = 0.12
 _EAGER_SECONDS = 1.5
 _FEWEST_ROWS = 1000
+_FEWEST_STALLED, _TELLING_STALL = 4, 0.1  # rounds, and their share of those that ran
 TIMING_PORTION = 0.35  # of a probe's allowance; the previews have the rest
 MAY_STOP = CodedWarning(
     "may-stop-early", "This fit may stop early, at a round that is only estimated, so the interval is wide."
@@ -58,6 +60,16 @@ class EarlyStop:
     def at(self, rounds: float) -> "EarlyStop":
         """Return the stop that comes after this many rounds."""
         return replace(self, span=max(rounds - self.patience, 1) * self.rate)
+
+    def after(self, losses: Sequence[float]) -> "EarlyStop":
+        """Bring the stop forward if the fit's own first rounds have already gone a while without a gain.
+
+        Such stalls lengthen in step with the rounds, and the fit ends at the first as long as its patience.
+        """
+        stall = max((len(list(same)) - 1 for _, same in groupby(accumulate(losses, min))), default=0)
+        if stall < max(_FEWEST_STALLED, _TELLING_STALL * len(losses)):
+            return self
+        return self.at(min(len(losses) * self.patience / stall + self.patience, self.uncapped))
 
     @property
     def is_capped(self) -> bool:

@@ -49,6 +49,8 @@ class Question:
     free_bytes: float | None = None  # likewise
     vectorising: dict[str, float] = field(default_factory=dict)  # a row's seconds, for each column of text
     load_seconds: float | None = None  # of its data, where that was timed
+    effort: float | None = None
+    is_allocated: bool = False  # the fit will have its cores to itself, as on a partition
 
     @property
     def can_probe(self) -> bool:
@@ -118,7 +120,9 @@ def _by_method(question: Question, machine: Machine) -> Tree:
     spec = FitSpec(remainder(spec.model), spec.shape, spec.X, spec.y, spec.fit_params)
     if method == "model" or not can_probe:
         return by_shape(spec, machine, question.store, question.host, question.until(0.25), method == "model")
-    work = by_probe(spec, machine, question.store, question.deadline, most_labels(question.budget))
+    work = by_probe(
+        spec, machine, question.store, question.deadline, most_labels(question.budget), question.effort
+    )
     return (from_solution(work) if resumes(question.spec.model) else work).warned(*warnings)
 
 

@@ -16,9 +16,11 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from fptc_tui.data.shape import shape_of
 from fptc_tui.errors import InputError
+from fptc_tui.measure.contention import LoadMeter
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.structure import estimators_in, innermost, is_search
 from fptc_tui.predict.core.estimators import is_estimator, unfitted
@@ -158,18 +160,19 @@ class _Guard:
             raise _Unending(time.monotonic() - start)
 
 
-def _probe(sampler: Sampler, machine: Machine, deadline: float) -> ProbeOutcome:
+def _probe(sampler: Sampler, machine: Machine, deadline: float, effort: float | None = None) -> ProbeOutcome:
     whole, outcome = sampler.spec.shape, ProbeOutcome(began=True)
     affordable = max(_CELLS_PER_SECOND * (deadline - time.monotonic()) / whole.stored_per_row, FEWEST_ROWS)
     if affordable < whole.rows:
         sampler = Sampler(sampler.smaller(affordable))
     shape = sampler.spec.shape
-    guard, budget = _Guard(deadline, shape.classes, machine), Budget(deadline, margin=_MARGIN)
+    guard, budget = _Guard(deadline, shape.classes, machine), Budget(deadline, margin=_MARGIN, effort=effort)
+    load = LoadMeter()
     try:
         for work in probe_or_run(
             Trials(unfitted(sampler.spec.model), shape, sampler, budget, machine, guard)
         ):
-            outcome.work = work.grown(whole.rows / shape.rows)
+            outcome.work = replace(work.grown(whole.rows / shape.rows), load=load.slowdown())
             if time.monotonic() >= deadline:
                 raise _OutOfReach
     except _Unending as error:
@@ -183,11 +186,13 @@ def _probe(sampler: Sampler, machine: Machine, deadline: float) -> ProbeOutcome:
     return outcome
 
 
-def probe_in_process(sampler: Sampler, machine: Machine, deadline: float) -> ProbeOutcome:
+def probe_in_process(
+    sampler: Sampler, machine: Machine, deadline: float, effort: float | None = None
+) -> ProbeOutcome:
     if not _turn.acquire(timeout=max(deadline - time.monotonic(), 0)):
         return ProbeOutcome(cut_short=True)
     try:
         with _quiet():
-            return _probe(sampler, machine, deadline)
+            return _probe(sampler, machine, deadline, effort)
     finally:
         _turn.release()

@@ -68,20 +68,27 @@ def _judged(outcome: ProbeOutcome, prior: Tree, spec: FitSpec, machine: Machine)
 
 
 def _at_usual_speed(work: Tree, store: Store) -> Tree:
-    if not (isinstance(work, Work) and work.reference) or work.evidence == "measured":
+    if not (isinstance(work, Work) and work.reference) or work.evidence == "measured" or work.load > 1:
         return work
     with swallowing("noting this machine's pace", StoreError):
         return work.times(towards_usual(work.reference, note_pace(store.path, this_host(), work.reference)))
     return work
 
 
-def by_probe(spec: FitSpec, machine: Machine, store: Store, deadline: float, most_labels: int | None) -> Tree:
+def by_probe(
+    spec: FitSpec,
+    machine: Machine,
+    store: Store,
+    deadline: float,
+    most_labels: int | None,
+    effort: float | None,
+) -> Tree:
     """Find Work by trial fits. `deadline` is on `time.monotonic`."""
     prior, sampler = outline(spec, machine, time.monotonic() + _OUTLINE_SECONDS), Sampler(spec, most_labels)
     hurried = deadline - time.monotonic() < _WORTH_A_WORKER_SECONDS
     if hurried and not WORKER.is_warm() and in_process.suits(spec):
-        outcome = in_process.probe_in_process(sampler, machine, deadline)
+        outcome = in_process.probe_in_process(sampler, machine, deadline, effort)
         WORKER.start()  # only now, as its imports would have slowed the trials
     else:
-        outcome = probe_in_worker(sampler, machine, deadline, seconds_of(prior, machine))
+        outcome = probe_in_worker(sampler, machine, deadline, seconds_of(prior, machine), effort)
     return _at_usual_speed(_judged(outcome, prior, spec, machine), store)

@@ -6,18 +6,19 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.growth import Growth
+from fptc_tui.predict.probing.memory import CLEAR_BYTES, extended_peak, with_pairs
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import FEWEST_ROWS, Trial, Trials
 
 _STEPS = tuple(1.4 * 1.15**i for i in range(26))
 _LONGEST_STEP = 10
 _ROOM_FOR_TWO = 2.5  # times the rows, that the last rung should have over the one before
-_LONGEST_SECONDS = 30  # of a whole climb; a fit of days would otherwise earn hours
 _STALLED = 1.6  # times what was expected of a rung
 _EAGER_SECONDS = 0.9
-_CLEAR_BYTES = 2e6  # smaller peaks drown in the allocator's own doings
 
 
 def power(points: Sequence[tuple[float, float]], prior: float, trust: float = 0.5) -> float:
@@ -92,33 +93,28 @@ class Ladder:
         return Work(self.seconds(rows), growth.power, fixed=fixed, evidence="ladder", spread=spread)
 
     def peak_bytes(self, prior: float = 1) -> float | None:
-        """Find the memory on all rows, where trials were large enough to show it.
+        return extended_peak(self.rungs, self._trials.shape, prior)
 
-        `prior` is its expected power.
-        """
-        clear = [
-            (trial.rows, trial.peak_bytes) for trial in self.rungs[1:] if trial.peak_bytes > _CLEAR_BYTES
-        ]
-        top, rows = self.rungs[-1], self._trials.rows
-        if not clear or clear[-1][0] != top.rows:
-            # A copy of so large a sample would have shown.
-            telling = top.peak_bytes and self._trials.shape.bytes * top.rows / rows > 2 * _CLEAR_BYTES
-            return top.peak_bytes * (rows / top.rows) ** prior if telling and len(self.rungs) > 1 else None
-        if top.rows >= rows:
-            return top.peak_bytes
-        if len(clear) == 1:
-            return top.peak_bytes * (rows / top.rows) ** prior
-        lower, before = clear[-2]
-        rise = max(top.peak_bytes - before, 0) / (top.rows**prior - lower**prior)
-        rise = min(rise, top.peak_bytes / top.rows**prior)
-        return top.peak_bytes + rise * (rows**prior - top.rows**prior)
+    def with_measured_memory(self, work: Work) -> Work:
+        """Give Work the memory of a fit that may hold something for pairs of rows, as its data decides."""
+        trials, top = self._trials, self.rungs[-1]
+        if top.rows >= trials.rows or trials.guard or len(self.rungs) < 2:
+            return structs.replace(work, memory_known=top.rows >= trials.rows and not trials.guard)
+        lower, last = self.rungs[-2], trials.last
+        if (
+            lower.rows < top.rows / 3
+            and top.peak_bytes > CLEAR_BYTES
+            and trials.budget.time_left() > self._cost
+        ):
+            lower, trials.last = trials.weigh(self._run, trials.sample(top.rows // 2)), last
+        return with_pairs(work, lower, top, trials.rows)
 
     def _next_rows(self, repeats: float, portion: float) -> int:
         """Choose the next trial's rows, or 0 when no further rung is worth its time."""
         budget, top = self._trials.budget, self.rungs[-1]
         whole, here = repeats * self.seconds(self._trials.rows), self.seconds(top.rows)
         doubt = self.growth.deviation(self._trials.rows)
-        allowed = min(portion * budget.allowance(whole, doubt), _LONGEST_SECONDS)
+        allowed = portion * budget.allowance(whole, doubt)
         spare = min(allowed - budget.spent(), portion * budget.time_left())
         if len(self.rungs) == 1:  # one point makes no curve, so a second is worth more than the share
             spare = max(spare, min(3 * self._cost, whole / 4, budget.time_left()))

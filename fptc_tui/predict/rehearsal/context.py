@@ -12,11 +12,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from fptc_tui.analysis.tuning import Verdicts
 from fptc_tui.instrument.events import GpuQuery
 from fptc_tui.instrument.iteration import Device
 from fptc_tui.instrument.registry import started_device
 from fptc_tui.instrument.stack import places_of
+from fptc_tui.measure.memory import ChildrenMeter
 from fptc_tui.predict.core.machine import Machine
+from fptc_tui.predict.options import effort_factor
 from fptc_tui.predict.rehearsal.held_models import HeldModels
 from fptc_tui.predict.rehearsal.leaves.marks import Marks
 from fptc_tui.predict.rehearsal.scores.gates import GateFacts
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 
 _RUNNING_SHARE = 0.015  # of the work, that optional repeats may take
 _RUNNING_FLOOR = 0.4
+_MEASURING_REST = 30
 _IN_A_THREAD = CodedWarning(
     "fit-in-thread", "Fits in the code's own threads ran for real. Use joblib to have them rehearsed."
 )
@@ -64,6 +68,7 @@ class Scope:
     ensemble: bool = False  # it fits a composite's members, which are no rivals
     is_real_fit: bool = False
     is_explaining: bool = False
+    verdicts: Verdicts | None = None  # of the pruner, if it is a study's trial
     loops: int = 0  # parallel ones, so far
     step_names: dict[Any, list[tuple[str, Any]]] | None = None
     target: Block | None = (
@@ -79,6 +84,7 @@ class TraceContext:
     on_progress: Callable[[], object] = lambda: None
     on_no_gpu: Callable[[GpuQuery], object] = lambda _: None
     whole_seconds: float = 0.0  # that the code's training may simply run for, before any of it is cut short
+    effort: float | None = None
     attempt_until: float = math.inf  # of the fit that is being tried, on `time.monotonic`
     scores_poorly: bool = False  # gates take the side of a poor model
     looks_at_rounds: bool = False  # the code reads its models' members or curves
@@ -116,7 +122,7 @@ class TraceContext:
     doubt_if_training_follows: tuple[str, float] | None = None  # a warning and a spread
     advice: dict[Place | None, str] = field(default_factory=dict)  # warnings, of which a line has only one
     device: Device | None = None
-    look_at_children: Callable[[], object] = lambda: None  # for their memory, before they end
+    children: ChildrenMeter = field(default_factory=lambda: ChildrenMeter(_MEASURING_REST))
     running: ClassVar["TraceContext | None"] = None
     adapter_faults: ClassVar[list[str]] = []  # of the libraries that this process has imported
 
@@ -250,8 +256,13 @@ class TraceContext:
         """Return the seconds of rehearsing, beyond what the code does before and between its fits."""
         return self._mark - self._start - self.root.own - self.late_imports.own - self._left_out
 
+    @property
+    def effort_factor(self) -> float:
+        """How many times as much as usual each kind of sample may take."""
+        return effort_factor(self.effort)
+
     def can_afford_more(self) -> bool:
-        return self.spent() < max(_RUNNING_FLOOR, _RUNNING_SHARE * self.traced_seconds)
+        return self.spent() < max(_RUNNING_FLOOR, self.effort_factor * _RUNNING_SHARE * self.traced_seconds)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ def certain(tree: Any) -> Any:
     warnings = tuple(warning for warning in tree.warnings if code_of(warning) not in DOUBTS)
     tree = replace(tree, evidence="measured", spread=0.0, complete=True, warnings=warnings)
     if isinstance(tree, Work):
-        return replace(tree, worst=0.0, ceiling=0.0)
+        return replace(tree, worst=0.0, ceiling=0.0, least=1.0)
     return replace(tree, parts=tuple(replace(part, work=certain(part.work)) for part in tree.parts))
 
 

@@ -11,6 +11,7 @@ from fptc_tui.log import swallowing
 from fptc_tui.measure.memory import PeakMeter
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.work import Tree
+from fptc_tui.predict.options import effort_factor
 from fptc_tui.predict.probing.denials import may_be_denied
 from fptc_tui.predict.probing.threads import in_threads
 from fptc_tui.predict.probing.trials import Trials
@@ -46,7 +47,7 @@ def _run(trials: Trials, rows: float, until: float) -> tuple[TraceContext, float
     for part in (model, *model.get_params(deep=True).values()):
         if hasattr(part, "fit") and not isinstance(part, type):
             hook_classes([type(part)])  # it may not descend from scikit-learn's base class
-    context, meter = TraceContext(trials.machine, until, model), PeakMeter()
+    context, meter = TraceContext(trials.machine, until, model, effort=trials.budget.effort), PeakMeter()
     try:
         with context.open():
             model.fit(sample.X, sample.y, **sample.fit_params)
@@ -73,7 +74,8 @@ def _rehearsed(trials: Trials) -> Iterator[Tree]:
     if can_sketch(trials.model) and budget.time_left() < _HURRIED_SECONDS:
         for rough in _sketched(trials, _SKETCHING_SHARE):
             yield rough
-    limit = _LONGEST_RUN_SECONDS if budget.deadline == math.inf else _RUNNING_SHARE * budget.time_left()
+    longest = _LONGEST_RUN_SECONDS * max(effort_factor(budget.effort), 1)
+    limit = longest if budget.deadline == math.inf else _RUNNING_SHARE * budget.time_left()
     rows = trials.rows * min(trials.machine.free_bytes / (_COPIES * trials.shape.bytes), 1)
     context, held, ratio = _run(trials, rows, time.monotonic() + limit)
     if _CUT_SHORT in context.warnings and can_sketch(trials.model):

@@ -16,3 +16,4 @@ class RehearsalOrder:
     show_output: bool
     whole_seconds: float  # that its training may simply run for
     scores_poorly: bool = False  # its gates take the side of a poor model
+    effort: float | None = None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from fptc_tui.analysis.tuning import Verdicts
 from fptc_tui.predict.core.work import Work
 from fptc_tui.tree import Kind, Place
 
@@ -93,8 +94,15 @@ class StudyTrials:
     count: float
     seconds: float  # its time limit
     adaptive: bool  # later trials follow earlier scores
-    pruned: bool  # a pruner would have ended some of them
     has_real_scores: bool = False
+    verdicts: tuple[Verdicts, ...] = ()  # of its pruner, for each trial that ran
+    unpruned: int = 0  # the first trials, which the pruner does not judge
+    finished: float = math.inf  # trials that are not pruned, after which it ends
+
+    @property
+    def planned(self) -> float:
+        """Its trials, if none is pruned."""
+        return min(self.count, self.finished)
 
 
 @dataclass(eq=False)
@@ -129,8 +137,8 @@ Item = Fit | Prediction | Timed | Block
 
 def leaves(block: Block, times: float = 1) -> Iterator[tuple[Fit | Prediction | Timed, float]]:
     """Give the leaves in the order in which they came, each with how often it will really run."""
-    if block.trials and block.items and block.trials.count < math.inf:
-        times *= block.trials.count / block.runs
+    if block.trials and block.items and block.trials.planned < math.inf:
+        times *= block.trials.planned / block.runs
     for item, count in block.items.items():
         if isinstance(item, Block):
             yield from leaves(item, times * count)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fptc_tui import log
 from fptc_tui.errors import InputError
+from fptc_tui.measure.contention import LoadMeter
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.spec import FitSpec
@@ -46,16 +47,17 @@ class Attempts:
     _precautions: Precautions | None = None
 
     def __post_init__(self) -> None:
-        self._blocked = BlockedLog(self.sandbox)
+        self._blocked, self._load = BlockedLog(self.sandbox), LoadMeter()
 
     def _trials(self) -> Trials:
         order, careful = self.order, self._precautions
         rows = RemoteRows(self.channel, order, careful.keywords if careful else dict)
         model = careful.model(self.model) if careful else self.model
-        return Trials(model, order.shape, rows, Budget(order.deadline), order.machine)
+        return Trials(model, order.shape, rows, Budget(order.deadline, effort=order.effort), order.machine)
 
     def _report(self, work: Tree) -> None:
         dropped = self._precautions and self._precautions.dropped_hooks
+        work = replace(work, load=self._load.slowdown())
         if blocked := self._blocked.harmful():
             work = replace(work, complete=False).warned(_BLOCKED.format(blocked[0].what))
         self.channel.send(WorkFound(work.warned(_WITHOUT_HOOKS) if dropped else work))

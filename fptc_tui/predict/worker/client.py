@@ -70,6 +70,7 @@ class WorkerClient:
     worker: WorkerProcess
     deadline: float
     outcome: ProbeOutcome
+    effort: float | None = None
     _whole: bool = False
 
     def _load(self, pickled: bytes) -> Idle | None:
@@ -91,10 +92,12 @@ class WorkerClient:
     def probe(self, sampler: Sampler, machine: Machine, expected: float) -> Idle:
         channel, outcome, start = self.worker.channel, self.outcome, time.monotonic()
         spec, limit, replies = sampler.spec, self.deadline, start
-        self.worker.tell(Probe(spec.shape, machine, self.deadline, needs_blocks(spec.X)), self.deadline)
+        self.worker.tell(
+            Probe(spec.shape, machine, self.deadline, needs_blocks(spec.X), self.effort), self.deadline
+        )
         outcome.began = True
         while True:
-            patience = start + max(PATIENCE_SECONDS, expected / 2)
+            patience = start + max(PATIENCE_SECONDS, expected * (1 / 2 + 2 * (self.effort or 0)))
             channel.deadline = limit if self.deadline < math.inf else min(limit, patience)
             try:
                 message = channel.receive()
@@ -128,10 +131,9 @@ def preload(model: Any, wait: bool) -> None:
 
 
 def _converse(
-    worker: WorkerProcess, sampler: Sampler, machine: Machine, deadline: float, expected: float
+    conversation: WorkerClient, sampler: Sampler, machine: Machine, expected: float
 ) -> ProbeOutcome:
-    outcome = ProbeOutcome()
-    conversation, idle = WorkerClient(worker, deadline, outcome), None
+    worker, deadline, outcome, idle = conversation.worker, conversation.deadline, conversation.outcome, None
     try:
         idle = conversation.load(sampler.spec.model)
         if idle and not idle.failure and time.monotonic() < deadline:
@@ -156,21 +158,25 @@ def _converse(
     return outcome
 
 
-def _once(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> ProbeOutcome:
-    try:
-        with WORKER.hold(deadline) as worker:
-            if worker is None:
-                return ProbeOutcome(cut_short=True)
-            return _converse(worker, sampler, machine, deadline, expected)
-    except CannotStart as error:
-        return ProbeOutcome(failure=f"its process could not start: {error}")
-
-
-def probe_in_worker(sampler: Sampler, machine: Machine, deadline: float, expected: float) -> ProbeOutcome:
+def probe_in_worker(
+    sampler: Sampler, machine: Machine, deadline: float, expected: float, effort: float | None = None
+) -> ProbeOutcome:
     """Run a probe in the worker.
 
     `deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds.
     """
-    outcome = _once(sampler, machine, deadline, expected)
+
+    def once() -> ProbeOutcome:
+        try:
+            with WORKER.hold(deadline) as worker:
+                if worker is None:
+                    return ProbeOutcome(cut_short=True)
+                return _converse(
+                    WorkerClient(worker, deadline, ProbeOutcome(), effort), sampler, machine, expected
+                )
+        except CannotStart as error:
+            return ProbeOutcome(failure=f"its process could not start: {error}")
+
+    outcome = once()
     # It may have been killed while idle, which is no fault of this model.
-    return _once(sampler, machine, deadline, expected) if outcome.died and not outcome.began else outcome
+    return once() if outcome.died and not outcome.began else outcome

@@ -39,6 +39,7 @@ class Probe:
     machine: "Machine"
     deadline: float
     in_blocks: bool  # whether all of X has to be asked for in blocks, as pickling it would copy it
+    effort: float | None = None
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from pathlib import Path
 import fptc_tui
 from fptc_tui import log
 from fptc_tui.errors import InputError
+from fptc_tui.measure.memory import our_helpers
 from fptc_tui.measure.process import cause_of, python_module, working_folder
 from fptc_tui.predict.worker.channel import Channel
 from fptc_tui.predict.worker.messages import Idle
@@ -85,6 +86,7 @@ class WorkerProcess:
                 env=_environment(),
                 start_new_session=True,
             )
+        our_helpers.add(self._supervisor.pid)
 
     def is_sound(self) -> bool:
         """Say whether it can be used again."""

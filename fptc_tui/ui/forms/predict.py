@@ -5,16 +5,16 @@ import re
 from fptc_tui.data.options import CODE_SUFFIXES
 from fptc_tui.errors import InputError
 from fptc_tui.instrument.programs.finding import checked_program
-from fptc_tui.predict.options import COMMON_MODELS, METHODS, is_own_model
-from fptc_tui.text import duration, parse_duration
+from fptc_tui.predict.options import COMMON_MODELS, METHODS, USUAL_EFFORT, is_own_model
+from fptc_tui.text import duration, parse_duration, parse_effort
 from fptc_tui.ui.core import Core
 from fptc_tui.ui.forms.base import Field, Form, count
 from fptc_tui.ui.forms.reading import LABEL, READING, Preview, data_field, reading_words
 
 _BEFORE_A_KEY = re.compile(r"[\s,;]+(?=\w+\s*=)")
-_PROBE_SHARE = 0.05
 _PREPARED = "gets it prepared"
 REHEARSES = "Enter rehearses it, with stand-ins for its fits. Your files stay as they are."
+EFFORT = Field("effort", "Effort", "the share of the time to spend on predicting; 5% if empty")
 CORES = Field("cores", "Cores", "to answer for; the machine's own if empty")
 
 
@@ -39,6 +39,10 @@ def cores_words(form: Form[list[str]]) -> list[str]:
     return [f"--cores={form.text('cores')}"] if form.value("cores", count) else []
 
 
+def effort_words(form: Form[list[str]]) -> list[str]:
+    return [f"--effort={form.text('effort')}"] if form.value("effort", parse_effort) else []
+
+
 class PredictForm(Form[list[str]]):
     HEADING = "Predict"
     OFFERS_PARTITIONS = True
@@ -61,6 +65,7 @@ class PredictForm(Form[list[str]]):
         Field("classes", "Classes", "how many the label has, if you name no data; 2 if empty"),
         Field("deadline", "Deadline", "such as 10m"),
         Field("budget", "Budget", "the most that predicting may take, such as 5s"),
+        EFFORT,
         CORES,
         Field("method", "Method", choices=METHODS),
     )
@@ -82,7 +87,7 @@ class PredictForm(Form[list[str]]):
     def _words(self) -> list[str]:
         data, shape = self.text("data"), self._shape()
         times = {key: self.text(key) for key in ("deadline", "budget") if self.value(key, parse_duration)}
-        where = [*cores_words(self), *self.partition_words()]
+        where = [*effort_words(self), *cores_words(self), *self.partition_words()]
         if names_script(self):
             return [f"--script={data}", *(f"--{key}={value}" for key, value in times.items()), *where]
         if data and shape.keys() - {"rows"}:
@@ -114,7 +119,8 @@ class PredictForm(Form[list[str]]):
         rough = await self.core.json(
             "predict", "--no-save", *self._model_words(), *(f"--{k}={n}" for k, n in shape.items())
         )
-        probe = f", so a probe about {duration(max(_PROBE_SHARE * rough['seconds'], 0.2))}" if data else ""
+        share = self.value("effort", parse_effort) or USUAL_EFFORT
+        probe = f", so a probe about {duration(max(share * rough['seconds'], 0.2))}" if data else ""
         return [f"By its shape the fit takes roughly {duration(rough['seconds'])}{probe}.", *lines]
 
     async def submit(self) -> list[str]:

@@ -5,7 +5,7 @@ from fptc_tui.instrument.programs.finding import checked_program
 from fptc_tui.instrument.programs.installed import MODULE_FLAG
 from fptc_tui.text import parse_duration, parse_scale
 from fptc_tui.ui.forms.base import Field, Form, words
-from fptc_tui.ui.forms.predict import CORES, cores_words
+from fptc_tui.ui.forms.predict import CORES, EFFORT, cores_words, effort_words
 
 _NETWORK = {"denied": [], "until it trains": ["--allow-loading"], "allowed": ["--allow-network"]}
 _TRUSTING = "go on regardless"
@@ -28,6 +28,7 @@ class ScriptForm(Form[list[str]]):
         Field("arguments", "Arguments", "as you would type them after it"),
         Field("deadline", "Deadline", "such as 2h"),
         Field("budget", "Budget", "the most that rehearsing may take; 2m if empty"),
+        EFFORT,
         Field("scale", "Data ×", "such as 3, for three times the training data"),
         CORES,
         Field("network", "Network", choices=tuple(_NETWORK)),
@@ -43,6 +44,7 @@ class ScriptForm(Form[list[str]]):
             *_naming(self.text("script")),
             *([f"--scale={self.text('scale')}"] if self.value("scale", parse_scale) else []),
             *(f"--{key}={self.text(key)}" for key in times),
+            *effort_words(self),
             *cores_words(self),
             *self.partition_words(),
             *_NETWORK[self.text("network")],

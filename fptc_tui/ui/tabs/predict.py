@@ -13,9 +13,11 @@ from textual.widgets import Input, Static
 
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import MASK, mask_words
+from fptc_tui.measure.host import this_host
 from fptc_tui.predict.core.basis import Change
+from fptc_tui.predict.outcomes import real_seconds
 from fptc_tui.report.answers import Document, answer_lines, growth_figure
-from fptc_tui.report.predictions import bars_table, command_of, kept_answers, outcomes, title_of
+from fptc_tui.report.predictions import bars_table, command_of, kept_answers, record_line, title_of
 from fptc_tui.report.what_if import WhatIf
 from fptc_tui.text import duration
 from fptc_tui.ui.core import EXPECTED
@@ -59,6 +61,7 @@ class PredictTab(TabBody):
     def body(self) -> ComposeResult:
         self._answers: list[KeptAnswer] = []
         self._real: dict[str, float] = {}
+        self._record = ""
         self._chosen: KeptAnswer | None = None
         self._list, self._what_if = TableView(quiet=True), WhatIfLine()
         self._detail, self._figure = Static(id="answer"), FigureView()
@@ -69,13 +72,13 @@ class PredictTab(TabBody):
         store = self.core.store
         return store.answers.revision(), store.journal.revision(), store.registry.revision()[1:]
 
-    def load(self) -> tuple[list[KeptAnswer], dict[str, float]]:
-        answers = kept_answers(self.core.store)
-        return answers, outcomes(self.core.store, answers)
+    def load(self) -> tuple[list[KeptAnswer], dict[str, float], str]:
+        answers = kept_answers(store := self.core.store)
+        return answers, real_seconds(store, answers), record_line(store, this_host())
 
-    def fill(self, loaded: tuple[list[KeptAnswer], dict[str, float]]) -> None:
+    def fill(self, loaded: tuple[list[KeptAnswer], dict[str, float], str]) -> None:
         known = {answer.id for answer in self._answers}
-        self._answers, self._real = loaded
+        self._answers, self._real, self._record = loaded
         self._show_notice()
         if not self._answers:
             self._chosen = None
@@ -117,6 +120,7 @@ class PredictTab(TabBody):
             *([literal(f"The real run then took {duration(real)}.")] if real else []),
             *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in told["warnings"]),
             literal(*rest),
+            *([literal(self._record)] if self._record else []),
             literal(asked).stylize("$text-muted"),
         ]
         return Content("\n").join(lines)

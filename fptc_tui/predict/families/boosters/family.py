@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fptc_tui.analysis import priors
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.data.shape import Shape
+from fptc_tui.measure.limits import pool_limit
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters import formulas
 from fptc_tui.predict.families.boosters.probe import probe
@@ -24,7 +25,8 @@ class _Booster(Family):
         return BoosterSettings.of(model).name("rounds")
 
     def workers(self, model: Any) -> int | None:
-        return BoosterSettings.of(model).threads
+        # The other two libraries' estimators count the cores themselves.
+        return BoosterSettings.of(model).threads or (pool_limit() if self.name == "xgboost" else None)
 
     def by_shape(self, model: Any, shape: Shape, rates: Rates) -> Work:
         work, settings = super().by_shape(model, shape, rates), BoosterSettings.of(model)

@@ -70,7 +70,7 @@ def _timed_rows(trials: Trials, settings: BoosterSettings, rounds: float) -> flo
     allowed = min(max(_DEAREST_SETUP * whole, 2 * budget.floor), budget.time_left() / 3)
     if min(allowed / least, fits_in_memory) >= 1:
         return trials.rows
-    fraction = min(min(allowed, max(budget.share * whole, budget.floor)) / least, fits_in_memory)
+    fraction = min(min(allowed, max(budget.share_of(whole), budget.floor)) / least, fits_in_memory)
     return max(fraction * trials.rows, min(_FEWEST_TIMED_ROWS, trials.rows / 4))
 
 

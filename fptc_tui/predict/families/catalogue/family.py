@@ -89,7 +89,10 @@ def _by_ladder(trials: Trials, law: Law) -> Iterator[Work]:
             work, evidence=evidence, peak_bytes=ladder.peak_bytes(2 if wide or parts or law.tables else 1)
         )
         # More rows alone would not make more columns or components.
-        yield replace(work, growth=law.growth, fixed=0.0) if wide or counts else work
+        work = replace(work, growth=law.growth, fixed=0.0) if wide or counts else work
+        yield replace(work, memory_known=not law.by_radius)
+    if law.by_radius:
+        yield ladder.with_measured_memory(work)
 
 
 def _probe(trials: Trials) -> Iterator[Work]:

@@ -20,6 +20,7 @@ class Law:
     using: float = 0  # predicting or transforming one row goes with the fitted rows to this power
     wide: float = 0  # the power when rows and columns grow together, where columns cost more than their share
     by_batches: bool = False  # its steps are about as many on any rows, if their batches are in proportion
+    by_radius: bool = False  # it keeps each row's neighbours within a distance, however many those are
     iterations: Iterations | None = None  # where `max_iter` bounds its main loop
 
 
@@ -76,7 +77,8 @@ _ESTIMATORS = {
     Law(GRAPH, 1.2, using=0.8): "KernelDensity",
     Law(GRAPH, 1.25): "TSNE",
     Law(GRAPH, 1.6, 0.25, using=0.5): "LocallyLinearEmbedding MeanShift OPTICS",
-    _NEIGHBOURHOODS: "DBSCAN HDBSCAN LocalOutlierFactor",
+    _NEIGHBOURHOODS: "HDBSCAN LocalOutlierFactor",
+    replace(_NEIGHBOURHOODS, by_radius=True): "DBSCAN",
     Law(GRAPH, 2.15, tables=3, using=1): "Isomap",
     Law(GRAPH, 2.6, 0.2, tables=1): "SpectralEmbedding",  # a tenth of the rows are each one's neighbours
     Law(ITERATIONS, 1.0, 0.2, by_batches=True): """

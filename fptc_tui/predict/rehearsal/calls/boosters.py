@@ -10,6 +10,7 @@ from fptc_tui.analysis import priors
 from fptc_tui.data.shape import Shape
 from fptc_tui.instrument.events import BoosterPrediction, BoostingCall
 from fptc_tui.log import swallowing
+from fptc_tui.measure.limits import pool_limit
 from fptc_tui.predict.core.sharing import shared_by
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters import formulas
@@ -19,7 +20,7 @@ from fptc_tui.predict.families.boosters.settings import NOT_PRICED, BoosterSetti
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.leaves.stand_ins import ROWS
-from fptc_tui.predict.rehearsal.trace import Block, Timed
+from fptc_tui.predict.rehearsal.trace import Timed
 
 _SHARE = 0.03  # of the rounds
 _LONGEST_SECONDS = 3  # of rounds in one call, once the fewest have run
@@ -49,7 +50,7 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
         settings = BoosterSettings(call.library, call.given | params | {counts.name("rounds"): limit})
         stop = settings.early_stop(call.rows) if call.is_validated else None
         rounds = stop.rounds if stop else limit
-        wanted = max(_SHARE * rounds, FEWEST_ROUNDS)
+        wanted = max(context.effort_factor * _SHARE * rounds, FEWEST_ROUNDS)
         if off_the_gpu := on_processor(params):
             params |= off_the_gpu
             context.complete = False
@@ -67,28 +68,37 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
                 and (clock.elapsed + ahead < _CHEAP_SECONDS or may_run(clock, ahead))
             ):
                 return False
-            long = clock.rounds >= FEWEST_ROUNDS and sum(clock.gaps()) > _LONGEST_SECONDS
+            long = (
+                clock.rounds >= FEWEST_ROUNDS
+                and sum(clock.gaps()) > context.effort_factor**2 * _LONGEST_SECONDS
+            )
             return clock.rounds >= wanted or long or time.monotonic() > context.until
 
-        clock = RoundClock(enough)
-        callbacks = [*(call.given["callbacks"] or ()), stopper(call.library, clock.should_stop, {})]
+        def after_round(loss: float | None) -> bool:
+            losses.extend([] if loss is None else [loss])
+            return clock.should_stop()
+
+        clock, losses = RoundClock(enough), list[float]()
+        callbacks = [*(call.given["callbacks"] or ()), stopper(call.library, after_round, {})]
         stated = settings.threads
         if (threads := min(stated or context.scope.threads, context.scope.threads)) < context.machine.cores:
             params = _limited(params, threads)
         start = clock.start()
         result = call.run(params=params, callbacks=callbacks)
         seconds = time.perf_counter() - start
-        work, least = Work(seconds, evidence="measured"), 1.0
+        work = Work(seconds, evidence="measured")
         if stop and not clock.stopped:
             context.real_stops[context.place()].append(clock.rounds)
         if clock.rounds and (clock.stopped or meant):
             curve = curve_of(settings, clock, settings.rate)
-            if stop and (seen := context.real_stops[context.place()]):  # which say more than the usual stop
-                rounds = min(max(statistics.median(seen), clock.rounds + stop.patience), limit)
-                stop = stop.at(rounds)
-            least = min(curve(clock.rounds) / curve(rounds), 1) if stop else 1
+            if stop:
+                seen = context.real_stops[context.place()]  # which say more than the usual stop
+                stop = stop.at(max(statistics.median(seen), clock.rounds + stop.patience)) if seen else stop
+                rounds = (stop := stop.after(losses)).rounds
             work = Work(curve(rounds), 1.0, curve(0), rounds, evidence="boosted")
-            work = replace(stop.applied(work, curve), worst=curve(limit)) if stop else work
+            if stop:  # it may stop in its very next round, or never
+                soonest = min(curve(clock.rounds) / curve(rounds), 1)
+                work = replace(stop.applied(work, curve), worst=curve(limit), least=soonest)
             work = work.widened(priors.BORROWED_ROUNDS_SPREAD if meant else 0)
             context.abridge()
             context.stand_ins += 1
@@ -99,14 +109,12 @@ def train(context: TraceContext, call: BoostingCall) -> Any:
             if stop or (is_cv and run < limit):
                 context.shortened = run, rounds
             context.marks.boosters.set(result, (run, rounds))
+        threads, stated = min(threads, stated or pool_limit() or threads), stated or pool_limit()
         work = replace(shared_by(work, threads, priors.BOOSTER_EFFICIENCY), workers=stated)
         with swallowing("finding how a booster grows"):
             work = work.growing_by(priors.LAW_SPAN, _on_more_rows(call, settings, stop is not None))
         if not off_the_gpu:
-            # It may stop in its very next round.
-            block, timed = Block(least=least), Timed(call.title, context.place(), work, "fit", trains=True)
-            block.items[timed] = 1
-            context.add(block if least < 1 else timed, work.seconds)
+            context.add(Timed(call.title, context.place(), work, "fit", trains=True))
         return result
 
 

@@ -135,7 +135,7 @@ def _climb(context: TraceContext, call: TracedCall, spec: FitSpec) -> list[_Rung
         rising = len(rungs) > 1 and top.seconds / rungs[-2].seconds > 0.6 * top.rows / rungs[-2].rows
         if rising and top.seconds > (_CLEAR_SECONDS if len(rungs) > 2 else _CHEAP_SECONDS):
             whole = _whole_seconds(call, spec, rungs)
-            spare = min(_SHARE * whole, (context.until - time.monotonic()) / 4)
+            spare = min(context.effort_factor * _SHARE * whole, (context.until - time.monotonic()) / 4)
             step = min(math.sqrt(max(spare, 0) / top.seconds), step)
             if step < 1.5 or 2 * step * top.rows >= total:
                 return rungs if whole > _CHEAP_SECONDS else []

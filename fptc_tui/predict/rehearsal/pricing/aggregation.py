@@ -1,7 +1,6 @@
 """From a trace and the prices of its settings to a tree of Work."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass
@@ -10,11 +9,9 @@ from msgspec import structs
 
 from fptc_tui.analysis import priors
 from fptc_tui.analysis.constants import FITTED
-from fptc_tui.analysis.tuning import chosen_share, later_weights, trial_weights
 from fptc_tui.imports import own_imports
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.pricing import price, seconds_of
-from fptc_tui.predict.core.sharing import claimed
 from fptc_tui.predict.core.work import (
     Part,
     Steps,
@@ -27,13 +24,13 @@ from fptc_tui.predict.core.work import (
 )
 from fptc_tui.predict.rehearsal.context import TraceContext
 from fptc_tui.predict.rehearsal.pricing.chosen_fits import choices
+from fptc_tui.predict.rehearsal.pricing.study_trials import whole_study
 from fptc_tui.predict.rehearsal.trace import (
     Block,
     Fit,
     Item,
     Prediction,
     Setting,
-    StudyTrials,
     Timed,
     leaves,
     timed_seconds,
@@ -51,10 +48,6 @@ _ADAPTER_FAULT = CodedWarning(
 )
 _TIMED_SHARE = 0.7  # of the whole, from which the probes' errors matter little
 _WIDE = 1.5  # evidence this poor may decide the total even from a small part
-_CHOSEN = CodedWarning(
-    "chosen-by-score",
-    "The code picks by scores, which stand-ins cannot give, so the interval covers its other picks.",
-)
 
 
 def _with_its_width(work: Work) -> Work:
@@ -127,55 +120,14 @@ class Aggregator:
             merged[_MOST_PARTS:] = [[self._as_one(rest, f"{len(merged) - _MOST_PARTS:,} more candidates")]]
         return [part for same in merged for part in same]
 
-    def _all_trials(self, run: list[Part], trials: StudyTrials, workers: int) -> tuple[list[Part], float]:
-        """Repeat the trials that ran to stand for them all, and return the spread of doing so too."""
-        each = [self._seconds(part.work) for part in run]
-        mean = statistics.fmean(each)
-        count = trials.count if trials.count < math.inf else max(workers * (trials.seconds / mean + 0.5), 1)
-        if count == len(run) and self.is_whole:
-            return run, 0.0
-        # Trials that real scores have steered and pruned are already like the later ones.
-        is_settled = len(run) > 2 * priors.RANDOM_TRIALS and trials.has_real_scores
-        chosen = chosen_share(count) if trials.adaptive and not is_settled else 0
-        shares = later_weights(len(run), count) if is_settled else trial_weights(each, chosen)
-        drawn = priors.Z90 * statistics.pstdev(each) / mean * math.sqrt(max(1 / len(run) - 1 / count, 0))
-        spread = math.hypot(drawn, chosen * math.log(max(each) / mean), priors.PRUNING_SPREAD * trials.pruned)
-        count *= priors.UNPRUNED_SHARE if trials.pruned and not is_settled else 1
-        return [
-            structs.replace(part, repeats=count * share) for part, share in zip(run, shares, strict=True)
-        ], spread
-
-    def _in_time(self, tasks: Tasks, trials: StudyTrials, workers: int) -> Tree:
-        """Cut a study off at its time limit. The interval still reaches down to where its trials may end."""
-        uncut, each = price(tasks, self.machine), [self._seconds(part.work) for part in tasks.parts]
-        mean = statistics.fmean(each)
-        if uncut.seconds < trials.seconds and trials.count < math.inf:
-            last = max(price(part.work, self.machine).high for part in tasks.parts)  # which runs to its end
-            if uncut.high < (most := trials.seconds + last):
-                return tasks
-            return Steps((Part("", tasks),), least=uncut.low / uncut.seconds, most_seconds=most)
-        work = Work(mean, growth=0, peak_bytes=max(uncut.peak_bytes / workers, 1), evidence="measured")
-        part = structs.replace(tasks.parts[0], work=work, repeats=workers * (trials.seconds / mean + 0.5))
-        cut = structs.replace(tasks, parts=(part,), spread=0.0, warnings=(), held_bytes=0.0)
-        least = min(uncut.low / self._seconds(cut), 1) if trials.count < math.inf else 1
-        return Steps((Part("", cut),), least=least)
-
     def _side_by_side(self, block: Block, parts: list[Part]) -> Part:
         assert block.workers
-        workers, spread = block.workers, 0.0
-        count = claimed(workers.count, self.machine.cores)
-        if block.trials:
-            parts, spread = self._all_trials(parts, block.trials, count)
+        workers = block.workers
         held = (item.setting.shape.bytes for item, _ in leaves(block) if isinstance(item, Fit))
         own_copy = max(held, default=0) if workers.count != 1 else 0
-        tasks = Tasks(
-            tuple(parts), own_copy, workers.count, workers.processes, workers.started, spread=spread
-        )
-        if not block.trials:
-            return Part("", tasks)
-        tasks = tasks.warned(_CHOSEN) if spread and block.trials.adaptive else tasks
+        tasks = Tasks(tuple(parts), own_copy, workers.count, workers.processes, workers.started)
         return Part(
-            "", self._in_time(tasks, block.trials, count) if block.trials.seconds < math.inf else tasks
+            "", whole_study(tasks, block.trials, self.machine, self.is_whole) if block.trials else tasks
         )
 
     def parts(self, block: Block) -> list[Part]:
@@ -192,8 +144,8 @@ class Aggregator:
             self.parts(block),
             max(block.own + block.waiting, _INSTANT / 1000),
         )  # a turn may take a microsecond
-        if block.trials and block.items and block.trials.count < math.inf:
-            own *= block.trials.count / len(block.items)  # the sampler's and the storage's
+        if block.trials and block.items and block.trials.planned < math.inf:
+            own *= block.trials.planned / len(block.items)  # the sampler's and the storage's
         rest = (
             sum(part.repeats * self._seconds(part.work) for part in parts)
             if own > _NAMED_OWN_SECONDS

@@ -1,7 +1,6 @@
 """The settings of one class of leaf: a few telling ones are probed, and the rest inferred from those."""
 
 import math
-import os
 import statistics
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from fptc_tui import log
 from fptc_tui.analysis import priors
 from fptc_tui.instrument.registry import adapter_of
+from fptc_tui.measure.limits import pool_limit
 from fptc_tui.measure.process import cause_of
 from fptc_tui.predict.composites.outline import outline
 from fptc_tui.predict.core.estimators import variant, workers
@@ -50,8 +50,7 @@ _FAILED = CodedWarning("fit-failed", "A trial fit of {} failed ({}), and the rea
 def _pools_limited(threads: int, cores: int) -> AbstractContextManager[Any]:
     """Limit the thread pools."""
     # A script may set OMP_NUM_THREADS before its imports, which here had already happened.
-    stated = os.environ.get("OMP_NUM_THREADS", "")
-    limit = min(threads, int(stated) or cores) if stated.isdecimal() else threads
+    limit = min(threads, pool_limit() or threads)
     return threadpool_limits(limit) if limit < cores else nullcontext()
 
 
@@ -151,21 +150,21 @@ class LeafPrices:
 
     def _share(self, index: int) -> float:
         """Return the share of one fit of that setting that its probe may take."""
-        allowance = max(_PROBING_SHARE * (self._counts @ self._expected), self._least) / self.wanted
-        seconds = self._expected[index]
-        return min(allowance / seconds, max(_AMPLE_SHARE, _AMPLE_SECONDS / seconds))
+        seconds, factor = self._expected[index], self._context.effort_factor
+        allowance = max(factor * _PROBING_SHARE * (self._counts @ self._expected), self._least) / self.wanted
+        return min(allowance / seconds, factor * max(_AMPLE_SHARE, _AMPLE_SECONDS / seconds))
 
     def _probed(self, index: int, deadline: float) -> Iterator[Work]:
         setting, cores, share = self.settings[index], self._context.machine.cores, self._share(index)
         spec = self._context.settings.held[type(setting.model), setting.data]
         spec, whole = replace(spec, model=_for_probing(setting, cores)), share > _WHOLE_FROM
         budget = Budget(deadline, _QUICK_SHARE if whole else share, FLOOR_SECONDS / max(self.wanted, 2))
-        allowance = share * self._expected[index]
+        allowance, budget.effort = share * self._expected[index], self._context.effort
         trials = Trials(spec.model, spec.shape, Sampler(spec), budget, self._machine(index))
         with _pools_limited(setting.threads, cores), in_threads():
             for work in estimator_probe.probe_estimator(trials):
                 yield work
-            room = min(3 * allowance, 2 * _AMPLE_SECONDS, budget.time_left() / 2)
+            room = min(3 * allowance, max(allowance, 2 * _AMPLE_SECONDS), budget.time_left() / 2)
             short = seconds_of(work, trials.machine) < room / (1 if whole else 3)
             if work.evidence != "measured" and work.complete and short:
                 work = estimator_probe.run_whole(trials, work)

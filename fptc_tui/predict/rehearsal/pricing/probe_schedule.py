@@ -46,7 +46,7 @@ def prices(context: TraceContext, timed_seconds: float, deadline: float) -> Iter
     yield from worth_telling()
     while (now := time.monotonic()) < deadline:
         total = timed_seconds + sum(each.seconds for each in classes)
-        spare = max(_SHARE * total, 2 * _LEAST_SECONDS) - (now - start)
+        spare = max(context.effort_factor * _SHARE * total, 2 * _LEAST_SECONDS) - (now - start)
         offers = [
             (offer, each)
             for each in classes

@@ -16,8 +16,6 @@ from fptc_tui.tree import Place
 
 _INTERVAL_SECONDS = 0.02
 _TELLING_SECONDS = 0.2
-_MEASURING_SECONDS = 0.2
-_MEASURING_REST = 100  # times as long as a look at the children took
 _OURS = "fptc_tui.predict.rehearsal."
 _SIGNAL = signal.SIGVTALRM  # scripts take SIGALRM and SIGUSR1 for their own ends
 # These take as long whatever the size of the training data.
@@ -43,7 +41,7 @@ class LineProfiler:
 
     def _watch(self) -> None:
         context, seen = self._context, time.monotonic()
-        told, told_at, measured_at, held = None, 0.0, 0.0, quick_high_water()
+        told, told_at, held = None, 0.0, quick_high_water()
         while not self._done.wait(_INTERVAL_SECONDS):
             places, now = places_of(frame := frame_of(context.thread)), time.monotonic()
             places = tuple(place for place in places if place[1])  # code that a library made has no lines
@@ -59,9 +57,7 @@ class LineProfiler:
             grown, held = (peak := quick_high_water()) - held, peak
             self.imported_bytes += grown if grown and is_importing_a_library(frame) else 0
             del frame  # or its variables would outlive their function
-            if now > measured_at:
-                context.look_at_children()
-                measured_at = now + max(_MEASURING_SECONDS, _MEASURING_REST * (time.monotonic() - now))
+            context.children.look_if_due()
             if places and places[0] != told and now > told_at + _TELLING_SECONDS:
                 told, told_at = places[0], now
                 self._tell(told)

@@ -11,7 +11,8 @@ from fptc_tui.instrument.programs.notebook import LiveCell, Notebook
 from fptc_tui.instrument.script import Hooks, Script
 from fptc_tui.instrument.stack import place_of
 from fptc_tui.log import swallowing
-from fptc_tui.measure.memory import ChildrenMeter, PeakMeter, high_water
+from fptc_tui.measure.contention import LoadMeter
+from fptc_tui.measure.memory import PeakMeter, high_water
 from fptc_tui.predict.core.estimate import Stop
 from fptc_tui.predict.core.work import Part, Steps
 from fptc_tui.predict.rehearsal import loading, trackers
@@ -54,12 +55,13 @@ class RehearsalRun:
             on_progress=self._progress,
             whole_seconds=order.whole_seconds,
             scores_poorly=order.scores_poorly,
+            effort=order.effort,
         )
         self._ends: list[Part] = []
         self.unseen_gate: Place | None = None  # behind which there is training that has not run
         self._profiler, self._meter, self._report_at = LineProfiler(self._context, tell), PeakMeter(), now
-        self._blocked, self._sandbox, self._children = blocked, blocked.sandbox, ChildrenMeter()
-        self._context.look_at_children = self._children.look
+        self._blocked, self._sandbox = blocked, blocked.sandbox
+        self._load = LoadMeter()
         self.stop: Stop | None = None
         self.error: BaseException | None = None  # that stopped the code
 
@@ -69,10 +71,11 @@ class RehearsalRun:
     def _settled(self) -> Iterator[Steps]:
         context = self._context
         peak = high_water() if isinstance(self._code, Script) else self._meter.peak()
-        held = (context.settings.without_held(peak) if context.has_leaves else peak) + self._children.peak
+        held = (context.settings.without_held(peak) if context.has_leaves else peak) + context.children.peak
         fixed = min(self._profiler.imported_bytes, held) if isinstance(self._code, Script) else 0
         return (
-            replace(each, fixed_bytes=fixed) for each in aggregate(context, held, self._deadline, self._own)
+            replace(each, fixed_bytes=fixed, load=self._load.slowdown())
+            for each in aggregate(context, held, self._deadline, self._own)
         )
 
     def _skip_install(self, command: str) -> None:

@@ -14,9 +14,14 @@ def spell_seconds(on_device: bool) -> float:
     return 0.25 if on_device else 0.025
 
 
-def share_of(seconds: float, step: float = 0.0) -> float:
-    """Return the share that may really run, of work that takes this long in steps that take `step`."""
+def share_of(seconds: float, factor: float, step: float = 0.0) -> float:
+    """Return the share that may really run, of work that takes this long in steps that take `step`.
+
+    `factor` is the effort's. A greater effort than usual is spent in full, however long the work is.
+    """
+    if factor > 1:
+        return min(factor * _MOST_SHARE, 1)
     if seconds <= 0:
         return _MOST_SHARE
     for_slow_steps = min(_ENOUGH_STEPS * step, max(_LONG_SHARE * seconds, _MOST_SHARE * _LONG_SECONDS))
-    return min(_MOST_SHARE, max(_FOR_A_MINUTE * (seconds / 60) ** _GROWTH, for_slow_steps) / seconds)
+    return factor * min(_MOST_SHARE, max(_FOR_A_MINUTE * (seconds / 60) ** _GROWTH, for_slow_steps) / seconds)

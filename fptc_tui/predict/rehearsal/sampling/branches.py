@@ -42,7 +42,8 @@ class Branch:
             return False
         if self.runs < 1 + (self._cost < _CHEAP_SECONDS) or self.spent + self._cost < _CHEAP_SECONDS:
             return True
-        return self.spent + self._cost < allowance.share_of(self._context.traced_seconds) * self.seconds
+        share = allowance.share_of(self._context.traced_seconds, self._context.effort_factor)
+        return self.spent + self._cost < share * self.seconds
 
     def __enter__(self) -> None:
         context, self._was_on = self._context, self._switch.on

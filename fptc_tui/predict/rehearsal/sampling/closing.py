@@ -116,7 +116,7 @@ def close(run: LoopRun, outer: LoopRun | None, frame: FrameType) -> None:
         run.results.pad(run.ran, run.skipped)
         context.sampled_loops.append(facts.place)
     if batches and batches.workers:
-        context.look_at_children()
+        context.children.look()  # before a loader's workers end
     if source:
         source.release()
     _note_results(run, outer, is_alike)

@@ -65,7 +65,9 @@ class FrameworkRun:
             return False
         if runs * whole < context.whole_seconds and context.may_run(whole - self._spent):
             return False
-        share = _STEPS_SHARE * allowance.share_of(max(context.traced_seconds, runs * whole), pace)
+        share = _STEPS_SHARE * allowance.share_of(
+            max(context.traced_seconds, runs * whole), context.effort_factor, pace
+        )
         return sum(each.seconds for each in typical) > max(share * whole, _SHORTEST_SAMPLE / runs)
 
     def _mark(self, into: Block) -> None:
@@ -108,7 +110,7 @@ class FrameworkRun:
             self._end_spell()
             if not self.is_finishing and self._has_enough():
                 self.is_finishing = self.call.finish(call)
-                context.look_at_children()
+                context.children.look()  # before a loader's workers end
 
     def end_step(self, call: FrameworkPhase) -> None:
         self._steps += 1

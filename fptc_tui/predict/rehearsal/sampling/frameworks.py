@@ -33,7 +33,7 @@ class _Validation:
             return False
         pace = (warm[-1] - warm[0]) / (len(warm) - 1)
         rest = pace * (min(total, self._call.most_batches) - len(asked) + 1)
-        wanted = max(allowance.SHORTEST_SKIPPED, allowance.share_of(rest) * rest)
+        wanted = max(allowance.SHORTEST_SKIPPED, allowance.share_of(rest, context.effort_factor) * rest)
         if rest < allowance.SHORTEST_SKIPPED or warm[-1] - warm[0] < wanted:
             return False
         if target := context.scope.target:

@@ -32,7 +32,9 @@ class Spacing:
     def _allowed_share(self) -> float:
         context, timer = self._context, self._timer
         ahead = context.outer_turns() * (self._source.total or 0) * timer.pace
-        share = allowance.share_of(max(context.traced_seconds, ahead), context.step_seconds)
+        share = allowance.share_of(
+            max(context.traced_seconds, ahead), context.effort_factor, context.step_seconds
+        )
         return share * (
             1 if self._is_alike else min(max(timer.sample.scatter() / _AGREEING, 1), _MOST_FOR_NOISE)
         )
