@@ -12,7 +12,7 @@ from fptc_tui.analysis.formulas import weight_vectors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, for_both_tasks, named
-from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
+from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened, late_share
 from fptc_tui.predict.families.stopping import TIMING_PORTION, EarlyStop, predict_stop
 from fptc_tui.predict.families.trees import depth_limit, split_features
 from fptc_tui.predict.probing.pacing import affordable_rows
@@ -154,10 +154,10 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
     rows = affordable_rows(trials, rounds, 3, _binning_seconds(shape) * histogram)
     scale, rate = (trials.rows / rows) ** _growth(trials, rows), max(model.learning_rate, 1e-6)
-    trial_rate = hastened(rate) if histogram else rate
+    trial_rate = hastened(rate, shape.classes) if histogram else rate
 
-    def curve(clock: RoundClock) -> Curve:
-        timed = cheapening_curve(clock, trial_rate, rate) if histogram else clock.pace().seconds
+    def curve(clock: RoundClock, share: float = priors.LATE_ROUND_SHARE) -> Curve:
+        timed = cheapening_curve(clock, trial_rate, rate, share) if histogram else clock.pace().seconds
         return lambda rounds: scale * timed(rounds)
 
     def enough(clock: RoundClock) -> bool:
@@ -165,7 +165,9 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
     with trials.metered() as peak:
         clock = _watch(trials, rows, enough, learning_rate=trial_rate)
-    seconds, growth, last = curve(clock), _growth(trials, trials.rows // 2 + 1), trials.last
+    assert trials.last
+    growth, last = _growth(trials, trials.rows // 2 + 1), trials.last
+    seconds = curve(clock, late_share(last.model, trials.sample(rows), trials.rows) if histogram else 1)
     memory = peak.bytes if histogram and rows >= trials.rows and peak.bytes else None
 
     def found(rounds: float) -> Work:

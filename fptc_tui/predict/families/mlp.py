@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from fptc_tui.analysis.cost_model import Rates
 from fptc_tui.analysis.formulas import weight_vectors
@@ -86,6 +87,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
     whole = scale == 1 and not clock.stopped
     rounds = clock.rounds if whole else _epochs(model, trial.loss_curve_, 1 / scale)
     work = Work(pace.seconds(rounds), 1.0, pace.setup, rounds, evidence="converging")
+    work = replace(work, ceiling=0.0 if whole else model.max_iter / rounds)
     yield work.warned(*max_iter_warnings(model.max_iter, rounds >= model.max_iter))
 
 

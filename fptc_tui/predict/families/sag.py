@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,8 @@ _BATCH_CELLS = 1_000_000
 # Fitted on synthetic multi-class data: the stress that sag bears, and how far a penalty raises it.
 _BEARABLE_STRESS = 0.94
 _DAMPING = 1.4, 1.15
-_RISKY_LOAD = 0.85
+_DOUBTFUL_LOAD, _RISKY_LOAD = 0.7, 0.85
+_SETTLED_TOL, _SETTLING_EPOCHS = 0.01, 150  # in which a stable fit comes to rest again at its solution
 _NARROWLY_DIVERGING_LOAD = 1.15  # up to here, some fits still converged
 _UNSTABLE = CodedWarning(
     "max-iter",
@@ -50,6 +51,7 @@ class Epochs:
     count: float
     sure: bool = True
     load: float = 0.0  # its stress over what it bears; from 1, it is likelier not to converge
+    weights: Any = field(default=None, compare=False)  # at the stop
 
 
 def _l1_share(model: Any) -> float:
@@ -121,7 +123,7 @@ def _epochs(model: Any, problem: Problem) -> Iterator[Epochs]:
         if ratio <= model.tol and epoch >= 1:
             load = _load(problem, weights)
             count = (min(ahead, epoch) ** 3 + _noise_floor(model.tol, load) ** 3) ** (1 / 3)
-            yield Epochs(min(limit, count), load=load)
+            yield Epochs(min(limit, count), load=load, weights=weights)
             return
         if epoch >= limit:
             yield Epochs(limit)
@@ -161,6 +163,13 @@ def _time_epochs(trials: Trials, seconds: float, epoch_guess: float) -> Pace:
     return Pace(setup, max(trial.seconds - setup, trial.seconds / 4) * ratio / trial.iterations)
 
 
+def _settles(trials: Trials, weights: Any) -> bool:
+    """Say whether real epochs that start at the solution stay there, or sag's noise feeds on itself."""
+    model = trials.variant(warm_start=True, max_iter=_SETTLING_EPOCHS, tol=_SETTLED_TOL)
+    model.coef_, model.intercept_ = weights[:-1].T.astype(float), weights[-1].astype(float)
+    return trials.time(model, trials.sample(trials.rows)).iterations < _SETTLING_EPOCHS
+
+
 def _probe(trials: Trials) -> Iterator[Work]:
     # Idle BLAS threads would spin, and slow the epochs that are timed. The caller's are not ours to limit.
     with nullcontext() if trials.guard else threadpool_limits(1, "blas"):
@@ -168,7 +177,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
 
 
 def _count_and_time(trials: Trials) -> Iterator[Work]:
-    model = trials.model
+    model, shape = trials.model, trials.shape
     trials.warm_up(max_iter=1)
     pace = _time_epochs(trials, 0.01, trials.prior / min(model.max_iter, TYPICAL_EPOCHS))
     data, _ = trials.sampler.matrix([np.float64, np.float32], "csr")
@@ -194,6 +203,10 @@ def _count_and_time(trials: Trials) -> Iterator[Work]:
         for epochs in _epochs(model, _problem(model, data, trials.shape)):
             yield found(epochs)
     flow_seconds = trials.budget.spent() - before
+    worth = min(trials.budget.time_left() / 2, trials.budget.allowance(pace.seconds(model.max_iter)))
+    is_open = _DOUBTFUL_LOAD < epochs.load < 1 and shape.classes > 2
+    if is_open and pace.seconds(_SETTLING_EPOCHS) < worth and not _settles(trials, epochs.weights):
+        epochs = Epochs(model.max_iter, load=1.0)
     pace = _time_epochs(
         trials,
         max(

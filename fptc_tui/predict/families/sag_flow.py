@@ -19,6 +19,8 @@ from fptc_tui.data.shape import evenly
 _KRYLOV, _MOST_KRYLOV = 10, 80
 _SUDDEN_FALL = 4  # of the stopping ratio, in one step
 _AGREEING = 1.3
+_ROUNDING = 1.002  # a loss that rises by less has not risen
+_MOST_RETRIES = 8  # of one step
 _SPARSE_BELOW = 0.12
 _SPARSE_INTERCEPT_DECAY = 0.01  # sag slows the intercept by this on sparse input
 
@@ -68,6 +70,16 @@ class Problem:
             return expit(np.clip(scores, -30, 30))
         chances = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
         return chances / (chances @ np.ones((scores.shape[1], 1), scores.dtype))
+
+    def loss(self, weights: Any) -> float:
+        scores = self.design.times(weights)
+        if scores.shape[1] == 1:
+            totals = np.logaddexp(scores, 0)
+        else:
+            scores -= scores.max(axis=1, keepdims=True)
+            totals = np.log(np.exp(np.maximum(scores, -30)).sum(axis=1, keepdims=True))
+        each = totals - (scores * self.targets).sum(axis=1, keepdims=True)
+        return float((self.row_weights * each).sum(dtype=float) + self.alpha / 2 * (weights[:-1] ** 2).sum())
 
     def stress(self, weights: Any) -> float:
         """Find how far a step overshoots on the typical curved row.
@@ -159,7 +171,15 @@ def stopping_ratios(problem: Problem, tol: float) -> Iterator[tuple[float, float
     middle, size, before = weights, _KRYLOV, 0.0
     stretch = _stretch(problem, weights, middle, size)
     now, span = 0.0, min(1.0, 20 / (problem.rate * stretch.values.max()))
+    loss = problem.loss(weights)
     while True:
+        # The true path only goes down. A step that climbs has outrun its curvature, as on long-tailed rows.
+        for _ in range(_MOST_RETRIES):
+            if (lower := problem.loss(stretch.at(span))) <= _ROUNDING * loss:
+                break
+            span, middle = span / 2, weights
+            stretch = _stretch(problem, weights, middle, size)
+        loss = lower
         # Mid-step, where the fast modes that the last step disturbed have died away again.
         ratio = stretch.ratio(span / 2)
         # Too small a space misses the slow modes, and the path then seems to have come to rest.

@@ -12,12 +12,13 @@ from msgspec import structs
 
 from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
-from fptc_tui.predict.families.late_rounds import QUICK_RATE, Curve
+from fptc_tui.predict.families.late_rounds import Curve, quick_rate
 from fptc_tui.predict.probing.trials import Trials
 from fptc_tui.warning import CodedWarning
 
 # A preview's noise ends it while the fit still gains a little, and the more so the longer both are.
 _TRUE_SPAN, _LENGTHENING = 11, 0.17
+_SHORTEST_SPAN = 1
 _SURELY_CAPPED = 2.5  # times the limit
 _FIRST_SHARE = 0.1
 _PROBE_SHARE = 0.12
@@ -81,8 +82,11 @@ class EarlyStop:
 
         `work` is of `self.rounds`, as if that count were sure.
         """
-        if self.is_capped:
-            return work
+        if self.is_capped:  # by the usual span alone, it may still stop as soon as it did on easy data
+            soonest = (
+                self.rounds if self.seen else min(self.patience + _SHORTEST_SPAN / self.rate, self.limit)
+            )
+            return structs.replace(work, least=work.least * seconds(soonest) / seconds(self.rounds))
         ceiling = seconds(self.limit) / seconds(self.rounds)
         growth = work.growth + priors.STOP_SPAN_GROWTH * min(math.log(ceiling), 1)
         work = structs.replace(work, evidence="stopping", ceiling=ceiling, growth=growth)
@@ -99,7 +103,7 @@ class EarlyStop:
 
 def predict_stop(trials: Trials, usual: EarlyStop, preview: Preview, seconds: Curve) -> Iterator[EarlyStop]:
     """Give ever better guesses, from previews on ever more rows."""
-    budget, rate = trials.budget, max(usual.rate, QUICK_RATE)
+    budget, rate = trials.budget, max(usual.rate, quick_rate(trials.shape.classes))
     patience = min(usual.patience, max(round(usual.patience * math.sqrt(usual.rate / rate)), 8), 25)
     rows, stop = min(max(int(_FIRST_SHARE * trials.rows), _FEWEST_ROWS), trials.rows), usual
     logs, weights = 0.0, 0

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from fptc_tui.analysis import priors
@@ -13,13 +14,15 @@ from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.family import NANOSECOND, Family, named
 from fptc_tui.predict.probing.ladder import Ladder, power
 from fptc_tui.predict.probing.pacing import unbounded_warning
-from fptc_tui.predict.probing.trials import Trials
+from fptc_tui.predict.probing.sampler import Sample
+from fptc_tui.predict.probing.trials import Trial, Trials
 from fptc_tui.warning import CodedWarning
 
 _CACHED_BYTES = 8e6
 _PAST_CACHES_BYTES = 64e6
-_TIMED_CELLS = 20e6
+_FEWEST_TIMED_CELLS, _CELLS_PER_SECOND = 50e6, 1e8
 _WITH_PROBABILITY = 5.0  # the fit, five more on four fifths of the rows, and their predictions
+_USUAL_STEPS = 2  # of the solver, for each row
 _ENDLESS_ITERATIONS = 30_000_000  # a usual fit takes a few for each row
 
 
@@ -52,23 +55,22 @@ def _memory(model: Any, shape: Shape, vectors: float | None = None) -> float:
     return copy + 200 * shape.rows + max(cache, 8 * vectors * shape.stored_per_row)
 
 
-def _value_seconds(trials: Trials, rows: float) -> float:
+def _value_seconds(trials: Trials, rows: float, cells: float) -> float:
     """Time a kernel value among this many rows. Each of the first iterations computes two columns."""
     sample = trials.sample(rows)
-    count = math.ceil(
-        _TIMED_CELLS / (sample.rows * trials.shape.stored_per_row * max(trials.shape.classes - 1, 1))
-    )
+    count = math.ceil(cells / (sample.rows * trials.shape.stored_per_row * max(trials.shape.classes - 1, 1)))
     count = min(max(count, 8), sample.rows // (10 * max(trials.shape.classes, 1)) + 2)
-    plain = {"probability": False} if _refits(trials.model) > 1 else {}
+    plain = {"cache_size": 1} | ({"probability": False} if _refits(trials.model) > 1 else {})
     one, more = (trials.time(trials.variant(max_iter=limit, **plain), sample) for limit in (1, 1 + count))
     return max(more.seconds - one.seconds, 1e-9) / (max(more.iterations - 1, 1) * sample.rows)
 
 
-def _cache_penalty(trials: Trials, sampled: int) -> float:
-    """Find how much slower all rows are."""
+def _cache_penalty(trials: Trials, sampled: int, seconds: float) -> float:
+    """Find how much slower all rows are, in about that many seconds."""
     # A sample fits in the processor's cache, where the whole data does not.
     rows, last = trials.rows * min(1, _PAST_CACHES_BYTES / trials.shape.bytes), trials.last
-    small, large = _value_seconds(trials, sampled), _value_seconds(trials, rows)
+    cells = max(seconds * _CELLS_PER_SECOND, _FEWEST_TIMED_CELLS)
+    small, large = _value_seconds(trials, sampled, cells), _value_seconds(trials, rows, cells)
     trials.last = last
     return min(max(large / small, 1), 3)
 
@@ -88,13 +90,24 @@ class _KernelLadder(Ladder):
         super().refit()
 
 
+def _steps(trial: Trial) -> float:
+    """Count its solver's steps. With more than two classes, each row is in that many problems less one."""
+    return float(np.sum(trial.model.n_iter_)) / max(len(getattr(trial.model, "classes_", ())) - 1, 1)
+
+
 def _probe(trials: Trials) -> Iterator[Work]:
     model, outgrows_cache = trials.model, trials.shape.bytes > _CACHED_BYTES
     # On a sample, the many small fits behind `probability` are nearly all overhead.
     params: dict[str, Any] = {"probability": False} if _refits(model) > 1 else {}
     endless = max(_ENDLESS_ITERATIONS, 100 * trials.rows)
     params |= {"max_iter": min(endless, 2**31 - 1)} if model.max_iter < 0 else {}
-    ladder = _KernelLadder(trials, priors.SVM_GROWTH, 0.08, run=trials.fitting(**params))
+
+    def run(sample: Sample) -> Trial:
+        # The kernel cache must hold as small a part of a sample's kernel as of the whole one.
+        cache = model.cache_size * (sample.rows / trials.rows) ** 2
+        return trials.time(trials.variant(cache_size=cache, **params), sample)
+
+    ladder = _KernelLadder(trials, priors.SVM_GROWTH, 0.08, run=run)
     for work in ladder.climb(_refits(model), portion=0.7 if outgrows_cache else 1):
         top = ladder.rungs[-1]
         if top.iterations >= params.get("max_iter", math.inf):
@@ -104,6 +117,9 @@ def _probe(trials: Trials) -> Iterator[Work]:
         vectors, warnings = len(top.model.support_) * scale, []
         if work.evidence == "ladder" or _refits(model) > 1:
             work = replace(work.times(_refits(model)), evidence="kernel")
+        # Few steps for each row mean that kernel values rule the time. With many, the solver's luck does.
+        steps = _steps(top) / (_USUAL_STEPS * top.rows) if top.rows < trials.rows else 1
+        work = work.widened(min(priors.SVM_STEPS_SPREAD * math.log(max(steps, 1)), priors.MOST_STEPS_SPREAD))
         if work.seconds > 60 and trials.rows > 20_000:
             warnings.append(
                 CodedWarning(
@@ -117,7 +133,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
         work = replace(work, peak_bytes=memory).warned(*warnings)
         yield work
     if outgrows_cache and 3 * top.rows < trials.rows and work.seconds > 1 and trials.budget.time_left() > 0.3:
-        yield work.times(_cache_penalty(trials, top.rows))
+        yield work.times(_cache_penalty(trials, top.rows, trials.budget.spare(work.seconds)))
 
 
 KERNEL = Family(

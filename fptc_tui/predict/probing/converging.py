@@ -30,6 +30,7 @@ class Iterations:
     usual: float = 0.0  # what a sample that says little is drawn towards; 0 for nothing
     growth: float = 1.05  # of one iteration's time, with the rows
     least: int = 0  # that it always runs
+    first_drift: float | None = None  # in place of `drift`, while the rows are few for the columns
 
 
 class _CountingLadder(Ladder):
@@ -62,12 +63,30 @@ class _CountingLadder(Ladder):
         counts = [(rung.rows, max(rung.iterations - self._law.least, 1)) for rung in self.counted[1:]]
         return power(counts, self._law.drift, priors.ITERATION_DRIFT_TRUST)
 
+    @property
+    def _telling(self) -> float:
+        """The top sample's rows, as a share of those that would make it a problem like the whole."""
+        shape = self._trials.shape
+        return min(self.counted[-1].rows / min(_ROWS_PER_COLUMN * shape.features, shape.rows / 2), 1)
+
+    @property
+    def count_spread(self) -> float:
+        """The doubt that is added where the samples are too small, or their counts defy the law."""
+        counts = [(rung.rows, max(rung.iterations - self._law.least, 1)) for rung in self.counted[1:]]
+        defiance = abs(power(counts, self._law.drift, 1) - self.drift)
+        beyond = math.log(max(self._trials.rows / self.counted[-1].rows, 1))
+        return min(math.hypot(defiance * beyond / 2, priors.UNTELLING_SPREAD * math.log(self._telling)), 2)
+
     def count(self, rows: float) -> float:
         law, top, shape = self._law, self.counted[-1], self._trials.shape
         if rows <= top.rows:
             return top.iterations
         seen = max(top.iterations - law.least, 1) * (rows / top.rows) ** self.drift
-        telling = min(top.rows / min(_ROWS_PER_COLUMN * shape.features, shape.rows / 2), 1)
+        if law.first_drift is not None:
+            seen *= max(min(rows, _ROWS_PER_COLUMN * shape.features) / top.rows, 1) ** (
+                law.first_drift - min(self.drift, law.first_drift)
+            )
+        telling = self._telling
         if top.iterations >= self._limit and (law.drift >= 0 or not law.usual):
             seen = max(seen, 1.5 * self._limit)  # it was cut off, so it wanted more
         if law.usual:
@@ -133,7 +152,7 @@ def converging(
             ceiling=0 if exact else max(limit / rounds, 1),
             peak_bytes=ladder.peak_bytes(round(law.growth)),
         )
-        return work.warned(*max_iter_warnings(limit, capped))
+        return work.widened(ladder.count_spread).warned(*max_iter_warnings(limit, capped))
 
     yield from map(found, ladder.climb(restarts, _COUNTING_PORTION))
     ladder.shorten()

@@ -4,9 +4,11 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from msgspec import structs
+from threadpoolctl import threadpool_limits
 
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.probing.growth import Growth
@@ -18,6 +20,8 @@ _STEPS = tuple(1.4 * 1.15**i for i in range(26))
 _LONGEST_STEP = 10
 _ROOM_FOR_TWO = 2.5  # times the rows, that the last rung should have over the one before
 _STALLED = 1.6  # times what was expected of a rung
+_JAMMED = 2.0  # times what was expected of a rung, and what it takes on one thread
+_THREADED = 1.3  # processor time over wall time
 _EAGER_SECONDS = 0.9
 
 
@@ -51,6 +55,7 @@ class Ladder:
         self._run = run or trials.fitting()
         trials.budget.eager = max(trials.budget.eager, _EAGER_SECONDS)
         self._cost = 0.0  # what the top rung really took
+        self._waiting = 0.0  # of BLAS's threads for each other, in each unit, whatever the rows
         first = trials.smallest_that_works(fewest, self._rung)
         trials.budget.warming = trials.budget.spent()
         # The first calls are slow. A slow smallest fit is not worth a second.
@@ -64,7 +69,20 @@ class Ladder:
             self._cost = time.perf_counter() - start
             return trial
 
-        return self._trials.weigh(run, sample)
+        if sample.rows >= self._trials.rows:
+            self._waiting = 0.0  # it is timed as it will run
+        with threadpool_limits(1, "blas") if self._waiting else nullcontext():
+            return self._trials.weigh(run, sample)
+
+    def _without_waiting(self, rung: Trial) -> Trial:
+        """Repeat a rung on one thread. If that is far quicker, the difference does not grow with the rows."""
+        # numpy and scipy each have a pool of threads, and from some size on they spin in each other's way.
+        with threadpool_limits(1, "blas"):
+            alone = self._rung(self._trials.sample(rung.rows))
+        if self._unit_seconds(rung) < _JAMMED * self._unit_seconds(alone):
+            return rung
+        self._waiting = self._unit_seconds(rung) - self._unit_seconds(alone)
+        return alone
 
     def _best_of_two(self, first: Trial) -> Trial:
         second = self._rung(self._trials.sample(first.rows))
@@ -82,6 +100,9 @@ class Ladder:
         self.growth = Growth(points, self._trials.rows, self.prior, self._doubt)
 
     def seconds(self, rows: float) -> float:
+        return self._computing(rows) + self.units(rows) * self._waiting
+
+    def _computing(self, rows: float) -> float:
         beyond = max(rows / self.rungs[-1].rows, 1) ** self.cache_growth
         return self.units(rows) * self.growth.seconds(rows) * beyond
 
@@ -89,7 +110,7 @@ class Ladder:
         rows, top, growth = self._trials.rows, self.rungs[-1], self.growth
         if top.rows >= rows:
             return Work(top.seconds, growth.power, fixed=min(growth.fixed, top.seconds), evidence="measured")
-        fixed, spread = self.units(rows) * growth.fixed, growth.deviation(rows)
+        fixed, spread = self.units(rows) * (growth.fixed + self._waiting), growth.deviation(rows)
         return Work(self.seconds(rows), growth.power, fixed=fixed, evidence="ladder", spread=spread)
 
     def peak_bytes(self, prior: float = 1) -> float | None:
@@ -112,7 +133,7 @@ class Ladder:
     def _next_rows(self, repeats: float, portion: float) -> int:
         """Choose the next trial's rows, or 0 when no further rung is worth its time."""
         budget, top = self._trials.budget, self.rungs[-1]
-        whole, here = repeats * self.seconds(self._trials.rows), self.seconds(top.rows)
+        whole, here = repeats * self.seconds(self._trials.rows), self._computing(top.rows)
         doubt = self.growth.deviation(self._trials.rows)
         allowed = portion * budget.allowance(whole, doubt)
         spare = min(allowed - budget.spent(), portion * budget.time_left())
@@ -120,7 +141,7 @@ class Ladder:
             spare = max(spare, min(3 * self._cost, whole / 4, budget.time_left()))
 
         def cost(rows: float) -> float:
-            return self._cost * self.seconds(rows) / here * math.exp(self.growth.deviation(rows) / 2)
+            return self._cost * self._computing(rows) / here * math.exp(self.growth.deviation(rows) / 2)
 
         reach = 0.0
         for rows in (min(top.rows * step, self._most) for step in _STEPS):
@@ -142,10 +163,15 @@ class Ladder:
         trials = self._trials
         yield self.work()
         while rows := self._next_rows(repeats, portion):
+            start, cpu = time.perf_counter(), time.process_time()
             rung = self._rung(trials.sample(rows))
+            had_threads = time.process_time() - cpu > _THREADED * (time.perf_counter() - start)
+            surprise = self._unit_seconds(rung) / self.growth.seconds(rung.rows)
+            may_limit = had_threads and not (trials.guard or self._waiting or rung.rows >= trials.rows)
+            if surprise > _JAMMED and may_limit and self._cost < trials.budget.time_left() / 2:
+                rung = self._without_waiting(rung)
             # BLAS can take a tenth of a second to wake its threads, which would pass for a steep curve.
-            stalled = self._unit_seconds(rung) > _STALLED * self.growth.seconds(rung.rows)
-            if stalled and self._cost < min(trials.budget.floor, trials.budget.time_left() / 4):
+            elif surprise > _STALLED and self._cost < min(trials.budget.floor, trials.budget.time_left() / 4):
                 rung = self._best_of_two(rung)
             self.rungs.append(rung)
             self.refit()

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +10,9 @@ from typing import Any
 
 from fptc_tui.predict.probing.sampler import Sample
 from fptc_tui.predict.probing.trials import Trials
+
+_FEWEST_AVERAGED = 8
+_STALL_SHARE = 0.03  # of all rounds' time, that one stall may add
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,14 @@ class Pace:
 
     def times(self, factor: float) -> "Pace":
         return Pace(self.setup * factor, self.per_round * factor)
+
+
+def usual_seconds(rounds: Sequence[float]) -> float:
+    """Return their mean. A stall counts only so far, since among few it would be multiplied by the rest."""
+    if len(rounds) < _FEWEST_AVERAGED:
+        return statistics.median(rounds)
+    longest = statistics.median(rounds) + _STALL_SHARE * sum(rounds)
+    return statistics.fmean(min(each, longest) for each in rounds)
 
 
 class _Enough(Exception):
@@ -105,6 +116,5 @@ class RoundClock:
 
     def pace(self) -> Pace:
         first = self._marks[0] - self._start
-        # One stall among a few rounds would be multiplied by all the rest.
-        per_round = statistics.median(self.gaps() or [first])
+        per_round = usual_seconds(self.gaps() or [first])
         return Pace(first if self._sees_starts else max(first - per_round, 0), per_round)

@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
+from msgspec import structs
+
 from fptc_tui.analysis import priors
 from fptc_tui.predict.core.work import Work
 from fptc_tui.predict.families.boosters import formulas
 from fptc_tui.predict.families.boosters.clock import BoosterClock
 from fptc_tui.predict.families.boosters.settings import BoosterSettings
-from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened
+from fptc_tui.predict.families.late_rounds import Curve, cheapening_curve, hastened, late_share
 from fptc_tui.predict.families.stopping import TIMING_PORTION, predict_stop
 from fptc_tui.predict.probing.rounds import RoundClock
 from fptc_tui.predict.probing.sampler import Sample
@@ -45,19 +47,21 @@ def _dart_curve(settings: BoosterSettings, clock: RoundClock) -> Curve:
     return lambda rounds: pace.setup + base * rounds + slope * applied(rounds)
 
 
-def curve_of(settings: BoosterSettings, clock: RoundClock, trial_rate: float) -> Curve:
+def curve_of(
+    settings: BoosterSettings, clock: RoundClock, trial_rate: float, share: float = priors.LATE_ROUND_SHARE
+) -> Curve:
     if settings.is_dart and (settings.library != "lightgbm" or isinstance(clock, BoosterClock)):
         return _dart_curve(settings, clock)
     if settings.grows_lopsided:
-        return cheapening_curve(clock, trial_rate, settings.rate)
+        return cheapening_curve(clock, trial_rate, settings.rate, share)
     return clock.pace().seconds
 
 
-def _to_see_the_end(settings: BoosterSettings) -> dict[str, float]:
+def _to_see_the_end(settings: BoosterSettings, trial_rate: float) -> dict[str, float]:
     """Return the changes that make a trial's few rounds like the fit's later ones."""
     if settings.is_dart and settings.library == "lightgbm":
         return {"drop_rate": 1.0, "skip_drop": 0.0, "max_drop": _SLOPE_POINTS}
-    return {settings.name("rate"): hastened(settings.rate)} if settings.grows_lopsided else {}
+    return {settings.name("rate"): trial_rate} if settings.grows_lopsided else {}
 
 
 def _timed_rows(trials: Trials, settings: BoosterSettings, rounds: float) -> float:
@@ -117,8 +121,9 @@ def probe(trials: Trials) -> Iterator[Work]:
     validated = any(key.startswith("eval_") and "metric" not in key for key in smallest.fit_params)
     stop = settings.early_stop(shape.rows) if validated else None
     put_off = stop is not None and _stops_by_training_rows(trials, settings)
-    rounds, changes = stop.rounds if stop and not put_off else settings.rounds, _to_see_the_end(settings)
-    sample, trial_rate = trials.sample(_timed_rows(trials, settings, rounds)), hastened(settings.rate)
+    rounds = stop.rounds if stop and not put_off else settings.rounds
+    sample = trials.sample(_timed_rows(trials, settings, rounds))
+    trial_rate = hastened(settings.rate, shape.classes)
     part = replace(shape, rows=sample.rows)
     setups = formulas.seconds(settings, shape, 0) / formulas.seconds(settings, part, 0)
     paces = formulas.round_seconds(settings, shape) / formulas.round_seconds(settings, part)
@@ -130,9 +135,10 @@ def probe(trials: Trials) -> Iterator[Work]:
         return budget.spare(portion * paces * curve_of(settings, watch, trial_rate)(rounds)) <= 0
 
     with trials.metered() as peak:
-        watch = BoosterClock(enough).fit(trials, sample, **changes)
+        watch = BoosterClock(enough).fit(trials, sample, **_to_see_the_end(settings, trial_rate))
     assert trials.last
-    timed, setup = curve_of(settings, watch, trial_rate), watch.pace().setup
+    share = late_share(trials.last.model, sample, shape.rows) if settings.grows_lopsided else 1
+    timed, setup = curve_of(settings, watch, trial_rate, share), watch.pace().setup
     ending = max(trials.last.seconds - watch.elapsed, 0)  # CatBoost counts its categories again
     settings = _with_its_own_rate(trials, settings)
 
@@ -148,6 +154,9 @@ def probe(trials: Trials) -> Iterator[Work]:
             memory = max(seen, memory) if settings.library == "catboost" else seen + _WARMING_BYTES
         growth = formulas.growth(settings, shape)
         work = Work(seconds(rounds), growth, seconds(0), rounds, peak_bytes=memory, evidence="boosted")
+        if share < priors.LATE_ROUND_SHARE:  # how far its trees will shrink was not seen
+            cheapest = curve_of(settings, watch, trial_rate, priors.LEARNED_ROUND_SHARE)
+            work = structs.replace(work, least=min(cheapest(rounds) / timed(rounds), 1))
         return work.widened(priors.SAMPLED_BOOSTER_SPREAD if sample.rows < shape.rows else 0)
 
     if not (stop and (stop := settings.early_stop(shape.rows))):

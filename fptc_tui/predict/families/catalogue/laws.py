@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fptc_tui.analysis import priors
 from fptc_tui.data.shape import Shape
 from fptc_tui.predict.core.estimators import scikit_learn_class
 from fptc_tui.predict.probing.converging import Iterations
@@ -24,8 +25,8 @@ class Law:
     iterations: Iterations | None = None  # where `max_iter` bounds its main loop
 
 
-def _iterating(drift: float, usual: float = 0, growth: float = 1.05, least: int = 0) -> Law:
-    return Law(ITERATIONS, growth, iterations=Iterations(drift, usual, growth, least))
+def _iterating(drift: float, usual: float = 0, growth: float = 1.05) -> Law:
+    return Law(ITERATIONS, growth, iterations=Iterations(drift, usual, growth))
 
 
 def _iterating_on_pairs(drift: float, usual: float, tables: float, using: float = 0) -> Law:
@@ -97,7 +98,7 @@ _ESTIMATORS = {
     _iterating(0.15, usual=50): "GaussianMixture",
     _iterating(0.4, usual=150): "BayesianGaussianMixture",
     # More rows need fewer epochs, and shuffled rows miss the processor's caches.
-    _iterating(-0.3, growth=1.2, least=5): """
+    Law(ITERATIONS, 1.2, iterations=Iterations(-0.3, 0, 1.2, 5, priors.SEPARABLE_EPOCHS_GROWTH)): """
         PassiveAggressiveClassifier PassiveAggressiveRegressor Perceptron SGDClassifier SGDOneClassSVM
         SGDRegressor
     """,
