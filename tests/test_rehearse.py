@@ -201,3 +201,38 @@ def test_fits_that_we_cannot_follow_run_for_real_and_no_stand_in_is_tracked(stor
 def test_bad_arguments_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         rehearse(**arguments)
+
+
+def test_a_callback_that_limits_the_trials_is_read():
+    def call():
+        limit = optuna.study.MaxTrialsCallback(60)
+        optuna.create_study().optimize(lambda _: Forest(30).fit(X, y).score(X, y), 10_000, callbacks=[limit])
+
+    assert count_of(rehearse(call), FIT) == pytest.approx(60)
+
+
+@pytest.mark.slow
+def test_a_pruner_that_ends_nearly_every_trial_saves_nearly_all_the_work():
+    def objective(trial):
+        for step in range(12):
+            Forest(30).fit(X, y)
+            trial.report(trial.number, step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return trial.number
+
+    def priced(pruner):
+        return rehearse(lambda: optuna.create_study(pruner=pruner).optimize(objective, 200)).seconds
+
+    # 222 fits of 2,400 really run.
+    assert priced(optuna.pruners.MedianPruner(2)) < 0.3 * priced(optuna.pruners.NopPruner())
+
+
+@pytest.mark.slow
+def test_a_time_limit_does_not_make_a_guessed_early_stop_sure():
+    def objective(_):
+        xgboost.cv({"eta": 1e-4, "nthread": 1}, xgboost.DMatrix(X, y), 10**6, early_stopping_rounds=100)
+        return 0
+
+    guess = rehearse(lambda: optuna.create_study().optimize(objective, 6, timeout=60))
+    assert not guess.measured and guess.low < 60 and "may stop early" in " ".join(guess.warnings)

@@ -19,7 +19,7 @@ from fptc_tui.measure.descriptors import OwnDescriptor
 from fptc_tui.measure.memory import ChildrenMeter, high_water
 from fptc_tui.text import plain
 
-_MEASURING_REST = 300
+_MEASURING_REST = 100
 
 
 def _output_file() -> bytes | None:
@@ -52,9 +52,11 @@ class JobRecord:
         self._children = ChildrenMeter(_MEASURING_REST)
         self.cause: str | None = None  # of its end
 
+    def measure_children(self) -> None:
+        self._children.look_if_due()
+
     def _refreshed(self, progress: Progress, steps: list[StepLine], **more: Any) -> Job:
         children, own = self._children, psutil.Process().memory_info().rss
-        children.look_if_due()
         facts = {"memory_bytes": own + children.held, **asdict(progress)}
         if self._owns_process:  # the kernel has seen the peaks between our looks
             used = time.process_time() + max(children.cpu_seconds, sum(os.times()[2:4]))

@@ -120,6 +120,9 @@ class Monitor:
     def _run(self, due: float) -> None:
         last_cost = 0.0
         while not self._over.is_set():
+            with swallowing("measuring the job's child processes"):
+                if self._told.is_set():
+                    self._record.measure_children()
             with swallowing("following the job"):
                 if (now := time.monotonic()) < due:
                     self.root.read_counters()

@@ -41,35 +41,51 @@ def _descendants(parent: psutil.Process) -> set[psutil.Process]:
     return found
 
 
+def _latest_process() -> str | None:
+    """Return the id of the last process or thread that anyone has started."""
+    with suppress(OSError):
+        return Path("/proc/loadavg").read_text().rpartition(" ")[2]
+    return None
+
+
 class ChildrenMeter:
     """Finds what this process's descendants add to its memory. A page that they share counts once."""
 
     def __init__(self, rest: float) -> None:
-        """After a look, the next is due in `rest` times as long as it took."""
-        self._rest, self._due = rest, 0.0
+        """After a full look, the next is due in `rest` times as long as it took."""
+        self._rest, self._due, self._glance_due = rest, 0.0, 0.0
+        self._resident: dict[int, int] = {}  # of each, at the last full look
+        self._latest: str | None = None
         self.held = self.peak = 0
         self.cpu_seconds = 0.0  # that they have used, whether they live or have ended
 
+    def _glance(self) -> None:
+        """Add what the kernel has seen each of them rise to, which is quick to read however large it is."""
+        rises = (max(_high_water_of(pid) - resident, 0) for pid, resident in self._resident.items())
+        self.peak = max(self.peak, self.held + sum(rises))
+        self._glance_due = time.monotonic() + _LEAST_REST_SECONDS
+
     def look(self) -> None:
-        start, us = time.monotonic(), psutil.Process()
-        shares = private = spikes = 0
+        start, us, self._latest = time.thread_time(), psutil.Process(), _latest_process()
+        shares, private, resident = 0, 0, {}
         cpu_seconds = sum(os.times()[2:4])
         for child in _descendants(us):
             with suppress(psutil.Error):
                 cpu_seconds += sum(child.cpu_times()[:4])
                 held = child.memory_full_info()
                 shares, private = shares + getattr(held, "pss", held.uss), private + held.uss
-                spikes += max(_high_water_of(child.pid) - held.rss, 0)  # between our looks
+                resident[child.pid] = held.rss
         if private:  # their shares of our own pages are in our resident size already
             held = us.memory_full_info()
             shares -= held.rss - getattr(held, "pss", held.rss)
-        self.held, self.cpu_seconds = max(shares, private), cpu_seconds
-        self.peak = max(self.peak, self.held + spikes)
-        self._due = start + max(self._rest * (time.monotonic() - start), _LEAST_REST_SECONDS)
+        self.held, self.cpu_seconds, self._resident = max(shares, private), cpu_seconds, resident
+        self._glance()
+        self._due = time.monotonic() + self._rest * (time.thread_time() - start)
 
     def look_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.look()
+        if (now := time.monotonic()) >= self._glance_due:
+            has_none = self._latest and not self._resident and self._latest == _latest_process()
+            self.look() if now >= self._due and not has_none else self._glance()
 
 
 def release_free_memory() -> None:

@@ -213,6 +213,17 @@ class LeafPrices:
         name = type(setting.model).__name__
         return work.warned(_FAILED.format(name, self.failures[0])) if self.failures else work
 
+    def _for_other_folds(self, index: int, work: Work) -> Work:
+        """Widen a fit that was run and stands for others, if it took far longer than its formula says."""
+        # Its solver struggled with these very rows, and on others may struggle far more or less.
+        setting = self.settings[index]
+        if work.evidence != "measured" or not has_formula(setting.model):
+            return work
+        runs, surprise = max(len(setting.timings), 1), seconds_of(work, self._machine(index)) / setting.rough
+        luck = priors.FOLD_LUCK * math.log(max(surprise / priors.USUAL_SURPRISE, 1))
+        unseen = max(1 / runs - 1 / max(self._counts[index], 1), 0)
+        return work.widened(min(luck, priors.MOST_STEPS_SPREAD) * math.sqrt(unseen))
+
     def works(self) -> dict[Setting, Work]:
         """Price every setting."""
         # Predicting, growth and memory come from the probed one that is nearest in cost.
@@ -229,4 +240,5 @@ class LeafPrices:
         works = self._timed | self.probed
         for i in self._timed.keys() & self.probed.keys():
             works[i] = structs.replace(self._timed[i], predicting=self.probed[i].predicting)
+        works = {i: self._for_other_folds(i, work) for i, work in works.items()}
         return {setting: works.get(i) or find(i) for i, setting in enumerate(self.settings)}

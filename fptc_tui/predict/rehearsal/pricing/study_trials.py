@@ -35,7 +35,9 @@ def _repeated(run: Tasks, each: list[float], trials: StudyTrials, workers: int) 
         if not is_settled:
             left, least = found.likely / mean, found.least / found.likely
         pruning = min(priors.PRUNING_SPREAD, abs(math.log(found.whole / found.likely))) / (1 + is_settled)
-    chosen = chosen_share(count) if trials.adaptive and not is_settled else 0
+    # Where some were really pruned, the dear trials are the whole ones, and not those of larger models.
+    by_size = trials.adaptive and not any(verdict.was_ended for verdict in trials.verdicts)
+    chosen = chosen_share(count) if by_size and not is_settled else 0
     shares = later_weights(len(each), count) if is_settled else trial_weights(each, chosen)
     drawn = priors.Z90 * statistics.pstdev(each) / mean * math.sqrt(max(1 / len(each) - 1 / count, 0))
     spread = math.hypot(drawn, chosen * math.log(max(each) / mean), pruning)
