@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
@@ -16,10 +17,10 @@ from fptc_tui.live.steps import Expected, Step
 from fptc_tui.tree import Node
 
 
-def counted(times, total, may_stop=False):
+def counted(times, total, may_stop=False, **more):
     rounds = Rounds()
     for done, now in enumerate(times):
-        rounds.see(Count("round", done, total, may_stop), now)
+        rounds.see(Count("round", done, total, may_stop, **more), now)
     return rounds
 
 
@@ -60,6 +61,20 @@ def test_the_measured_pace_takes_over_from_any_prediction(pace, error, setup):
 def test_rounds_that_get_cheaper_count_at_their_latest_pace():
     times = [2.0 * done for done in range(25)] + [50.0 + done for done in range(251)]
     assert counted(times, 500).left(None, 300, 300).seconds == pytest.approx(225)
+
+
+@pytest.mark.parametrize("done", [75, 150, 300])
+def test_a_booster_that_learns_its_data_by_heart_ends_inside_the_interval(done):
+    times = list(accumulate(0.2 + 0.8 / (1 + (turn / 50) ** 4) for turn in range(501)))
+    now, wrong = times[done], Prior(2.7 * times[-1], 0.25)
+    left = counted(times[: done + 1], 500, cheapens=True).left(wrong, now, now)
+    assert left.low < times[-1] - now < left.high
+    assert now + left.seconds == pytest.approx(times[-1], rel=0.35)
+
+
+def test_only_a_boosters_first_rounds_may_yet_get_far_cheaper():
+    steady, boosted = (counted(range(20), 1000, cheapens=each).left(None, 19, 19) for each in (False, True))
+    assert boosted.low < steady.low / 2 and boosted.high == pytest.approx(steady.high, rel=0.05)
 
 
 @pytest.mark.parametrize("done", [99, 100], ids=["in its last round", "after it"])

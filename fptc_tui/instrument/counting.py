@@ -16,6 +16,7 @@ class Count:
     total: float | None  # of which the last may be only a part
     may_stop: bool = False  # before the total
     inner: "Count | None" = None  # of the loop inside the turn in hand
+    cheapens: bool = False  # as rounds by histograms do, once the data is learned
 
     def __str__(self) -> str:
         inner = f", {self.inner}" if self.inner else ""

@@ -10,11 +10,40 @@ from fptc_tui.live.forecast.turn_pace import TurnPace, dearest_loop
 from fptc_tui.tree import Node
 
 _WINDOW = 0.75  # the latest share of the time, since rounds change their pace as the model learns
+_RECENT, _FEWEST_RECENT = 0.35, 3  # the latest share of that, and the marks that it needs
+_CLEARLY_CHEAPER = 0.88
+_MOST_FURTHER = 0.25  # of its time today, that a round may come to take
+_USUAL_PART = 0.15  # of that fall, as a power, that most fits see
 _STEADY = "tree", "member", "start", "task", "fold"  # these learn nothing from each other
 _MOST_MARKS = 400
 _TAIL_SHARE = 0.05  # of a fit, that may come after its last round
 _ROUGH = 0.9  # such a prior is a formula's, which knows of no early stop
 _LIKELY_REACH = 3  # a limit within this many times the time spent is taken to be reached
+Mark = tuple[float, int]  # when a count was first seen, and the count
+
+
+def _latest(marks: list[Mark], share: float) -> list[Mark]:
+    """Return the marks that span this last share of their time."""
+    start = marks[-1][0] - share * (marks[-1][0] - marks[0][0])
+    return marks[max(i for i, (when, _) in enumerate(marks[:-1]) if when <= start or not i) :]
+
+
+def _pace(marks: list[Mark]) -> float:
+    return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
+
+
+def _later_pace(window: list[Mark], limit: float) -> tuple[float, float, float]:
+    """Return the likely, least and most time of a booster's round to come, over that of one in the window.
+
+    Rounds that have clearly become cheaper go on that way. Early in the fit, they may yet begin to.
+    """
+    recent, done = _latest(window, _RECENT), window[-1][1]
+    change, least = _pace(recent) / _pace(window), 1 - (1 - _MOST_FURTHER) * (1 - done / limit) ** 3
+    if len(recent) < _FEWEST_RECENT or change > _CLEARLY_CHEAPER:
+        return least**_USUAL_PART, least, 1
+    then, now = ((marks[0][1] + marks[-1][1]) / 2 for marks in (window, recent))
+    ahead = max((math.sqrt(done * limit) / now) ** (math.log(change) / math.log(now / then)), _MOST_FURTHER)
+    return change * math.sqrt(ahead), change * min(ahead, least), change
 
 
 def _unless_it_stops(limit: Eta, by_prior: Eta | None, spent: float) -> Eta:
@@ -30,7 +59,7 @@ def _unless_it_stops(limit: Eta, by_prior: Eta | None, spent: float) -> Eta:
 class Rounds:
     def __init__(self) -> None:
         self.count: Count | None = None
-        self._marks: list[tuple[float, int]] = []  # when each count was first seen
+        self._marks: list[Mark] = []
         self._repeated = False
         self._epochs = TurnPace()  # of a count that has another inside it
 
@@ -44,13 +73,12 @@ class Rounds:
             kept = self._marks if len(self._marks) < _MOST_MARKS else self._marks[::2]
             self._marks = [*kept, (now, count.done)]
 
-    def _to_limit(self, limit: float, steady: bool, now: float, spent: float) -> Eta:
+    def _to_limit(self, count: Count, limit: float, now: float, spent: float) -> Eta:
         marks = self._marks
         last, done = marks[-1]
         if done >= limit:
             return winding_up(now - last, _TAIL_SHARE * spent)
-        start = marks[0][0] + (not steady) * (1 - _WINDOW) * (last - marks[0][0])
-        window = marks[max(i for i, (when, _) in enumerate(marks[:-1]) if when <= start) :]
+        window = marks if count.unit in _STEADY else _latest(marks, _WINDOW)
         first, before = window[0]
         usual, waited = (last - first) / (done - before), now - last
         if waited > 1 + _TAIL_SHARE * spent + 5 * (last - first) / (len(window) - 1) and waited > (
@@ -58,12 +86,14 @@ class Rounds:
         ):
             return Eta.past_due(waited)
         pace = max(usual, (now - first) / (done + 1 - before))  # a round that drags slows it
-        seconds = (limit - done) * pace - min(waited, 0.9 * pace)
+        likely, least, most = _later_pace(window, limit) if count.cheapens else (1, 1, 1)
+        seconds = likely * ((limit - done) * pace - min(waited, 0.9 * pace))
         drift = math.hypot(priors.MACHINE_DEVIATION, priors.PACE_DRIFT * math.log1p(seconds / (last - first)))
         left = Eta.about(
             seconds, math.hypot(drift, priors.ROUND_DEVIATION / math.sqrt(len(window) - 1)), True
         )
-        return replace(left, high=left.high + _TAIL_SHARE * spent / 5)
+        high = left.high * most / likely + _TAIL_SHARE * spent / 5
+        return replace(left, low=left.low * least / likely, high=high)
 
     def left(self, prior: Prior | None, spent: float, now: float, outline: Node | None = None) -> Eta | None:
         by_prior, count = countdown(prior, spent), self.count
@@ -71,7 +101,7 @@ class Rounds:
             return self._epochs.with_prior(by_prior, dearest_loop(outline), now)
         if not (count and count.total and len(self._marks) > 1) or self._repeated:
             return by_prior
-        limit = self._to_limit(count.total, count.unit in _STEADY, now, spent)
+        limit = self._to_limit(count, count.total, now, spent)
         if count.may_stop and not limit.overdue:
             return _unless_it_stops(limit, by_prior if prior and prior.deviation < _ROUGH else None, spent)
         return blended(limit, by_prior)

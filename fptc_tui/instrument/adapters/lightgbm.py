@@ -19,7 +19,8 @@ _STOPPER = Names("lightgbm.callback", "_EarlyStoppingCallback")
 def _rounds(frame: Frame, *_: Any) -> Count:
     seen = locals_of(frame, *_LOOPS)
     may_stop = any(type(each).__name__ == _STOPPER.path for each in seen["callbacks_after_iter"])
-    return Count("round", seen["i"] - seen.get("init_iteration", 0), seen["num_boost_round"], may_stop)
+    done = seen["i"] - seen.get("init_iteration", 0)
+    return Count("round", done, seen["num_boost_round"], may_stop, cheapens=True)
 
 
 def _rows(dataset: Any) -> int:

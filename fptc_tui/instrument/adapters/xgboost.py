@@ -13,7 +13,7 @@ _LOOPS = tuple(Names("xgboost.training", name, "i num_boost_round callbacks") fo
 def _rounds(frame: Frame, *_: Any) -> Count:
     seen = locals_of(frame, *_LOOPS)
     may_stop = any(type(each).__name__ == "EarlyStopping" for each in seen["callbacks"])
-    return Count("round", seen["i"], seen["num_boost_round"], may_stop)
+    return Count("round", seen["i"], seen["num_boost_round"], may_stop, cheapens=True)
 
 
 class XgBoostTraining(BoostingCall):

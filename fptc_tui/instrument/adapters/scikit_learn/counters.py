@@ -53,7 +53,7 @@ def _gradient_boosting(frame: Frame, model: Any, _: float) -> Count:
 
 def _histogram_boosting(frame: Frame, model: Any, _: float) -> Count:
     done = locals_of(frame, _HISTOGRAM)["iteration"]
-    return Count("round", done, model.max_iter, bool(model.do_early_stopping_))
+    return Count("round", done, model.max_iter, bool(model.do_early_stopping_), cheapens=True)
 
 
 def _adaboost(frame: Frame, model: Any, _: float) -> Count:

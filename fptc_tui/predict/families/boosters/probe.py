@@ -26,6 +26,7 @@ _DEAREST_SETUP = 0.15  # of the fit, that a trial on all rows may take
 _SENT_BYTES_PER_SECOND = 4e8
 _FEWEST_TIMED_ROWS = 2000
 _WARMING_BYTES = 8e6  # the threads' own heaps, which the warm-up has already paid for
+_MODEL_COPIES = 1.5  # a fit ends by saving and loading its model, but later trees are smaller
 _VALIDATED_ROWS = 4000  # of a sample whose validation set is large enough to show a best round
 
 
@@ -107,6 +108,14 @@ def _with_its_own_rate(trials: Trials, settings: BoosterSettings) -> BoosterSett
     return replace(settings, given={**settings.given, **chosen})
 
 
+def _round_bytes(trials: Trials, settings: BoosterSettings) -> float:
+    """Measure the memory of one of XGBoost's rounds, whose splits each keep their set of categories."""
+    if settings.library != "xgboost" or not trials.last:
+        return 0
+    booster = trials.last.model.get_booster()
+    return _MODEL_COPIES * len(booster.save_raw()) / max(booster.num_boosted_rounds(), 1)
+
+
 def _stops_by_training_rows(trials: Trials, settings: BoosterSettings) -> bool:
     """Say whether its stop rests on training rows."""
     # Any of its validation sets stops LightGBM, and only the last one stops the others.
@@ -140,7 +149,7 @@ def probe(trials: Trials) -> Iterator[Work]:
     share = late_share(trials.last.model, sample, shape.rows) if settings.grows_lopsided else 1
     timed, setup = curve_of(settings, watch, trial_rate, share), watch.pace().setup
     ending = max(trials.last.seconds - watch.elapsed, 0)  # CatBoost counts its categories again
-    settings = _with_its_own_rate(trials, settings)
+    settings, round_bytes = _with_its_own_rate(trials, settings), _round_bytes(trials, settings)
 
     def seconds(rounds: float) -> float:
         return (setup + ending) * setups + (timed(rounds) - setup) * paces
@@ -149,7 +158,8 @@ def probe(trials: Trials) -> Iterator[Work]:
         trials.last_scale = rounds / watch.rounds
         memory = formulas.memory(settings, shape, rounds)
         if peak.bytes and sample.rows == shape.rows:
-            seen = peak.bytes + formulas.model_bytes(settings, shape, rounds - watch.rounds)
+            later = rounds - watch.rounds
+            seen = peak.bytes + max(formulas.model_bytes(settings, shape, later), later * round_bytes)
             # CatBoost's own allocator keeps what it has had, so a second fit may show no peak.
             memory = max(seen, memory) if settings.library == "catboost" else seen + _WARMING_BYTES
         growth = formulas.growth(settings, shape)
