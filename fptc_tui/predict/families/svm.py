@@ -22,6 +22,8 @@ _CACHED_BYTES = 8e6
 _PAST_CACHES_BYTES = 64e6
 _FEWEST_TIMED_CELLS, _CELLS_PER_SECOND = 50e6, 1e8
 _WITH_PROBABILITY = 5.0  # the fit, five more on four fifths of the rows, and their predictions
+_CACHE_GROWTH = 1.7  # the support vectors grow a little more slowly than the rows
+_MOST_ABOVE_VECTORS = 0.15  # by which the power may exceed that of rows × support vectors
 _USUAL_STEPS = 2  # of the solver, for each row
 _ENDLESS_ITERATIONS = 30_000_000  # a usual fit takes a few for each row
 
@@ -80,13 +82,23 @@ class _KernelLadder(Ladder):
 
     cache_growth = 0  # `_cache_penalty` measures it
 
+    def _vector_power(self, trust: float) -> float:
+        counts = [(trial.rows, len(trial.model.support_)) for trial in self.rungs]
+        return min(power(counts[-2:], 0.9, trust), 1)
+
     @property
     def vector_growth(self) -> float:
-        counts = [(trial.rows, len(trial.model.support_)) for trial in self.rungs]
-        return min(power(counts[-2:], 0.9, trust=0.7), 1)
+        return self._vector_power(trust=0.7)
+
+    @property
+    def power_spread(self) -> float:
+        """The doubt that is added where the vectors grow more slowly than the time is taken to."""
+        beyond = math.log(max(self._trials.rows / self.rungs[-1].rows, 1))
+        return max(self.prior - 1 - self._vector_power(trust=1), 0) * beyond
 
     def refit(self) -> None:
-        self.prior = (priors.SVM_GROWTH + 1 + self.vector_growth) / 2
+        usual = (priors.SVM_GROWTH + 1 + self.vector_growth) / 2
+        self.prior = min(usual, 1 + self._vector_power(trust=1) + _MOST_ABOVE_VECTORS)
         super().refit()
 
 
@@ -103,12 +115,12 @@ def _probe(trials: Trials) -> Iterator[Work]:
     params |= {"max_iter": min(endless, 2**31 - 1)} if model.max_iter < 0 else {}
 
     def run(sample: Sample) -> Trial:
-        # The kernel cache must hold as small a part of a sample's kernel as of the whole one.
-        cache = model.cache_size * (sample.rows / trials.rows) ** 2
+        # The cache must hold as small a part of a sample's support vectors as of the whole fit's.
+        cache = model.cache_size * (sample.rows / trials.rows) ** _CACHE_GROWTH
         return trials.time(trials.variant(cache_size=cache, **params), sample)
 
     ladder = _KernelLadder(trials, priors.SVM_GROWTH, 0.08, run=run)
-    for work in ladder.climb(_refits(model), portion=0.7 if outgrows_cache else 1):
+    for work in ladder.climb(_refits(model), portion=0.85 if outgrows_cache else 1):
         top = ladder.rungs[-1]
         if top.iterations >= params.get("max_iter", math.inf):
             yield Work(top.seconds, complete=False).warned(unbounded_warning(model, top.seconds))
@@ -120,6 +132,7 @@ def _probe(trials: Trials) -> Iterator[Work]:
         # Few steps for each row mean that kernel values rule the time. With many, the solver's luck does.
         steps = _steps(top) / (_USUAL_STEPS * top.rows) if top.rows < trials.rows else 1
         work = work.widened(min(priors.SVM_STEPS_SPREAD * math.log(max(steps, 1)), priors.MOST_STEPS_SPREAD))
+        work = work.widened(ladder.power_spread)
         if work.seconds > 60 and trials.rows > 20_000:
             warnings.append(
                 CodedWarning(
@@ -133,7 +146,9 @@ def _probe(trials: Trials) -> Iterator[Work]:
         work = replace(work, peak_bytes=memory).warned(*warnings)
         yield work
     if outgrows_cache and 3 * top.rows < trials.rows and work.seconds > 1 and trials.budget.time_left() > 0.3:
-        yield work.times(_cache_penalty(trials, top.rows, trials.budget.spare(work.seconds)))
+        penalty = _cache_penalty(trials, top.rows, trials.budget.spare(work.seconds))
+        # Once the solver has shrunk its problem, what is left of it may fit the caches again.
+        yield replace(work.times(penalty), least=penalty**-0.5)
 
 
 KERNEL = Family(

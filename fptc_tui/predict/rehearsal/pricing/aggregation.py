@@ -54,7 +54,9 @@ def _with_its_width(work: Work) -> Work:
     """Widen Work by its own kind of evidence, since the whole has only one kind."""
     width = 0 if work.evidence == "measured" else FITTED.width.get(work.evidence, 1)
     if width < _WIDE:
-        return work.widened(priors.LEAF_WIDTH_SHARE * width)
+        # A fit is never surer inside other code than it is alone.
+        beyond_the_whole = math.sqrt(max(width**2 - FITTED.width["workflow"] ** 2, 0))
+        return work.widened(max(priors.LEAF_WIDTH_SHARE * width, beyond_the_whole))
     return structs.replace(work, worst=max(work.worst, work.seconds * math.exp(width))).widened(width)
 
 
