@@ -36,7 +36,7 @@ ASKING = (
 OPTIONS = {
     "predict": ASKING
     + " --rows --features --classes --format --script -m --scale --trust --allow-network --no-save"
-    " --allow-loading --show-output",
+    " --allow-loading --show-output --effort",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
     "watch": "-m --name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading",
@@ -75,7 +75,7 @@ KEYS = {
         "": "seconds low high method cost_seconds peak_bytes warnings rows features breakdown"
         " deadline_seconds meets_deadline curve model complete cores tree writes stopped"
         " host partition core_hours enough_cores sandbox blocked id warning_codes device device_peak_bytes"
-        " scale",
+        " scale peak_low_bytes peak_high_bytes idle_seconds",
         "scaling": "cores seconds low high",
         "tree": "name seconds count file line loop parts",
         "breakdown": "name seconds",
