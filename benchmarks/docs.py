@@ -18,12 +18,14 @@ from benchmarks import (
     watching,
 )
 from benchmarks.common import ROOT
+from benchmarks.unseen import report as unseen
 
 _MARKED = re.compile(r"(<!-- (\w+): written by benchmarks\.docs -->\n).*?(<!-- end -->)", re.S)
 
 
 def pages() -> dict[Path, str]:
     benchmarks = (
+        unseen,
         predict_tables,
         overhead,
         planning,

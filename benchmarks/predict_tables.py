@@ -14,16 +14,16 @@ Answer = dict[str, Any]
 _COSTED_SECONDS = 5  # below this, a probe's least allowance is most of its cost
 _LONG_SECONDS = 30
 _CLEAR_BYTES = 20e6  # a smaller peak is mostly the allocator's doing
-_HEADLINES = {
-    "forests": "random forests",
-    "logistic regression": "logistic regression",
-    "boosters": "LightGBM, XGBoost and CatBoost",
-    "early stopping": "boosting that stops early",
-    "other families": "scikit-learn's boosting, SVMs, MLPs, k-means",
-    "workflows": "pipelines and searches",
-    "catalogue": "the rest of scikit-learn",
-    "unknown classes": "classes that it does not know",
-}
+_GROUPS = (
+    "forests",
+    "logistic regression",
+    "boosters",
+    "early stopping",
+    "other families",
+    "workflows",
+    "catalogue",
+    "unknown classes",
+)
 
 
 def truth(case: Case) -> float:
@@ -81,14 +81,6 @@ def _miss(case: Case) -> float:
     )
 
 
-def _headline(title: str, cases: list[Case]) -> list[object]:
-    habits = {name for case in cases for name in case["baselines"]} - {"FPTC"}
-    errors = {name: str(_scores(cases, name)["median error"]) for name in sorted(habits)}
-    best = min(errors, key=lambda name: float(errors[name].rstrip("%").replace("–", "inf")))
-    ours, paper = _scores(cases, "**probe**"), _scores(cases, "FPTC")["median error"]
-    return [title, ours["median error"], f"{errors[best]} ({best})", paper, ours["within 2×"], ours["cost"]]
-
-
 def _by_estimator(cases: list[Case]) -> str:
     rows = []
     for name, kind in Results("kinds").cases["kinds"]["of"].items():
@@ -116,7 +108,7 @@ def _one_by_one(cases: list[Case]) -> str:
 def tables() -> dict[str, str]:
     cases = list(Results("predict").cases.values())
     timed, host = [case for case in cases if case["truth"]], cases[0]["host"]
-    groups = {name: [case for case in timed if case["group"] == name] for name in (*_HEADLINES, "hard")}
+    groups = {name: [case for case in timed if case["group"] == name] for name in (*_GROUPS, "hard")}
     scores = [
         {"group": name, "method": method, **_scores(members, method)}
         for name, members in groups.items()
@@ -125,19 +117,15 @@ def tables() -> dict[str, str]:
     both = [case for case in timed if f"probe at {case['commit']}" in answers(case)]
     compared = ["**probe**", f"probe at {cases[0]['commit']}"] if both else []
     scores += [{"group": "all that both answer", "method": name, **_scores(both, name)} for name in compared]
-    headlines = [_headline(title, groups[name]) for name, title in _HEADLINES.items()]
     datasets = len({case["dataset"] for case in cases})
     processors = " or an ".join(dict.fromkeys(case["host"]["cpu"] for case in cases))
     return {
         "run": f"{len(cases)} fits on {datasets} datasets, on {host['cores']} shared cores "
         f"of an {processors}, with scikit-learn {host['scikit-learn']}.\n",
-        "headlines": table(
-            ["fits", "our error", "the best simple habit", "FPTC", "ours within 2×", "our cost"], headlines
-        ),
         "accuracy": table(list(scores[0]), [list(row.values()) for row in scores]),
         "memory": table(
             ["group", "fits", "median error", "within 30%"],
-            [_memory(name, groups[name]) for name in _HEADLINES],
+            [_memory(name, groups[name]) for name in _GROUPS],
         ),
         "estimators": _by_estimator(timed),
         "worst": _one_by_one(sorted(groups["catalogue"], key=_miss)[::-1][: len(groups["catalogue"]) // 10]),

@@ -9,21 +9,21 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from benchmarks.common import SHARED, Results, error, median, share, show, table
+from benchmarks.processes import Run, memory_table, run_python
 from fptc_tui.text import duration
 
 _FOLDER = SHARED / "scripts"
 _QUIET = {"MPLBACKEND": "Agg", "MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1"}
 _LONG_SECONDS = 60
+_KEPT = "seconds", "low", "high", "complete", "warning_codes", "peak_bytes", "peak_high_bytes"
 
 
 @contextmanager
@@ -36,19 +36,15 @@ def _copy_of(script: dict[str, str]) -> Iterator[Path]:
         yield copy / script["cwd"]
 
 
-def timed(words: list[Any], folder: Path) -> tuple[float, bytes]:
-    """Run Python with these words, and return its seconds and its output."""
-    start, environment = time.perf_counter(), os.environ | _QUIET | {"FPTC_STORE": str(folder / ".store")}
-    done = subprocess.run([sys.executable, *words], cwd=folder, env=environment, capture_output=True)
-    assert not done.returncode, done.stderr.decode()[-2000:]
-    return time.perf_counter() - start, done.stdout
+def timed(words: list[Any], folder: Path) -> Run:
+    return run_python(words, folder, os.environ | _QUIET | {"FPTC_STORE": str(folder / ".store")})
 
 
 def predicted(words: list[Any], folder: Path) -> dict[str, Any]:
-    waited, output = timed(["-m", "fptc_tui", "predict", "--json", "--no-save", *words], folder)
+    waited, _, output = timed(["-m", "fptc_tui", "predict", "--json", "--no-save", *words], folder)
     answer = json.loads(output)
     loading = sum(each["seconds"] for each in answer["tree"] if each["name"].startswith(_LOADING))
-    kept = {key: answer[key] for key in ("seconds", "low", "high", "complete", "warning_codes")}
+    kept = {key: answer[key] for key in _KEPT}
     return kept | {"waited": waited, "cost": answer["cost_seconds"], "loading": loading}
 
 
@@ -82,6 +78,7 @@ def tables() -> dict[str, str]:
     header = "script", "predicted (90% interval)", "real", "error", "waited ÷ real"
     return {
         "public": table(list(summary), [list(summary.values())]),
+        "public_memory": memory_table(cases),
         "public_cases": table(header, map(_case_row, cases)),
     }
 
@@ -98,7 +95,8 @@ def main() -> None:
         with _copy_of(script) as folder:
             found = predicted(["--script", file, "--", *arguments], folder)
             kept = options.keep_real and results.cases.get(name)
-            results.add(name, **found, real=kept["real"] if kept else timed([file, *arguments], folder)[0])
+            real, peak = (kept["real"], kept["real_bytes"]) if kept else timed([file, *arguments], folder)[:2]
+            results.add(name, **found, real=real, real_bytes=peak)
         print(*_case_row(results.cases[name]), *found["warning_codes"], file=sys.stderr, flush=True)
     show("\n".join(tables().values()))
 

@@ -6,31 +6,28 @@ Run it again to carry on.
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import psutil
 from joblib.externals.loky import get_reusable_executor
 from sklearn.dummy import DummyRegressor
 
 from benchmarks.common import Results, dataset, error, file_of, median, share, show, table
+from benchmarks.processes import run_python
 from benchmarks.rehearsal_cases import CASES, Case, Script, boosting_search
 from fptc_tui import estimate, rehearse
 from fptc_tui.predict.worker.client import preload
 from fptc_tui.report.answers import answer_lines
-from fptc_tui.text import duration, size
+from fptc_tui.text import duration
 
 LONG_SECONDS = 60
 CANDIDATES = 40, 400, 4000
-_KEYS = "seconds", "low", "high", "complete", "peak_bytes"
-_LOOKING_SECONDS = 0.5
+_KEYS = "seconds", "low", "high", "complete", "peak_bytes", "peak_high_bytes"
 _MODEL = "models/delays.joblib"
 _TRAINING = re.compile(r"\w+\.\w+")
 
@@ -56,30 +53,12 @@ def _in_python(case: Case) -> dict[str, Any]:
     return found | {"real": _timed(whole), "tenth": _timed(work(*case.data(0.1)))}
 
 
-def _resident(process: psutil.Process) -> int:
-    with suppress(psutil.Error):
-        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
-    return 0
-
-
-def _run(line: list[Any], folder: str) -> tuple[float, int, bytes]:
-    """Its seconds, its peak memory with its workers', and its output."""
-    start, peak, streams = time.perf_counter(), 0, {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with psutil.Popen([sys.executable, *line], cwd=folder, **streams) as process:
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                output = process.communicate(timeout=_LOOKING_SECONDS)[0]
-                assert not process.returncode, line
-                return time.perf_counter() - start, peak, output
-            peak = max(peak, _resident(process))
-
-
 def _as_a_script(case: Script) -> dict[str, Any]:
     data = file_of(case.dataset)[0]
     with tempfile.TemporaryDirectory() as folder:
         (old := Path(folder, _MODEL)).parent.mkdir()
         old.write_text("last night's")
-        wall, _, said = _run(
+        wall, _, said = run_python(
             ["-m", "fptc_tui", "predict", "--json", "--script", case.path, "--", data], folder
         )
         assert [path for path in Path(folder).rglob("*") if path.is_file()] == [old]
@@ -90,11 +69,11 @@ def _as_a_script(case: Script) -> dict[str, Any]:
             for each in answer["tree"]
             if not (each["parts"] or _TRAINING.fullmatch(each["name"]))
         )
-        real, peak, _ = _run([case.path, data], folder)
+        real, peak, _ = run_python([case.path, data], folder)
         pd.read_csv(data).sample(frac=0.1, random_state=0).sort_index().to_csv(
             f"{folder}/tenth.csv", index=False
         )
-        tenth = _run([case.path, "tenth.csv"], folder)[0]
+        tenth = run_python([case.path, "tenth.csv"], folder)[0]
     found = {key: answer[key] for key in _KEYS} | {"cost": wall - own, "lines": answer_lines(answer)}
     return found | {"real": real, "real_bytes": peak, "tenth": tenth}
 
@@ -142,10 +121,6 @@ def tables() -> dict[str, str]:
         "candidates": table(
             ("a random search of boosting on abalone", "predicted", "cost of predicting"),
             ([case["key"], duration(case["seconds"]), duration(case["cost"])] for case in searches),
-        ),
-        "script_memory": table(
-            ("script", "predicted peak", "real peak, sampled twice a second"),
-            ([case["key"], size(case["peak_bytes"]), size(case["real_bytes"])] for case in scripts),
         ),
         "example": "".join(
             "```\n" + "\n".join(case["lines"]) + f"\n```\n\nThe real run took {duration(case['real'])}.\n"

@@ -1,0 +1,1 @@
+"""Fits drawn at random, on data that no constant and no prior has seen."""
