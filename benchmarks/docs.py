@@ -7,6 +7,7 @@ from benchmarks import (
     cores,
     live,
     loops,
+    nightly,
     overhead,
     planning,
     predict_tables,
@@ -36,6 +37,7 @@ def pages() -> dict[Path, str]:
         live,
         loops,
         watching,
+        nightly,
         cores,
         submitting,
     )

@@ -13,12 +13,14 @@ from pathlib import Path
 import psutil
 
 # A node's cores and megabytes; and a partition's nodes, with its other settings.
-NODES = {"s1": (1, 3000), "s2": (1, 3000), "b1": (2, 6000)}
+NODES = {"s1": (1, 3000), "s2": (1, 3000), "b1": (2, 6000), "r1": (1, "3000 MemSpecLimit=1000")}
 PARTITIONS = {
     "small": "Nodes=s1 MaxTime=10 Default=YES",
     "big": "Nodes=b1 MaxTime=60",
     "twins": "Nodes=s1,s2 MaxTime=10",
     "mixed": "Nodes=s1,b1 MaxTime=10",
+    "reserved": "Nodes=r1 MaxTime=10 Hidden=YES",
+    "by-core": "Nodes=b1 MaxTime=10 MaxMemPerCPU=1000 Hidden=YES",
     "urgent": "Nodes=s1,s2 MaxTime=10 PriorityTier=2",
 }
 _PROGRAMS = "munged", "mungekey", "slurmctld", "slurmd", "sbatch", "srun"
@@ -35,7 +37,7 @@ def _free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def _configuration(home):
+def _configuration(home, counts_memory):
     host, user = socket.gethostname().partition(".")[0], getpass.getuser()
     control, *ports = _free_ports(1 + len(NODES))
     settings = {
@@ -66,10 +68,13 @@ def _configuration(home):
         "ReturnToService": 2,
         "KillWait": 5,
     }
+    if not counts_memory:
+        settings["SelectTypeParameters"] = "CR_Core"
+        del settings["JobAcctGatherParams"]
     lines = [f"{key}={value}" for key, value in settings.items()]
     lines += [
-        f"NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs={cores} RealMemory={memory}"
-        f" Features={name[0]}kind"
+        f"NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs={cores}"
+        f" Features={name[0]}kind" + f" RealMemory={memory}" * counts_memory
         for (name, (cores, memory)), port in zip(NODES.items(), ports, strict=True)
     ]
     return "\n".join([*lines, *(f"PartitionName={name} {more}" for name, more in PARTITIONS.items()), ""])
@@ -88,7 +93,7 @@ class Cluster:
 
     def jobs(self, form="%i"):
         """Those that have not ended."""
-        return self.run("squeue", "-hr", "-o", form).splitlines()
+        return self.run("squeue", "-ahr", "-o", form).splitlines()
 
     def _spawn(self, *words):
         with (self.home / "daemons.log").open("ab") as log:
@@ -104,9 +109,9 @@ class Cluster:
                 raise CannotStart((self.home / "daemons.log").read_text()[-300:])
             time.sleep(0.1)
 
-    def start(self):
+    def start(self, counts_memory):
         home = self.home
-        self.configuration.write_text(_configuration(home))
+        self.configuration.write_text(_configuration(home, counts_memory))
         self.run("mungekey", "--create", f"--keyfile={home}/key")
         files = [f"--{kind}-file={home}/{kind}" for kind in ("key", "pid", "seed")]
         self._spawn("munged", "--foreground", "--force", f"--socket={home}/auth", *files)
@@ -115,14 +120,14 @@ class Cluster:
         for name in NODES:
             (home / name).mkdir()
             self._spawn("slurmd", "-D", "-N", name)
-        self._await(lambda: set(self.run("sinfo", "-ho", "%t", check=False).split()) == {"idle"})
+        self._await(lambda: set(self.run("sinfo", "-aho", "%t", check=False).split()) == {"idle"})
 
     def clear(self):
         """Back to an empty queue and idle nodes."""
         self.run("scancel", "--quiet", "--me")
         for name in self.run("sinfo", "-hN", "--states=down,drain", "-o", "%N").split():
             self.run("scontrol", "update", f"NodeName={name}", "State=RESUME", check=False)
-        self._await(lambda: not self.jobs() and set(self.run("sinfo", "-ho", "%t").split()) == {"idle"})
+        self._await(lambda: not self.jobs() and set(self.run("sinfo", "-aho", "%t").split()) == {"idle"})
 
     def stop(self):
         for daemon in reversed(self._daemons):
@@ -133,13 +138,13 @@ class Cluster:
 
 
 @contextmanager
-def running():
+def running(counts_memory=True):
     if missing := [name for name in _PROGRAMS if not shutil.which(name, path=_PATH)]:
         raise CannotStart(f"{missing[0]} is not installed")
     with tempfile.TemporaryDirectory(prefix="slurm-") as folder:
         cluster = Cluster(Path(folder))
         try:
-            cluster.start()
+            cluster.start(counts_memory)
             yield cluster
             cluster.clear()
         finally:

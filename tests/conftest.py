@@ -44,6 +44,7 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     # No test may reach a cluster that this machine belongs to, nor take itself for one of its jobs.
     monkeypatch.setenv("SLURM_CONF", os.devnull)
+    monkeypatch.setenv("FPTC_QUEUE_INTERVAL", "1s")
     monkeypatch.delenv("SLURMD_NODENAME", raising=False)
     yield Store(tmp_path / "store")
     for process in our_processes(tmp_path):

@@ -76,6 +76,19 @@ def _refuse(calls):
         # An old kernel has seccomp, but not the flag that asks for a listener.
         only_if = [(0x20, 0, 0, 24), (0x45, 0, 1, 8)] if number == _SECCOMP else []
         steps += [(0x20, 0, 0, 0), (0x15, 0, len(only_if) + 1, number), *only_if, (6, 0, 0, 0x50000 | code)]
+    _filter(steps)
+
+
+def without_locks():
+    """Have flock and fcntl's locks fail, as they do on Lustre that is mounted without them."""
+    flock, fcntl = {"x86_64": (73, 72), "aarch64": (32, 25)}[os.uname().machine]
+    refusal = 6, 0, 0, 0x50000 | errno.ENOSYS
+    commands = [step for command in (5, 6, 7) for step in ((0x15, 0, 1, command), refusal)]
+    by_fcntl = [(0x15, 0, len(commands) + 1, fcntl), (0x20, 0, 0, 24), *commands]
+    _filter([(0x20, 0, 0, 0), (0x15, 0, 1, flock), refusal, *by_fcntl])
+
+
+def _filter(steps):
     steps.append((6, 0, 0, 0x7FFF0000))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     linux.forbid_new_privileges()

@@ -68,7 +68,7 @@ def test_an_incomplete_price_bounds_nothing_unless_the_same_job_has_run():
         ("submit t.py", "--partition"),
         ("submit --partition a,b t.py", "one partition"),
         ("submit --partition a --time soon t.py", "--time"),
-        ("submit --partition a --mem 0 t.py", "--mem"),
+        ("submit --partition a --mem lots t.py", "--mem"),
         ("submit --partition a --sbatch time=5 t.py", "as --time"),
         ("submit --partition a --sbatch=-N2 t.py", "long name"),
         ("submit --partition a --account x\nrm t.py", "line break"),

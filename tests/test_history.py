@@ -137,7 +137,7 @@ def test_a_short_write_warns_and_a_held_lock_hangs_nothing(store, monkeypatch):
         track(model, X, y),
     ):
         pass
-    monkeypatch.setattr("fptc_store.journal._LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr("fptc_store.json_lines._LOCK_PATIENCE", 0.05)
     with journal.open("ab") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with track(model, X, y):

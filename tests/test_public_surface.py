@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fptc_tui
 from fptc_store.jobs import Allocation, Job, StepLine
+from fptc_store.trends import RunFacts
 from fptc_tui.cli import cli as commands
 from fptc_tui.measure.host import this_host
 from tests.helpers import ROOT, TINY, made_up_results, other_host, start, stored_timings, wait_for
@@ -27,7 +28,7 @@ READING = (
     " --target --task --drop --keep --no-scale --separator --decimal --encoding --header --no-header"
     " --skip-rows --dates --missing --sheet --text --no-text"
 )
-SLURM = " --partition --account --qos --constraint --sbatch --queue-limit"
+SLURM = " --partition --account --qos --constraint --sbatch --setup --queue-limit"
 ASKING = (
     "--model --prepare --param --grid --cv --method --budget --name --host --deadline --json --cores"
     + READING
@@ -39,11 +40,14 @@ OPTIONS = {
     " --allow-loading --show-output --effort",
     "plan": ASKING + " --vary",
     "history": "--name --host --json --limit --all --check --accept",
-    "watch": "-m --name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading",
+    "watch": "-m --name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading"
+    " --notify --quiet",
     "submit": "-m --cores --time --mem --dry-run --wait --name --deadline --budget --no-rehearsal --trust"
-    " --allow-network --allow-loading" + SLURM,
+    " --allow-network --allow-loading --notify --quiet --retries" + SLURM,
     "doctor": "--json",
-    "jobs": "--json --limit",
+    "jobs": "--json --limit --name --since",
+    "stop": "",
+    "prune": "--older-than --dry-run",
     "inspect": "--json" + READING,
     "calibrate": "--preset --model --rounds --features --rows --pool-rows --pool-features --trees --max-iter"
     " --seed --dry-run --detach --fresh --nodes" + SLURM,
@@ -101,11 +105,12 @@ KEYS = {
     "report --about predictions": {"answers": "at data actual seconds", "fits": "name predicted seconds"},
     "history": {
         "": "total drift warnings",
+        "runs": "id name started seconds predicted usual state late stopped peak_bytes tree",
         "fits": "name model rows features predicted seconds several changed",
     },
     "jobs": {
         "jobs": "id name host state elapsed remaining low high current overdue started finish deadline pid"
-        " exit_status memory_bytes peak_bytes log log_tail steps cpu_seconds slurm_id cause",
+        " exit_status memory_bytes peak_bytes log log_tail steps cpu_seconds slurm_id cause late stopped",
         "jobs.allocation": "partition cores seconds memory_bytes",
         "jobs.steps": "depth state name seconds",
     },
@@ -151,7 +156,9 @@ def filled(store):
         model.fit(X, y)
     store.registry.claim("a" * 12).close()
     steps, asked = [StepLine(0, "done", "fit", 1)], Allocation("big", 1, 60, 10**9)
-    store.registry.end(Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked))
+    store.registry.end(
+        Job("a" * 12, "train.py", "here", 1, 0, 1, "done", steps=steps, allocation=asked, facts=RunFacts())
+    )
     Path("fails.py").write_text("input()")
     Path("tables").mkdir()
     Path("tables/a.csv").write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")

@@ -93,7 +93,7 @@ async def test_a_script_is_priced_queued_watched_and_learned_from(cluster, store
 
 
 def test_an_earlier_look_at_the_queue_does_not_hide_that_a_job_has_begun(cluster, store, cli, monkeypatch):
-    monkeypatch.setattr(following, "_FRESH_SECONDS", 1000)
+    monkeypatch.setenv("FPTC_QUEUE_INTERVAL", "1h")
     assert cli(*at_once("import time\ntime.sleep(100)", "--sbatch", "hold")).status == 0
     [waiting] = current_jobs(store, look=(look := following.Look()))
     cluster.run("scontrol", "release", waiting.slurm_id)
@@ -189,7 +189,7 @@ def test_a_failed_node_and_ctrl_c_end_the_wait_and_a_hang_up_leaves_the_job(clus
     (process := running()).send_signal(signal.SIGINT)
     assert process.wait() == 130
     wait_for(lambda: not cluster.jobs())
-    assert latest(cli)["cause"] == "The job was cancelled."
+    assert latest(cli)["stopped"]
     (process := running()).send_signal(signal.SIGHUP)
     assert process.wait() == -signal.SIGHUP and cluster.jobs("%T") == ["RUNNING"]
     cluster.clear()

@@ -56,7 +56,7 @@ def test_a_script_runs_as_python_would_run_it(jobs, ending):
     )
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
     assert re.sub(rb"fptc-tui: .*\n", b"", watched.stderr) == plain.stderr
-    assert [job["state"] for job in jobs()] == [{"pass": "done", "os._exit(9)": "lost"}.get(ending, "failed")]
+    assert [job["state"] for job in jobs()] == ["done" if ending == "pass" else "failed"]
 
 
 def test_signals_are_the_scripts_and_a_killed_job_is_lost_though_its_child_lives(jobs, cli):

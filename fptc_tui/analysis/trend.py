@@ -59,30 +59,39 @@ def prediction(fit: TrackedFit, earlier: Sequence[TrackedFit]) -> float | None:
     return trend(since_accepted(earlier), fit.rows).seconds if earlier else None
 
 
-def _common_shift(ratios: Sequence[float]) -> float | None:
-    logs = [math.log(ratio) for ratio in ratios]
-    shifted = len(logs) >= ENOUGH_FITS and (min(logs) > _DRIFT or max(logs) < -_DRIFT)
-    return statistics.median(ratios) if shifted else None
+@dataclass(frozen=True)
+class Drift:
+    ratio: float  # of the last fit, over what it is held against
+    expected: list[float]  # the seconds that each of the last fits is held against
+    was_predicted: bool  # or else they follow from the fits before the change
 
 
-def drift(fits: Sequence[TrackedFit]) -> float | None:
-    """Return actual over predicted, when each of one job's last three or more fits missed the same way."""
+def _is_shift(fits: Sequence[TrackedFit], expected: Sequence[float]) -> bool:
+    logs = [math.log(fit.seconds / each) for fit, each in zip(fits[::-1], expected[::-1], strict=False)]
+    return len(logs) >= ENOUGH_FITS and (min(logs) > _DRIFT or max(logs) < -_DRIFT)
+
+
+def drift(fits: Sequence[TrackedFit]) -> Drift | None:
+    """Find whether each of one job's last three or more fits missed the same way."""
     fits = since_accepted(fits)
-    said = [fit.seconds / fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess and not fit.accepted]
+    said = [fit.guess.seconds for fit in fits[-ENOUGH_FITS:] if fit.guess and not fit.accepted]
     # Predictions follow a change within two fits, so the last few are also held against the time before them.
     earlier = (
-        [fit.seconds / trend(fits[:-count][-10:], fit.rows).seconds for fit in fits[-count:]]
+        [trend(fits[:-count][-10:], fit.rows).seconds for fit in fits[-count:]]
         for count in range(ENOUGH_FITS, min(_RECENT + 3, len(fits) - 2) + 1)
     )
-    ratio = next(filter(None, map(_common_shift, (said, *earlier))), None)
-    return ratio if ratio and fits[-1].seconds * abs(1 - 1 / ratio) > _LEAST_DRIFT_SECONDS else None
+    expected = next((each for each in (said, *earlier) if _is_shift(fits, each)), None)
+    if not expected or abs(fits[-1].seconds - expected[-1]) <= _LEAST_DRIFT_SECONDS:
+        return None
+    return Drift(fits[-1].seconds / expected[-1], expected, expected is said)
 
 
 def drift_warning(fits: Sequence[TrackedFit]) -> str | None:
-    if not (ratio := drift(fits)):
+    if not (found := drift(fits)):
         return None
     return (
-        f"The last fits of {fits[-1].name!r} have drifted: they took {ratio:.2g} times what was predicted. "
+        f"The last fits of {fits[-1].name!r} have drifted: the latest took {found.ratio:.2f} times what "
+        f"{'was predicted' if found.was_predicted else 'the fits before the change predict'}. "
         "Look for other load on the machine. If the change is to last, predict from those fits on with "
         f"`fptc-tui history --accept {shlex.quote(f'--name={fits[-1].name}')}`."
     )

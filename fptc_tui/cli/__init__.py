@@ -8,7 +8,7 @@ import sys
 import click
 
 from fptc_store import StoreError
-from fptc_tui.cli import data, doctor, hosts, jobs, predict, results, runs, submit
+from fptc_tui.cli import data, doctor, history, hosts, jobs, predict, results, runs, submit, watch
 from fptc_tui.cli.common import open_store, say, store_option
 from fptc_tui.errors import FptcError, InputError
 
@@ -34,7 +34,7 @@ def cli(context: click.Context) -> int:
     return launch(open_store())
 
 
-for module in (runs, results, predict, jobs, submit, data, hosts, doctor):
+for module in (runs, results, history, predict, watch, jobs, submit, data, hosts, doctor):
     for command in module.COMMANDS:
         cli.add_command(command)
 

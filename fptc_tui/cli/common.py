@@ -24,8 +24,8 @@ COUNT = click.IntRange(1, MOST_ROWS)
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
-    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name, self._parse = name, parse
+    def __init__(self, name: str, parse: Callable[[str], Any], write: Callable[[Any], str] = str) -> None:
+        self.name, self._parse, self.write = name, parse, write
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
@@ -34,7 +34,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-DURATION = Parsed("duration", parse_duration)
+DURATION = Parsed("duration", parse_duration, "{:f}s".format)
 COUNTS = Parsed("A,B,...", parse_counts)
 
 
@@ -80,6 +80,14 @@ program_arguments = options(
     click.argument("script"),
     click.argument("arguments", nargs=-1, type=click.UNPROCESSED),
 )
+unattended_options = options(
+    click.option(
+        "--notify",
+        metavar="COMMAND",
+        help="Run this when it is late, done, failed, lost or slower than usual, with JSON as its input.",
+    ),
+    click.option("--quiet", is_flag=True, help="Print nothing of ours unless something is wrong."),
+)
 host_option = click.option(
     "--host", metavar="HOST", help="Another host in the store, by label or fingerprint."
 )
@@ -110,6 +118,19 @@ def refuse(names: Iterable[str], why: str) -> None:
     for option in context.command.params:
         if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
             raise InputError(f"{option.opts[0]} {why}.")
+
+
+def typed_options(*left_out: str) -> tuple[str, ...]:
+    """Return the command's options that were typed, as words that would give them again."""
+    context, words = click.get_current_context(), list[str]()
+    for option in context.command.params:
+        is_typed = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if isinstance(option, click.Option) and is_typed and option.name in context.params.keys() - left_out:
+            value = context.params[option.name]
+            values = value if option.multiple else [value]
+            write = option.type.write if isinstance(option.type, Parsed) else str
+            words += [option.opts[0] + ("" if option.is_flag else f"={write(each)}") for each in values]
+    return tuple(words)
 
 
 def open_store() -> Store:

@@ -1,134 +1,106 @@
-"""`watch` and `jobs`."""
+"""`jobs`, `stop` and `prune`."""
 
-import os
-import subprocess
-import sys
 import time
-from uuid import uuid4
+from contextlib import suppress
+from datetime import datetime
 
 import click
 
-from fptc_store import Store, folder
+from fptc_store.jobs import KEPT_JOBS
 from fptc_tui.cli.common import (
     COUNT,
     DURATION,
-    as_python_takes_it,
+    Parsed,
     json_option,
     open_store,
     options,
-    program_arguments,
-    sandbox_options,
     show,
     show_json,
     store_option,
 )
-from fptc_tui.errors import FptcError, InputError
-from fptc_tui.instrument.programs.finding import checked_program
-from fptc_tui.live.watch.settings import SUBMISSION, WatchSettings
-from fptc_tui.sandbox.protection import network_of
-
-_STARTING_SECONDS = 20
+from fptc_tui.errors import InputError
+from fptc_tui.text import counted, duration, parse_duration, plain, size
 
 
-def _detach(settings: WatchSettings, store: Store) -> None:
-    with store.registry.claim(
-        settings.job_id
-    ):  # a job that could be neither listed nor logged is not started
-        store.registry.withdraw(settings.job_id)
-    with store.registry.new_log(settings.job_id) as log:
-        python, *words = settings.command()
-        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        # Unbuffered, so that the log's tail is current.
-        process = subprocess.Popen([python, "-u", *words], start_new_session=True, **streams)  # type: ignore[call-overload]
-    deadline = time.monotonic() + _STARTING_SECONDS
-    while (
-        all(
-            job.id != settings.job_id
-            for job in (store.slurm_registry if folder.slurm_job() else store.registry).unended()
-        )
-        and time.monotonic() < deadline
-    ):
-        if (status := process.poll()) is not None:
-            if status:
-                raise FptcError(f"{settings.name} ended at once, with status {status}. See {log.name}")
-            break
-        time.sleep(0.02)
-    show(
-        f"Started {settings.name} as job {settings.job_id} (pid {process.pid}). "
-        "Follow it with `fptc-tui jobs`.",
-        f"Its output goes to {log.name}",
-    )
-
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--name", help="For the job and its fits. Default: the script's.")
-@click.option("--deadline", type=DURATION, help="Warn as soon as it is likely to take longer than this.")
-@click.option("--detach", is_flag=True, help="Run it in the background, with its output in a log.")
-@click.option(
-    "--budget", type=DURATION, default="60s", help="The most that a rehearsal may take. Default: 60s."
-)
-@click.option("--no-rehearsal", is_flag=True, help="Start at once, even with no earlier run to go by.")
-@sandbox_options
-@store_option
-@program_arguments
-def watch(
-    is_module: bool,
-    script: str,
-    arguments: tuple[str, ...],
-    name: str | None,
-    deadline: float | None,
-    detach: bool,
-    budget: float,
-    no_rehearsal: bool,
-    trust: bool,
-    allow_loading: bool,
-    allow_network: bool,
-) -> None:
-    """Run a script, a notebook or a Python command, unchanged, and show its time left.
-
-    All that follows SCRIPT is its own.
-    """
-    script, arguments = as_python_takes_it(is_module, script, arguments)
-    title = checked_program(script, arguments).title
-    store, script = open_store(), os.path.expanduser(script)  # noqa: PTH111 (it stays as it was typed)
-    rehearsal = None if no_rehearsal else budget, trust, network_of(allow_network, allow_loading)
-    submitted = os.environ.pop(SUBMISSION, "")  # it names this job, and none that the script starts
-    job_id = submitted if submitted.isalnum() and store.submissions.find_open(submitted) else uuid4().hex[:12]
-    settings = WatchSettings(script, arguments, name or title, str(store.path), job_id, deadline, *rehearsal)
-    if detach:
-        _detach(settings, store)
-    else:
-        os.execv(sys.executable, settings.command())
+def _parse_since(text: str) -> float:
+    """Read a moment from a date, or from how long ago it was."""
+    with suppress(InputError):
+        return time.time() - parse_duration(text)
+    try:
+        return datetime.fromisoformat(text.strip().replace("/", "-")).timestamp()
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{text!r} is neither a duration such as 30d nor a date such as 2026-01-31."
+        ) from None
 
 
 @click.command()
 @click.argument("which", metavar="[JOB]", required=False)
-@click.option("--limit", type=COUNT, help="List this many of the ended jobs. Default: 20.")
+@click.option("--name", help="Only the jobs with this name.")
+@click.option("--since", type=Parsed("when", _parse_since), help="Only those that ran since, as in 30d.")
+@click.option(
+    "--limit", type=COUNT, help="List this many of the ended jobs. Default: 20, or all with --since."
+)
 @options(json_option, store_option)
-def jobs(which: str | None, limit: int | None, as_json: bool) -> None:
+def jobs(which: str | None, name: str | None, since: float | None, limit: int | None, as_json: bool) -> None:
     """List this machine's and the cluster's jobs. JOB, an id or a name, shows one in full."""
     from fptc_tui.report import jobs as report
 
-    found = report.current_jobs(
-        open_store(), limit or (report.MOST_ENDED if which is None else report.MOST_SEARCHED)
-    )
-    if which is not None:
-        named = [job for job in found if which in (job.name, job.slurm_id)]
-        found = (named or [job for job in found if which and job.id.startswith(which)])[:1]
-        if not found:
-            raise InputError(f"No recent job has the id or the name {which!r}. `fptc-tui jobs` lists them.")
+    is_search = (which, name, since) != (None, None, None)
+    limit = limit or (report.MOST_ENDED if (which, since) == (None, None) else KEPT_JOBS)
+    found = report.current_jobs(open_store(), max(limit, KEPT_JOBS) if is_search else limit)
+    found = [job for job in found if name is None or job.name == plain(name)]
+    live = [job for job in found if job.state in report.LIVE]
+    found = live + [job for job in found[len(live) :] if job.updated >= (since or 0)][:limit]
+    found = found if which is None else report.named(found, which)[:1]
     if as_json:
         show_json({"jobs": list(map(report.document, found))})
     elif not found:
-        show(report.NO_JOBS)
+        show("No job matches." if is_search else report.NO_JOBS)
     else:
         if which is None:
             from fptc_tui.report.as_rich import print_table
 
             print_table(report.jobs_table(found))
-        for job in found:
-            if which is not None or job.state in ("queued", "running"):
-                show(*report.detail_lines(job), "")
+        for job in found if which is not None else live:
+            show(*report.detail_lines(job), "")
 
 
-COMMANDS = [watch, jobs]
+@click.command()
+@click.argument("which", metavar="JOB")
+@store_option
+def stop(which: str) -> None:
+    """End a running job and all that it started, or cancel a queued one. JOB is an id or a name."""
+    from fptc_tui.report import jobs as report
+    from fptc_tui.service import stopping
+
+    found = report.named(report.current_jobs(store := open_store(), KEPT_JOBS), which)
+    job, *others = [each for each in found if each.state in report.LIVE] or found[:1]
+    if others:
+        ids = ", ".join(each.id for each in (job, *others))
+        raise InputError(f"{which!r} names several jobs that have not ended. Give one of their ids: {ids}.")
+    stopping.stop(store, job)
+    show(f"Stopped {job.name} (job {job.id}).")
+
+
+@click.command()
+@click.option("--older-than", "age", type=DURATION, default="30d", help="Since they ended. Default: 30d.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be removed.")
+@store_option
+def prune(age: float, dry_run: bool) -> None:
+    """Remove ended jobs and their logs. Their runs stay in `history`, and so do all timings and fits."""
+    from fptc_tui.report import as_rich
+    from fptc_tui.report.jobs import MOST_ENDED, jobs_table
+    from fptc_tui.service import pruning
+
+    old = pruning.ended_before(store := open_store(), age)
+    logs = f", with {size(count)} of logs" if (count := pruning.log_bytes(store, old)) else ""
+    told = f"{counted(len(old), 'job')} that ended over {duration(age)} ago{logs}."
+    if not dry_run:
+        pruning.remove(store, old)
+    elif old:
+        as_rich.print_table(jobs_table(sorted(old, key=lambda job: -job.updated)[:MOST_ENDED]))
+    show(f"Would remove {told}" if dry_run else f"Removed {told}")
+
+
+COMMANDS = [jobs, stop, prune]

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from fptc_tui.cli.common import (
-    COUNT,
     choice,
     confirm_overwrite,
     host_option,
@@ -17,16 +16,11 @@ from fptc_tui.cli.common import (
     refuse,
     say,
     show,
-    show_json,
     store_option,
 )
 from fptc_tui.errors import InputError
 from fptc_tui.measure.host import change_notice, find_host
 from fptc_tui.report import export
-from fptc_tui.text import counted
-
-DRIFTED = 3
-_SHOWN = 30
 
 
 @click.command()
@@ -96,44 +90,4 @@ def runs() -> None:
         show("No runs yet. Start with `fptc-tui calibrate`.")
 
 
-@click.command()
-@click.option("--name", help="Only the fits that were tracked under this name.")
-@click.option("--limit", type=COUNT, help=f"Show this many of the latest. Default: {_SHOWN}; all in JSON.")
-@click.option("--all", "every", is_flag=True, help="Show every fit.")
-@click.option("--check", is_flag=True, help="Exit with 3 if a job has drifted from its predictions.")
-@click.option("--accept", is_flag=True, help="Take the drift as the new normal, and predict from there on.")
-@options(host_option, json_option, store_option)
-def history(
-    name: str | None,
-    limit: int | None,
-    every: bool,
-    check: bool,
-    accept: bool,
-    host: str | None,
-    as_json: bool,
-) -> int:
-    """Show tracked real fits against their predictions, and any drift."""
-    from fptc_tui.report import as_rich, terminal_plot
-    from fptc_tui.report.history import NO_HISTORY, history_of
-
-    store = open_store()
-    asked = store, find_host(store, host), name, None if every else limit or (None if as_json else _SHOWN)
-    found = history_of(*asked)
-    if name is not None and not found.total and (check or accept):  # a mistyped name would pass for ever
-        raise InputError(f"No fit is tracked under the name {name!r}. `fptc-tui history` lists the names.")
-    if accept:
-        found.accept(store)
-        say(f"Accepted the drift of {counted(len(found.drifted), 'job')}.")
-        found = history_of(*asked)
-    if as_json:
-        show_json(found.document())
-    elif not found.total:
-        show(NO_HISTORY)
-    else:
-        as_rich.print_table(found.table())
-        if sys.stdout.isatty() and len(found.fits) > 1:
-            terminal_plot.print_figure(found.figure(found.fits[-1][0].fit.name))
-    return DRIFTED if check and found.drifted else 0
-
-
-COMMANDS = [report, runs, history]
+COMMANDS = [report, runs]

@@ -5,6 +5,7 @@ from typing import IO, Any
 
 import click
 
+from fptc_store import Store
 from fptc_tui.cli import spreading as on_cluster
 from fptc_tui.cli.cluster import slurm_options, take_placements
 from fptc_tui.cli.common import (
@@ -202,6 +203,16 @@ def status(as_json: bool) -> None:
             show(*filter(None, [pane.error]), "Carry on with `fptc-tui resume`.")
 
 
+def _jobs_hint(store: Store) -> list[str]:
+    """Point a user who may have meant a script to the command for that."""
+    posted = *store.registry.unended(), *store.slurm_registry.unended()
+    live = {job.id for job in posted if job.state == "running"} | {
+        job.id for job in store.submissions.latest(0)
+    }
+    hint = "This command is for the study. To end a job that `fptc-tui jobs` lists, use `fptc-tui stop JOB`."
+    return [hint] if live else []
+
+
 @click.command()
 @store_option
 def pause() -> None:
@@ -210,7 +221,9 @@ def pause() -> None:
     for spread in Spread.unfinished(store):
         stopped |= bool(spread.tasks_in(queue.entries()))
         spreading.stop(spread)
-    show("Paused. Carry on with `fptc-tui resume`." if stopped else "Nothing is running.")
+    hint = _jobs_hint(store)
+    idle = "No study is running." if hint else "Nothing is running."
+    show("Paused. Carry on with `fptc-tui resume`." if stopped else idle, *hint)
 
 
 @click.command()
@@ -243,7 +256,9 @@ def cancel() -> None:
     for spread in spreads:
         spreading.stop(spread)
         spreading.forget(spread)
-    show(f"Cancelled {counted(control.cancel(RunState(store)) + len(spreads), 'request')}.")
+    show(
+        f"Cancelled {counted(control.cancel(RunState(store)) + len(spreads), 'request')}.", *_jobs_hint(store)
+    )
 
 
 COMMANDS = [calibrate, evaluate, status, pause, resume, cancel]

@@ -20,8 +20,8 @@ def _follow(spreads: list[Spread]) -> None:
             update(sum(each.done for each in told), sum(each.total for each in told), summary, line)
 
         followers = [spreading.Follower(each, tell) for each in spreads]
-        for entries in queue.looks():
-            followers = [each for each in followers if entries is None or each.goes_on(entries)]
+        for entries in queue.looks(lambda: [each.news() for each in followers]):
+            followers[:] = [each for each in followers if each.goes_on(entries)]
             tell(None)
             if not followers:
                 return

@@ -80,10 +80,10 @@ def path_in(argument: str) -> str:
     return argument if os.path.exists(argument) else argument.split("=", 1)[-1]  # noqa: PTH110
 
 
-def _size_class(word: str) -> int:
-    """Return the power of two of the size of the file that an argument names, or 0."""
+def _file_size(word: str) -> int:
+    """Return the size of the file that an argument names, or 0."""
     file = path_in(word)
-    return os.path.getsize(file).bit_length() if os.path.isfile(file) else 0  # noqa: PTH113, PTH202
+    return os.path.getsize(file) if os.path.isfile(file) else 0  # noqa: PTH113, PTH202
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,10 @@ class Script:
 
     def input_sizes(self) -> list[int]:
         """List its input files' sizes in powers of two, since an input that has doubled is another job."""
-        return list(map(_size_class, self.arguments))
+        return [_file_size(word).bit_length() for word in self.arguments]
+
+    def input_bytes(self) -> int:
+        return sum(map(_file_size, self.arguments))
 
     def imported_packages(self) -> set[str]:
         """Name the packages that it or its project's modules import."""

@@ -5,12 +5,12 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
 from rich.cells import set_cell_size
 
+from fptc_tui.live.own_lines import OwnLines, writer_to
 from fptc_tui.live.progress import Progress
 from fptc_tui.log import swallowing
 from fptc_tui.measure.descriptors import OwnDescriptor
@@ -29,7 +29,7 @@ _GUARD = 'exec 3<&0; (read -r word <&3 || printf %s "$0" >&2) &'
 
 class Display(Protocol):
     def show(self, progress: Progress, late: bool) -> None: ...
-    def close(self, summary: str) -> None: ...
+    def close(self, summary: str, is_done: bool) -> None: ...
 
 
 def _words(progress: Progress, late: bool) -> str:
@@ -44,33 +44,35 @@ def _share(progress: Progress) -> float | None:
     return progress.elapsed / max(progress.elapsed + progress.remaining, 1e-9)
 
 
-def writer_to(stream: Any) -> Callable[[str], None]:
-    """Return a function that writes past Python's buffer, whose lock our thread may hold at a fork."""
-    is_real = stream is sys.__stderr__
+class _Silence:
+    """Tells only of a job that has failed."""
 
-    def write(text: str) -> None:
-        with suppress(OSError, ValueError, AttributeError):  # closed, gone, or never there
-            if is_real:
-                os.write(stream.fileno(), text.encode(stream.encoding, "replace"))
-            else:
-                stream.write(text)
-                stream.flush()
+    def __init__(self, name: str, lines: OwnLines | None) -> None:
+        """It closes `lines` only if it has made them itself."""
+        self._name, self._lines, self._owns_lines = name, lines or OwnLines(), not lines
 
-    return write
+    def show(self, progress: Progress, late: bool) -> None:
+        self._lines.retry()
+
+    def close(self, summary: str, is_done: bool) -> None:
+        if not is_done:
+            self._lines.say(f"{self._name}: {summary}")
 
 
-class _Lines:
-    def __init__(self, name: str) -> None:
-        self._name, self._write, self._due = name, writer_to(sys.stderr), _FIRST_LINE_SECONDS
+class _Lines(_Silence):
+    _due = _FIRST_LINE_SECONDS
 
     def show(self, progress: Progress, late: bool) -> None:
         if progress.elapsed >= self._due:
             least, most = _LINE_SECONDS
             self._due = progress.elapsed + min(max(_LINE_SHARE * progress.elapsed, least), most)
-            self._write(f"fptc-tui: {self._name}: {clock(progress.elapsed)} gone, {_words(progress, late)}\n")
+            self._lines.status(f"{self._name}: {clock(progress.elapsed)} gone, {_words(progress, late)}")
+        self._lines.retry()
 
-    def close(self, summary: str) -> None:
-        self._write(f"fptc-tui: {self._name}: {summary}\n")
+    def close(self, summary: str, is_done: bool) -> None:
+        self._lines.say(f"{self._name}: {summary}")
+        if self._owns_lines:
+            self._lines.close()
 
 
 class _Bar(_Lines):
@@ -78,8 +80,9 @@ class _Bar(_Lines):
 
     free = threading.Lock()
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, lines: OwnLines | None) -> None:
+        super().__init__(name, lines)
+        self._write = writer_to(sys.stderr)
         self._terminal, self._rows = sys.stderr.fileno(), 0
         self._cells = ("━", "─") if "utf" in sys.stderr.encoding.lower() else ("#", "-")
         set_cell_size("━界", 2)  # it imports its tables now, and not beside the user's imports
@@ -99,6 +102,7 @@ class _Bar(_Lines):
         return False
 
     def show(self, progress: Progress, late: bool) -> None:
+        self._lines.retry()
         if self._in_background():
             return
         size = os.get_terminal_size(self._terminal)
@@ -111,11 +115,11 @@ class _Bar(_Lines):
         self._rows = rows
         self._write(f"{room}{_SAVE}\x1b[{rows};1H\x1b[0m\x1b[2K{line.rstrip()}{_RESTORE}")
 
-    def close(self, summary: str) -> None:
+    def close(self, summary: str, is_done: bool) -> None:
         self._write(_RELEASE if self._rows else "")
         self.free.release()
         self._guard.close(b"\n")
-        super().close(summary)
+        super().close(summary, is_done)
 
 
 class _Cell:
@@ -138,15 +142,17 @@ class _Cell:
         words = f"{clock(progress.elapsed)} gone, {_words(progress, late)}"
         self._handle.update(self._output(words, _share(progress)), raw=True)
 
-    def close(self, summary: str) -> None:
+    def close(self, summary: str, is_done: bool) -> None:
         self._handle.update(self._output(summary, 1), raw=True)
 
 
-def display_for(name: str) -> Display:
+def display_for(name: str, lines: OwnLines | None = None, quiet: bool = False) -> Display:
+    if quiet:
+        return _Silence(plain(name), lines)
     with swallowing("choosing a display"):  # plain lines will always do
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         if hasattr(shell, "kernel"):
             return _Cell(plain(name))
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and _Bar.free.acquire(blocking=False):
-            return _Bar(plain(name))
-    return _Lines(plain(name))
+            return _Bar(plain(name), lines)
+    return _Lines(plain(name), lines)

@@ -13,6 +13,7 @@ from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.forecast.time_left import left_of
 from fptc_tui.live.job_record import JobRecord
 from fptc_tui.live.progress import Progress
+from fptc_tui.live.run_tree import LineTimes
 from fptc_tui.live.step_lines import step_lines
 from fptc_tui.live.steps import READING_SECONDS, Step
 from fptc_tui.log import swallowing
@@ -33,15 +34,19 @@ class Deadline:
     seconds: float
     progress: Callable[[], Progress]
     missed: bool = False
+    on_miss: Callable[[str, Progress], None] = lambda text, progress: None
 
     def check(self, say: Callable[[str], None]) -> None:
         if not self.missed and (now := self.progress()).will_miss(self.seconds):
             self.missed, limit = True, duration(self.seconds)
-            if now.elapsed > self.seconds:
-                say(f"{plain(self.name)} has missed its deadline of {limit}.")
-            else:
-                whole = duration(now.elapsed + (now.remaining or 0))
-                say(f"{plain(self.name)} is likely to miss its deadline of {limit}: it needs about {whole}.")
+            whole = duration(now.elapsed + (now.remaining or 0))
+            text = (
+                f"{plain(self.name)} has missed its deadline of {limit}."
+                if now.elapsed > self.seconds
+                else f"{plain(self.name)} is likely to miss its deadline of {limit}: it needs about {whole}."
+            )
+            self.on_miss(text, now)
+            say(text)
 
 
 class Monitor:
@@ -56,7 +61,8 @@ class Monitor:
         say: Callable[[str], None],
     ) -> None:
         self.root, self.deadlines = root, list[Deadline]()
-        self._record, self._display, self.say = record, display, say
+        self.record, self._display, self.say = record, display, say
+        self._line_times = LineTimes(root) if record.facts else None
         self._find_prior: Callable[[], PriorEstimate | None] | None = find_prior
         self._prior_estimate: PriorEstimate | None = None
         self._latest = Progress(0.0)
@@ -115,14 +121,17 @@ class Monitor:
             if self._display:
                 self._display.show(progress, any(deadline.missed for deadline in self.deadlines))
         with swallowing("listing the job", StoreError):  # whoever records its fits says so
-            self._record.update(progress, self._steps())
+            self.record.update(progress, self._steps())
 
     def _run(self, due: float) -> None:
         last_cost = 0.0
         while not self._over.is_set():
             with swallowing("measuring the job's child processes"):
                 if self._told.is_set():
-                    self._record.measure_children()
+                    self.record.measure_children()
+            with swallowing("finding the line that is running"):
+                if self._line_times and self.root.kind == "script":
+                    self._line_times.look()
             with swallowing("following the job"):
                 if (now := time.monotonic()) < due:
                     self.root.read_counters()
@@ -135,14 +144,14 @@ class Monitor:
                     due = max(due, now + min(cost / _COST_SHARE, _LONGEST_SILENCE))
             self._over.wait(READING_SECONDS)
         assert self._ending
-        done, status = self._ending
+        (done, status), seconds, tree = self._ending, self._latest.elapsed, None
         with swallowing("closing the display"):
             if self._display:
-                self._display.close(
-                    f"{'done in' if done else 'failed after'} {duration(self._latest.elapsed)}."
-                )
+                self._display.close(f"{'done in' if done else 'failed after'} {duration(seconds)}.", done)
+        with swallowing("finding where the time went"):
+            tree = self._line_times.tree(seconds) if self._line_times else None
         with swallowing("listing the job's end"):
-            self._record.end(self._latest, self._steps(), "done" if done else "failed", status)
+            self.record.end(self._latest, self._steps(), "done" if done else "failed", status, tree)
 
     def stop(self, done: bool, exit_status: int | None = None) -> None:
         if os.getpid() != self._pid:  # a forked child has come to the end too

@@ -15,13 +15,14 @@ from fptc_tui.arguments import Duration, seconds_in
 from fptc_tui.errors import InputError
 from fptc_tui.instrument.hooks import listening
 from fptc_tui.instrument.models import classes_in, loaded_estimators
-from fptc_tui.live.display import display_for, writer_to
+from fptc_tui.live.display import display_for
 from fptc_tui.live.fit_prior import SHORTEST_KEPT, FitPrior
 from fptc_tui.live.following.listener import LISTENER
 from fptc_tui.live.forecast.prior_estimate import PriorEstimate
 from fptc_tui.live.forecast.time_left import left_of
-from fptc_tui.live.job_record import JobRecord
+from fptc_tui.live.job_record import JobRecord, failure_of, run_facts
 from fptc_tui.live.monitor import Deadline, Monitor
+from fptc_tui.live.own_lines import writer_to
 from fptc_tui.live.progress import Progress
 from fptc_tui.live.steps import Step, cursor, roots
 from fptc_tui.live.turns.follower import LoopFollower
@@ -61,6 +62,9 @@ def _running(monitor: Monitor, quietly: bool) -> Iterator[None]:
         monitor.start(quietly)
         yield
         done = True
+    except BaseException as error:
+        monitor.record.cause = failure_of(error)
+        raise
     finally:
         cursor.step = None
         with suppress(ValueError):  # in a forked child
@@ -119,11 +123,13 @@ def _any_block(
         # Nothing says that it has the same data as then.
         if earlier := outlines.load(conditions):
             expected = PriorEstimate.like(earlier, priors.OTHER_RUN_DEVIATION)
+    is_named = name is not None and subject in (None, "cell")
+    facts = run_facts(predicted=expected and expected.prior.seconds) if is_named else None
     root = Step("", "script")
     root.loops = LoopFollower(root, expected.outline if expected else None, where)
     monitor = Monitor(
         root,
-        JobRecord(store, title, limit),
+        JobRecord(store, title, limit, facts=facts),
         lambda: expected,
         display_for(title) if shows_progress else None,
         warn,
@@ -194,7 +200,8 @@ def track(
             find_prior = fit_prior.known if fit_prior and quiet else lambda: expected
             display = display_for(title) if progress else None
             step = Step("", "block", model=model, unnamed=[(f"{type(model).__name__}.fit", type(model))])
-            monitor = Monitor(step, JobRecord(store, title, limit), find_prior, display, warn)
+            facts = None if name is None else run_facts(is_one_fit=True)
+            monitor = Monitor(step, JobRecord(store, title, limit, facts=facts), find_prior, display, warn)
             monitor.deadlines += [Deadline(title, limit, monitor.progress)] if limit else []
             job = TrackedJob(monitor.progress)
             stack.enter_context(_running(monitor, quiet))

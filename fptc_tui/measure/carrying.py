@@ -23,14 +23,25 @@ class Carried:
         return differences(self.host, host) + upgrades
 
 
-def carried_fits(store: Store, host: Host, job: str = "*") -> list[Carried]:
-    """List a job's fits on this processor, under any limits or libraries, oldest first."""
-    kin = [
+def kin_of(store: Store, host: Host) -> list[Host]:
+    """List a host, and the others that have tracked fits on its processor."""
+    others = [
         other
         for other in store.journal.hosts()
         if other.fingerprint != host.fingerprint
         and not (other.imported or host.imported)
         and all(other.parts.get(part) == host.parts.get(part) for part in _SAME_MACHINE)
     ]
-    found = [Carried(fit, each) for each in (host, *kin) for fit in store.journal.read(each.fingerprint, job)]
+    return [host, *others]
+
+
+def carried_fits(
+    store: Store, host: Host, job: str = "*", name: str | None = None, most: int | None = None
+) -> list[Carried]:
+    """List a job's fits on this processor, under any limits or libraries, oldest first."""
+    found = [
+        Carried(fit, each)
+        for each in kin_of(store, host)
+        for fit in store.journal.read(each.fingerprint, job, name, most)
+    ]
     return sorted(found, key=lambda each: each.fit.at)

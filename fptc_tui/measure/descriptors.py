@@ -21,6 +21,10 @@ class OwnDescriptor:
             return os.path.samestat(os.fstat(self._number), self._identity)
         return False
 
+    def copy(self) -> int:
+        """Return a new descriptor of the same file, or raise an OSError if ours has been closed."""
+        return os.dup(self._number if self.is_open() else -1)
+
     def close(self, last_words: bytes = b"") -> None:
         if self.is_open():
             with suppress(OSError):

@@ -14,7 +14,7 @@ from fptc_tui.report.answers import Document
 from fptc_tui.sandbox.protection import Protection
 from fptc_tui.sandbox.scratch import stated_limit
 from fptc_tui.slurm import tools
-from fptc_tui.slurm.partitions import partitions
+from fptc_tui.slurm.partitions import listed, partitions
 from fptc_tui.text import counted, size
 
 _PATIENCE_SECONDS = 60
@@ -88,7 +88,7 @@ def _slurm() -> Document:
         except tools.SlurmError as error:
             found["problems"].append(str(error))
         else:
-            found["partitions"] = list(known)
+            found["partitions"] = listed(known)
             objections = ((name, each.objection()) for name, each in known.items())
             found["problems"] += [f"No job can run on {name}: {why}." for name, why in objections if why]
         if not find_spec("submitit"):

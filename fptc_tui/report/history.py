@@ -8,13 +8,17 @@ from msgspec.structs import replace
 from fptc_store import Host, Store, TrackedFit
 from fptc_tui.analysis.trend import accepted, drift, drift_warning, prediction
 from fptc_tui.masking import mask_params
-from fptc_tui.measure.carrying import Carried, carried_fits
+from fptc_tui.measure.carrying import Carried, carried_fits, kin_of
 from fptc_tui.report.figure import Figure, Series
 from fptc_tui.report.table import Table, columns
 from fptc_tui.text import counted, moment, plain
 
-NO_HISTORY = "No fits are tracked yet. Wrap your own in `with fptc_tui.track(model, X, y, name=...)`."
+NO_HISTORY = (
+    "No fits are tracked yet. Run a script with `fptc-tui watch`, "
+    "or wrap a fit in `with fptc_tui.track(model, X, y, name=...)`."
+)
 _PLOTTED = 100
+_READ_FOR_DRIFT = 1000  # of each file, in which several names may have fits
 
 
 def masked_fit(fit: TrackedFit) -> TrackedFit:
@@ -91,7 +95,11 @@ class History:
 
 
 def history_of(store: Store, host: Host, name: str | None = None, most: int | None = None) -> History:
-    every = [each for each in carried_fits(store, host) if name in (None, each.fit.name)]
+    read = most and most + _READ_FOR_DRIFT
+    every = carried_fits(store, host, name=name, most=read)
+    is_cut = read and len(every) >= read - _PLOTTED  # an accepted fit has two lines
+    kin = kin_of(store, host) if is_cut else []
+    unread = sum(store.journal.count_before(each.fingerprint, name, read or 0) for each in kin)
     jobs: dict[object, list[Carried]] = {}
     latest, pairs = {}, []
     for place, each in enumerate(every):
@@ -107,5 +115,11 @@ def history_of(store: Store, host: Host, name: str | None = None, most: int | No
         if most is None or place >= len(every) - most:
             pairs.append((each, prediction(fit, [earlier.fit for earlier in job[-10:]])))
         job.append(each)
-    drifted = [job for job in latest.values() if drift([each.fit for each in job])]
-    return History(host, pairs, len(every), drifted)
+    drifted, held_against = [], dict[str, float]()
+    for job in latest.values():
+        if found := drift([each.fit for each in job]):
+            drifted.append(job)
+            # So that the table shows the ratios that the warning speaks of.
+            held_against |= dict(zip((each.fit.id for each in job[::-1]), found.expected[::-1], strict=False))
+    pairs = [(each, held_against.get(each.fit.id, predicted)) for each, predicted in pairs]
+    return History(host, pairs, len(every) + unread, drifted)

@@ -2,24 +2,23 @@
 
 import os
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from fptc_store import Store
 from fptc_store.jobs import Job
-from fptc_tui.masking import mask_text
+from fptc_tui.errors import InputError
+from fptc_tui.report.job_logs import is_gone, log_tail
 from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.slurm.following import Look, cluster_jobs
 from fptc_tui.study.spread import Spread
-from fptc_tui.text import clock, counted, duration, moment, size, time_left
+from fptc_tui.text import clock, counted, duration, moment, plain, size, time_left
 
 NO_JOBS = "No jobs yet. Start one with `fptc-tui watch train.py`, or wrap a fit in `fptc_tui.track`."
 LIVE = "queued", "running"
-MOST_ENDED, MOST_SEARCHED = 20, 1000
-_TAIL_BYTES, _TAIL_LINES = 4096, 8
+MOST_ENDED = 20
+_INTERNAL = "subject", "cluster", "log_part", "invocation", "facts"
 _SILENT_SECONDS = 30
 _MARKS = {"done": "✓", "running": "▶", "waiting": "·"}
 _LOST = "Its process died without a word: a signal, a lack of memory or a reboot."
@@ -28,7 +27,7 @@ _LOST = "Its process died without a word: a signal, a lack of memory or a reboot
 def as_of(job: Job, now: float) -> Job:
     """Move a job's figures on to now."""
     # A job tells of itself only now and then, and not at all while native code holds Python's lock.
-    if job.state == "lost":
+    if job.state == "lost" or job.stopped:
         return replace(job, remaining=None, low=None, high=None, overdue=False)
     if job.state != "running":
         return job
@@ -83,31 +82,41 @@ def _when(timestamp: float | None) -> str:
     return time.strftime("%H:%M:%S", time.localtime(timestamp)) if today else moment(timestamp)
 
 
-def log_tail(job: Job) -> list[str]:
-    with suppress(OSError, ValueError):
-        if job.log and (log := Path(os.fsdecode(job.log))).is_file():
-            with log.open("rb") as file:
-                file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
-                lines = file.read(_TAIL_BYTES).decode(errors="replace").split("\n")
-            # A bar that redraws itself shows as it was last drawn; our own lines only repeat the above.
-            drawn = (line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines)
-            own = f"fptc-tui: {job.name}: "
-            return [mask_text(line) for line in drawn if line.strip() and not line.startswith(own)][
-                -_TAIL_LINES:
-            ]
-    return []
+def is_late(job: Job) -> bool:
+    return job.deadline is not None and job.elapsed + (job.remaining or 0) > job.deadline
+
+
+def _state(job: Job) -> str:
+    return "stopped" if job.stopped else job.state
 
 
 def document(job: Job) -> dict[str, Any]:
-    log = job.log and os.fsdecode(job.log)
+    log = job.log and job.log.decode(errors="backslashreplace")
     steps = [asdict(step) for step in job.steps]
     more = {"log": log, "log_tail": log_tail(job), "steps": steps, "finish": _finish(job)}
-    told = {key: value for key, value in asdict(job).items() if key != "subject"}
-    return told | more | {"allocation": job.allocation and asdict(job.allocation)}
+    told = {key: value for key, value in asdict(job).items() if key not in _INTERNAL}
+    return told | more | {"allocation": job.allocation and asdict(job.allocation), "late": is_late(job)}
 
 
-def _is_late(job: Job) -> bool:
-    return job.deadline is not None and job.elapsed + (job.remaining or 0) > job.deadline
+def matching(jobs: list[Job], text: str) -> list[Job]:
+    """Keep the jobs whose id, state or name has each word of the text, in any letter case."""
+    words = text.casefold().split()
+    described = (
+        (job, f"{job.id} {_state(job)} {'late' * is_late(job)} {job.name}".casefold()) for job in jobs
+    )
+    return [job for job, about in described if all(word in about for word in words)]
+
+
+def named(jobs: list[Job], which: str) -> list[Job]:
+    """Find the jobs with this name, this number of Slurm's, or this start of an id."""
+    found = [job for job in jobs if plain(which) in (job.name, job.slurm_id)]
+    if not (found := found or [job for job in jobs if which and job.id.startswith(which)]):
+        raise InputError(f"No recent job has the id or the name {which!r}. `fptc-tui jobs` lists them.")
+    return found
+
+
+def ending_text(job: Job) -> str:
+    return " ".join([*standing(job), *filter(None, [job.cause])])
 
 
 def jobs_table(jobs: list[Job]) -> Table:
@@ -116,7 +125,7 @@ def jobs_table(jobs: list[Job]) -> Table:
         running = job.state == "running"
         left = "overdue" if job.overdue else "unknown" if job.remaining is None else clock(job.remaining)
         held = job.memory_bytes if running else job.peak_bytes
-        state = job.state + (", late" if _is_late(job) else "")
+        state = _state(job) + (", late" if is_late(job) else "")
         figures = (
             Amount(clock(job.elapsed), job.elapsed),
             Amount(left if job.state in LIVE else "", job.remaining or 0),
@@ -139,7 +148,7 @@ def standing(job: Job) -> list[str]:
             if job.state == "lost" and not job.cause
             else []
         )
-        return [f"{job.name}: {job.state} after {duration(job.elapsed)}{status}.", *lost]
+        return [f"{job.name}: {_state(job)} after {duration(job.elapsed)}{status}.", *lost]
     finish = f", to finish at {_when(_finish(job))}" if job.remaining is not None else ""
     silence = time.time() - job.updated if job.current != "rehearsing" else 0
     return [
@@ -153,6 +162,10 @@ def standing(job: Job) -> list[str]:
     ]
 
 
+def memory_limit_text(memory_bytes: int) -> str:
+    return size(memory_bytes) if memory_bytes else "a node's memory"
+
+
 def _slurm_lines(job: Job) -> list[str]:
     lines = [job.cause] if job.cause else []
     if not (asked := job.allocation):
@@ -160,18 +173,18 @@ def _slurm_lines(job: Job) -> list[str]:
     node = f" ({job.host})" if job.host != asked.partition else ""
     lines.append(
         f"Slurm's job {job.slurm_id} on {asked.partition}{node} asked for {duration(asked.seconds)}, "
-        f"{size(asked.memory_bytes)} and {counted(asked.cores, 'core')}."
+        f"{memory_limit_text(asked.memory_bytes)} and {counted(asked.cores, 'core')}."
     )
     if job.pid and job.state not in LIVE:
+        memory = f", {job.peak_bytes / asked.memory_bytes:.0%} of the memory" if asked.memory_bytes else ""
         lines.append(
-            f"It used {job.elapsed / asked.seconds:.0%} of the time, "
-            f"{job.peak_bytes / asked.memory_bytes:.0%} of the memory and "
+            f"It used {job.elapsed / asked.seconds:.0%} of the time{memory} and "
             f"{min(job.cpu_seconds / max(job.elapsed, 1) / asked.cores, 1):.0%} of the cores."
         )
     return lines
 
 
-def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
+def detail_lines(job: Job, log_lines: int | None = None) -> list[str]:
     memory = (
         f"{size(job.memory_bytes)}, " if job.state == "running" else ""
     ) + f"at most {size(job.peak_bytes)}"
@@ -181,10 +194,10 @@ def detail_lines(job: Job, log_lines: int = _TAIL_LINES) -> list[str]:
         f"{_MARKS[step.state]} {step.name}"
         for step in job.steps
     ]
-    log = (
-        [f"Log: {os.fsdecode(job.log)}", *(f"  {line}" for line in log_tail(job)[-log_lines:])]
-        if job.log and job.state != "queued"
-        else []
-    )
+    log = []
+    if job.log and job.state != "queued":
+        gone = ", which has since been removed or written anew" if job.pid and is_gone(job) else ""
+        tail = log_tail(job)[-log_lines:] if log_lines else log_tail(job)
+        log = [f"Log: {os.fsdecode(job.log)}{gone}", *(f"  {line}" for line in tail)]
     facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
     return [*standing(job), *_slurm_lines(job), *([facts] if job.pid else []), *steps, *log]

@@ -39,5 +39,6 @@ def placed(done: RemoteResult, placement: Placement) -> Placed:
             key: str(placement.options[key])
             for key in (*NAMED_OPTIONS, *GPU_OPTIONS)
             if key in placement.options
-        },
+        }
+        | ({} if partition.counts_memory else {"mem": ""}),
     )

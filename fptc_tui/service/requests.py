@@ -71,9 +71,13 @@ class SubmitRequest:
     rehearsal: ScriptRequest
     placement: Placement
     seconds: float | None = None
-    memory_bytes: int | None = None
+    memory_bytes: int | None = None  # 0 for all of a node's
     name: str | None = None
     no_rehearsal: bool = False
+    notify: str | None = None
+    quiet: bool = False
+    retries: int = 0
+    options: tuple[str, ...] = ()  # of `submit`, as they were typed
 
 
 @contextmanager

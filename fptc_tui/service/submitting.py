@@ -1,12 +1,9 @@
-"""Prices a script on a node, chooses its limits, queues it, and follows it."""
+"""Prices a script on a node, chooses its limits, and follows it once it is queued."""
 
 import math
 import os
-import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,16 +15,19 @@ from msgspec.structs import asdict, replace
 from fptc_store import Store, digest
 from fptc_store.jobs import Allocation, Job
 from fptc_store.submissions import Priced, Submission
+from fptc_store.trends import RunFacts
 from fptc_tui.errors import InputError
-from fptc_tui.live.watch.settings import SUBMISSION
-from fptc_tui.measure.process import STOP_SIGNALS, python_module
+from fptc_tui.live.watch.settings import invocation_of
+from fptc_tui.measure.process import python_module
 from fptc_tui.predict.worker.process import WORKER
 from fptc_tui.report.answers import interval_text, warning_lines
 from fptc_tui.report.jobs import as_of
 from fptc_tui.service.partitions import needed_bytes
+from fptc_tui.service.queueing import RETRIED, PreparedJob, retry_id
 from fptc_tui.service.requests import Feedback, ScriptRequest, SubmitRequest
+from fptc_tui.service.stopping import stop
 from fptc_tui.slurm import following, queue, remote, sizing
-from fptc_tui.slurm.batch import Batch, require_submitit, spool
+from fptc_tui.slurm.batch import require_submitit
 from fptc_tui.slurm.partitions import MEBIBYTE, Partition, partitions, require_room
 from fptc_tui.slurm.tools import SlurmError, cluster_name
 from fptc_tui.text import counted, duration, plain, size
@@ -36,14 +36,6 @@ _MOST_RECALLED = 200
 _NO_LIMIT = (
     "Nothing bounds this script's time: {}. Nothing was queued. Give the limit yourself, such as --time 2h."
 )
-
-
-@dataclass(frozen=True)
-class PreparedJob:
-    submission: Submission
-    batch: Batch
-    command: list[str]
-    names_its_log: bool  # by sbatch's own option, so that we do not know where that is
 
 
 def _offers_on_a_node(store: Path, request: ScriptRequest, site: remote.RemoteSite) -> Any:
@@ -83,10 +75,11 @@ def _sized(
     if not (seconds := request.seconds or sizing.time_limit(priced, earlier, conditions)):
         raise InputError(_NO_LIMIT.format("the estimate is incomplete" if priced else "it was not rehearsed"))
     share = node.memory_bytes * min(cores / node.cores, 1)
-    memory = request.memory_bytes or sizing.memory_limit(priced, earlier, conditions, share)
-    allocation = Allocation(
-        partition.name, cores, 60 * math.ceil(seconds / 60), MEBIBYTE * math.ceil(memory / MEBIBYTE)
-    )
+    memory: float | None = request.memory_bytes
+    memory = sizing.memory_limit(priced, earlier, conditions, share) if memory is None else memory
+    memory = MEBIBYTE * math.ceil(memory / MEBIBYTE) * partition.counts_memory
+    needed = min(partition.cores_for(cores, memory), max(cores, *(each.cores for each in partition.nodes)))
+    allocation = Allocation(partition.name, needed, 60 * math.ceil(seconds / 60), memory)
     name = request.name or script.title
     return Submission(
         uuid4().hex[:12], name, time.time(), script.file_id, conditions, allocation, cluster_name(), priced
@@ -97,7 +90,7 @@ def _needs(allocation: Allocation) -> tuple[int, float, int]:
     return allocation.cores, allocation.seconds, allocation.memory_bytes
 
 
-def _chosen(store: Store, request: SubmitRequest, feedback: Feedback) -> Submission:
+def _chosen(store: Store, request: SubmitRequest, feedback: Feedback) -> tuple[Submission, Partition]:
     """Choose the fewest worthwhile cores that fit the partition, and the limits for them."""
     name, known = request.placement.partition, partitions()
     least = request.rehearsal.cores or 1, request.seconds or 0, request.memory_bytes or 0
@@ -114,70 +107,74 @@ def _chosen(store: Store, request: SubmitRequest, feedback: Feedback) -> Submiss
         feedback.say(f"About {needs}, on {counted(chosen.allocation.cores, 'core')}.")
         if request.seconds and priced.high > request.seconds:
             feedback.say(f"Warning: it may outlast the limit of {duration(request.seconds)} that you gave.")
-    require_room(known, name, *_needs(chosen.allocation))
-    return chosen
+    if request.memory_bytes and not partition.counts_memory:
+        feedback.say(f"Warning: {name} does not know its nodes' memory, so --mem is left out.")
+    return chosen, require_room(known, name, *_needs(chosen.allocation))
 
 
 def prepare(store: Store, request: SubmitRequest, feedback: Feedback) -> PreparedJob:
     require_submitit()
-    chosen, asked = _chosen(store, request, feedback), request.rehearsal
-    limits = sizing.as_options(chosen.allocation.seconds, chosen.allocation.memory_bytes)
-    options = limits | {"cpus-per-task": chosen.allocation.cores, "no-requeue": True}
-    setup = [f"export {SUBMISSION}={chosen.id} PYTHONUNBUFFERED=1"]
-    batch = Batch(store, spool(store, chosen.id), chosen.name, request.placement, setup, **options)
+    (chosen, partition), asked = _chosen(store, request, feedback), request.rehearsal
     watching = [f"--store={store.path}", f"--name={chosen.name}", "--no-rehearsal"]
     watching += [f"--deadline={asked.deadline:f}"] if asked.deadline else []
+    watching += [f"--notify={request.notify}"] if request.notify else []
+    watching += ["--quiet"] if request.quiet else []
     script = os.path.expanduser(asked.words[0])  # noqa: PTH111 (it stays as it was typed)
     command = python_module("fptc_tui", "watch", *watching, "--", script, *asked.words[1:])
-    submission = replace(chosen, name=plain(chosen.name))
-    return PreparedJob(submission, batch, command, "output" in request.placement.options)
+    submission = replace(
+        chosen,
+        name=plain(chosen.name),
+        invocation=invocation_of(["submit", *request.options, "--", *asked.words]),
+        facts=RunFacts(asked.script.file_id if chosen.name == asked.script.title else ""),
+        is_followed_up=bool(request.notify or request.retries),
+        retries=request.retries,
+    )
+    return PreparedJob(store, submission, partition, request.placement, command, request.notify)
 
 
-@contextmanager
-def _signals_put_off() -> Iterator[list[int]]:
-    """Collect signals. Between sbatch's start and its answer, one would leave a job that nobody knows of."""
-    came: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: came.append(number)) for number in STOP_SIGNALS
-    }
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # for sbatch, which inherits it
-    try:
-        yield came
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+def _until_it_ends(store: Store, submission: Submission, queue_limit: float | None) -> Iterator[Job]:
+    log, known = Path(os.fsdecode(submission.log)) if submission.log else None, None
 
+    def news() -> object:
+        posted = store.slurm_registry.find(submission.id)
+        return posted and posted.state != "running", queue.ending(None, log)
 
-def submit(store: Store, prepared: PreparedJob) -> Submission:
-    """Queue the job. An interrupt meanwhile cancels it."""
-    submission = prepared.submission
-    with _signals_put_off() as interrupts:
-        store.submissions.save(submission)  # first, as the job reads it
-        try:
-            job = prepared.batch.submit_command(prepared.command)
-        except Exception:
-            store.submissions.withdraw(submission.id)
-            raise
-        log = None if prepared.names_its_log else os.fsencode(job.paths.stdout)
-        store.submissions.save(
-            submission := replace(submission, slurm_id=job.job_id, log=log, at=time.time())
-        )
-    if signal.SIGINT in interrupts or signal.SIGTERM in interrupts:
-        queue.cancel(job.job_id)
-        raise KeyboardInterrupt
-    return submission
-
-
-def follow(store: Store, submission: Submission, queue_limit: float | None) -> Iterator[Job]:
-    """Give the job as it stands at each look, up to its end. One that waits too long is cancelled."""
-    for entries in queue.looks():
-        yield as_of(following.follow(store, submission, entries), time.time())
-        if entries is not None and not store.submissions.find_open(submission.id):
+    for entries in queue.looks(news):
+        latest = store.submissions.find(submission.id) or submission
+        if entries is not None:
+            known = following.follow(store, submission, entries) if not latest.outcome else None
+            latest = store.submissions.find(submission.id) or submission
+        if latest.outcome and entries is not None:
+            yield latest.outcome
             return
+        if job := latest.outcome or store.slurm_registry.find(submission.id) or known:
+            yield as_of(job, time.time())
         entry, waited = (entries or {}).get(submission.slurm_id or ""), time.time() - submission.at
-        if entry and entry.waits and (entry.is_hopeless or waited > (queue_limit or math.inf)):
-            queue.cancel(entry.id)
+        if entry and entry.waits and known and (entry.is_hopeless or waited > (queue_limit or math.inf)):
+            stop(store, known)
             raise SlurmError(
                 f"It had not started after {duration(waited)} ({entry.why_it_waits()}), so it was cancelled."
             )
+
+
+def _retry_of(store: Store, job: Job) -> Submission | None:
+    """Wait for a job's follow-up, and return what that has queued in the job's place."""
+    ended = store.submissions.find(job.id)
+    if not (ended and ended.retries and ended.ending in RETRIED) or job.stopped:
+        return None
+    for entries in queue.looks():
+        if (retry := store.submissions.find(retry_id(job.id))) and retry.slurm_id:
+            return retry
+        names = [entry.name for entry in (entries or {}).values() if not entry.has_ended]
+        if entries is not None and following.follow_up_name(job.id) not in names:
+            break
+    return None
+
+
+def follow(store: Store, submission: Submission, queue_limit: float | None) -> Iterator[Job]:
+    """Give the job and its retries as they stand, up to the end. One that waits too long is stopped."""
+    attempt: Submission | None = submission
+    while attempt:
+        for job in _until_it_ends(store, attempt, queue_limit):
+            yield job
+        attempt = _retry_of(store, job)

@@ -17,9 +17,9 @@ from platformdirs import user_cache_path
 from fptc_store import Store, folder
 from fptc_store.errors import explained
 from fptc_tui.errors import FptcError, InputError
-from fptc_tui.masking import mask_words
+from fptc_tui.masking import mask_text, mask_words
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.slurm.tools import SlurmError
+from fptc_tui.slurm.tools import SlurmError, chosen_cluster
 from fptc_tui.text import plain
 
 SECRET_VARIABLE = "FPTC_SECRET_"
@@ -46,6 +46,13 @@ def _as_bytes(word: str) -> str:
     return os.fsencode(word).decode("latin-1")
 
 
+def _checked(lines: Sequence[str]) -> Iterator[str]:
+    """Give the user's lines, each with a check. `set -e` would break the functions of conda and of Lmod."""
+    for number, line in enumerate(lines, 1):
+        yield line
+        yield f"[ $? = 0 ] || {{ echo 'fptc-tui: line {number} of --setup failed.' >&2; exit 1; }}"
+
+
 def spool(store: Store, name: str) -> Path:
     """Return the folder of one job's script, log and result, which its node must see too."""
     usable = not _SPECIAL_IN_A_PATH.search(str(store.path)) and str(store.path).isprintable()
@@ -66,8 +73,9 @@ def _executor_class() -> Any:
 
         def _make_submission_command(self, submission_file_path: Path) -> list[str]:
             unset = [f"-u{name}" for name in os.environ if _OVERRIDING.fullmatch(name)]
+            chosen = (f"{name}={value}" for name, value in chosen_cluster().items())
             # submitit would print sbatch's complaint, in what may be the user's process.
-            return ["env", *unset, "sh", "-c", 'exec sbatch "$0" 2>&1', str(submission_file_path)]
+            return ["env", *unset, *chosen, "sh", "-c", 'exec sbatch "$0" 2>&1', str(submission_file_path)]
 
     return Executor
 
@@ -88,7 +96,7 @@ class Batch:
         setup: Sequence[str] = (),
         **asked: Any,
     ) -> None:
-        self._store, self.home = store, home
+        self._store, self.home, self._setup = store, home, placement.setup
         if _OTHER_MEMORY & placement.options.keys():
             asked.pop("mem", None)
         if {"requeue", "no-requeue"} & placement.options.keys():
@@ -105,7 +113,7 @@ class Batch:
                 key.replace("-", "_"): value.replace("\\", "\\\\") if isinstance(value, str) else value
                 for key, value in options.items()
             },
-            setup=[f"cd -- {quoted(str(Path.cwd()))} || exit", *setup],
+            setup=[f"cd -- {quoted(str(Path.cwd()))} || exit", *_checked(placement.setup), *setup],
             stderr_to_stdout=True,
             use_srun=False,
             wckey=None,
@@ -146,8 +154,11 @@ class Batch:
             try:
                 return self._executor._submit_command("exec " + " ".join(map(quoted, command)))
             finally:  # Slurm has its own copy by now
+                kept = self.script(command)
+                for line in self._setup:
+                    kept = kept.replace(line, mask_text(line))
                 for file in self.home.glob("*.sh"):
-                    folder.write_whole(file, self.script(command).encode())
+                    folder.write_whole(file, kept.encode())
 
     def submit_call(self, function: Any, *arguments: Any) -> Any:
         with self._submitting():

@@ -27,6 +27,7 @@ class Placement(Struct, frozen=True):
     partition: str
     options: dict[str, str | bool] = {}
     queue_limit: float = QUEUE_LIMIT_SECONDS
+    setup: tuple[str, ...] = ()  # shell lines that run before Python
 
     def for_pricing(self) -> "Placement":
         """Return the same kind of node, without the real job's mail, output or dependencies."""

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from fptc_tui.slurm.tools import SlurmError, ask, seconds_in
+from fptc_tui.text import parse_duration
 
 ENDINGS = {
     "TIMEOUT": "reached its time limit",
@@ -39,11 +40,13 @@ _REASONS = {
     "JobHeldUser": "it is held",
     "JobHeldAdmin": "it is held",
 }
-# For these it would wait for ever.
-_HOPELESS = "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "Invalid"
+# For these it would wait for ever. Not so for InvalidAccount, which 23.11 may show for valid jobs.
+_HOPELESS = "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "InvalidQOS"
 UNSEEN = "It left no log, so its node may not see {}. Choose a folder on a shared file system with --store."
 _TAIL_BYTES = 4096
-_FIRST_REST, _LONGEST_REST = 0.2, 10
+_FIRST_REST, _USUAL_REST = 3, 60  # between two calls of squeue, whose manual asks for as few as will do
+SETTLING_SECONDS = 1  # for Slurm to hear of an end that our files have shown
+_READING_SECONDS = 0.1, 2  # the least and the most between two readings of our own files
 
 
 @dataclass(frozen=True)
@@ -85,21 +88,34 @@ def entries() -> dict[str, Entry]:
     return {id_: Entry(id_, state, seconds_in(clock) or 0, *rest) for id_, state, clock, *rest in rows}
 
 
-def looks() -> Iterator[dict[str, Entry] | None]:
-    """Give the queue ever more seldom, as the controller serves everyone, or None while it is silent."""
-    rest = _FIRST_REST
+def longest_rest() -> float:
+    stated = os.environ.get("FPTC_QUEUE_INTERVAL")
+    return parse_duration(stated) if stated else _USUAL_REST
+
+
+def looks(news: Callable[[], object] = lambda: None) -> Iterator[dict[str, Entry] | None]:
+    """Give None whenever our own files should be read, and now and then the queue, if Slurm answers.
+
+    It is asked ever more seldom, as the controller serves everyone, but soon once `news` gives another value.
+    """
+    began, longest, known = time.monotonic(), longest_rest(), news()
+    due = began + (rest := min(_FIRST_REST, longest))
     while True:
-        time.sleep(rest)
-        rest = min(rest * 1.1, _LONGEST_REST)
-        try:
-            yield entries()
-        except SlurmError:
-            yield None
+        least, most = _READING_SECONDS
+        time.sleep(min(max((time.monotonic() - began) / 50, least), most))
+        if (latest := news()) != known:
+            known, rest = latest, min(_FIRST_REST / 2, longest)
+            due = min(due, time.monotonic() + SETTLING_SECONDS)
+        found = None
+        if time.monotonic() >= due:
+            with suppress(SlurmError):
+                found = entries()
+            due = time.monotonic() + (rest := min(2 * rest, longest))
+        yield found
 
 
-def cancel(*ids: str) -> None:
-    if ids:
-        ask("scancel", "--quiet", *ids)
+def cancel(job: str) -> None:
+    ask("scancel", "--quiet", f"--user={os.getuid()}", job)
 
 
 def cancel_named(name: str) -> None:

@@ -20,7 +20,7 @@ from fptc_tui.slurm import queue
 from fptc_tui.slurm.batch import Batch, quoted, require_submitit, spool
 from fptc_tui.slurm.partitions import Partition, SlurmNode, partitions, require_room
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.slurm.sizing import as_options
+from fptc_tui.slurm.sizing import job_options
 from fptc_tui.slurm.tools import SlurmError, last_line
 from fptc_tui.text import counted, duration
 
@@ -29,7 +29,7 @@ _USUAL_SECONDS = 30 * 60
 _READING_SECONDS = 10 * 60
 _LEAST_BYTES = 2 * 2**30
 _SPEAKING_AFTER = 5  # seconds in the queue
-_SETTLING_SECONDS = 40  # NFS may show a node's file this late
+_SETTLING_SECONDS = 90  # NFS caches what a folder holds for up to a minute
 _REMEDIES = {
     "TIMEOUT": "Its limit is 10 minutes over --budget, within the partition's.",
     "OUT_OF_MEMORY": "Give it more, such as with --sbatch mem=64G, or with --mem 64G for `submit`.",
@@ -81,9 +81,11 @@ class _RemoteJob:
         seconds = remote.budget + _READING_SECONDS if remote.budget else _USUAL_SECONDS
         seconds = min(seconds, partition.most_seconds)
         memory = max(remote.memory_bytes, _LEAST_BYTES, node.memory_bytes * self.cores // node.cores)
-        asked = {"cpus-per-task": self.cores, "no-requeue": True} | as_options(
-            seconds, min(memory, node.memory_bytes)
-        )
+        memory = int(min(memory, node.memory_bytes))
+        if partition.cores_for(self.cores, memory) > self.cores:  # more cores would change what is timed
+            memory = max(int(min(remote.memory_bytes, memory)), self.cores * partition.bytes_per_core)
+        asked: dict[str, Any] = {"cpus-per-task": partition.cores_for(self.cores, memory), "no-requeue": True}
+        asked |= job_options(partition, seconds, memory)
         if "time" not in placement.options:  # should we be killed, Slurm drops the job by itself
             asked["deadline"] = f"now+{math.ceil((placement.queue_limit + seconds) / 60) + 2}minutes"
         imports = os.pathsep.join(filter(None, sys.path))
@@ -113,13 +115,23 @@ class _RemoteJob:
             causes = [line for line in str(error).splitlines() if "Error" in line.partition(":")[0]]
             return FptcError(f"It failed on the node: {causes[-1] if causes else error}")
 
+    def _has_result(self) -> bool:
+        with suppress(
+            OSError
+        ):  # opening the folder has NFS check it anew, which asking for one file does not
+            return self.job.paths.result_pickle.name in os.listdir(self._batch.home)  # noqa: PTH208
+        return False
+
+    def logged_ending(self) -> str | None:
+        return queue.ending(None, self.job.paths.stdout)
+
     def look(self, entries: dict[str, queue.Entry] | None, say: Callable[[str], None]) -> None:
         entry, waited = (entries or {}).get(self.job.job_id), time.monotonic() - self._began
         where, limit = self._placement.partition, self._placement.queue_limit
-        if self.job.paths.result_pickle.exists():
+        if self._has_result():
             self.outcome = self._result()
         elif entries is None:
-            if waited > limit + 2 * self._order[1].seconds:
+            if waited > limit + 2 * (self._order[1].seconds + queue.longest_rest()) + _SETTLING_SECONDS:
                 self.outcome = SlurmError("Slurm has stopped answering. Ask again later.")
         elif entry is None or entry.has_ended:
             self._ended = min(self._ended, waited)
@@ -157,7 +169,7 @@ def run(
         for sent, placement in zip(every, placements, strict=True):
             sent.send()
             say(f"Job {sent.job.job_id} prices it on {counted(sent.cores, 'core')} of {placement.partition}.")
-        for entries in queue.looks():
+        for entries in queue.looks(lambda: [sent.logged_ending() for sent in every if not sent.outcome]):
             for sent in every:
                 if not sent.outcome:
                     sent.look(entries, say)

@@ -2,8 +2,11 @@
 
 import math
 
+from msgspec.structs import replace
+
+from fptc_store.jobs import Allocation
 from fptc_store.submissions import Priced, Submission
-from fptc_tui.slurm.partitions import MEBIBYTE
+from fptc_tui.slurm.partitions import MEBIBYTE, Partition
 
 START_SECONDS = 30  # Python and its imports, from a shared file system
 SPARE_BYTES = 50e6
@@ -73,3 +76,19 @@ def as_options(seconds: float, memory_bytes: float) -> dict[str, str]:
         "time": f"{f'{days}-' if days else ''}{hours:02d}:{minutes:02d}:00",
         "mem": f"{math.ceil(memory_bytes / MEBIBYTE)}M",
     }
+
+
+def job_options(partition: Partition, seconds: float, memory_bytes: float) -> dict[str, str]:
+    """Write the limits that this partition takes."""
+    options = as_options(seconds, memory_bytes)
+    return options if partition.counts_memory else {"time": options["time"]}
+
+
+def after_a_death(asked: Allocation, ending: str | None, partition: Partition) -> Allocation | None:
+    """Give more of what ran out, within the partition's limits. None means that more would not help."""
+    if ending == "TIMEOUT":
+        more = replace(asked, seconds=min(_AFTER_A_DEATH * asked.seconds, partition.most_seconds))
+        return more if more.seconds > asked.seconds else None
+    memory = min(_AFTER_A_DEATH * asked.memory_bytes, partition.most_bytes(asked.cores))
+    more = replace(asked, memory_bytes=memory, cores=partition.cores_for(asked.cores, memory))
+    return more if ending == "OUT_OF_MEMORY" and memory > asked.memory_bytes else None

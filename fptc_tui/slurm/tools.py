@@ -5,16 +5,11 @@ import shutil
 import subprocess
 from functools import cache
 
-from fptc_tui.errors import FptcError
+from fptc_tui.errors import FptcError, InputError
 
 _PATIENCE = 60
-_RESHAPING = (
-    "SQUEUE_",
-    "SINFO_",
-    "SCANCEL_",
-    "SCONTROL_",
-    "SLURM_TIME_FORMAT",
-)  # the user's filters and formats
+# The user's filters and formats.
+_RESHAPING = "SQUEUE_", "SINFO_", "SCANCEL_", "SCONTROL_", "SLURM_TIME_FORMAT"
 
 
 class SlurmError(FptcError):
@@ -25,18 +20,28 @@ def is_installed() -> bool:
     return shutil.which("sbatch") is not None
 
 
+def chosen_cluster() -> dict[str, str]:
+    """Return the variable that sends every Slurm command to the one cluster that the user has chosen."""
+    # sbatch alone reads the first, so without this a job could go to one cluster and its scancel to another.
+    name = os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS")
+    if name and ("," in name or name == "all"):
+        raise InputError(f"Slurm is told to use the clusters {name!r}. Choose one, with SLURM_CLUSTERS=NAME.")
+    return {"SLURM_CLUSTERS": name} if name else {}
+
+
 def ask(*words: str) -> list[str]:
     """Return the lines that a command prints."""
     if not shutil.which(words[0]):
         raise SlurmError(f"Slurm's `{words[0]}` is not on this machine. Ask from a cluster's login node.")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(_RESHAPING)}
+    unwanted = *_RESHAPING, "SLURM_CLUSTERS"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     try:
         done = subprocess.run(
             words,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            env=environment,
+            env=environment | chosen_cluster(),
             timeout=_PATIENCE,
             start_new_session=True,  # a second Ctrl-C must not stop a `scancel`
         )
@@ -61,7 +66,16 @@ def seconds_in(clock: str) -> float | None:
 
 
 @cache
+def _configuration(*_: str | None) -> dict[str, str]:
+    settings = (line.partition("=") for line in ask("scontrol", "show", "config"))
+    return {key.strip(): value.strip() for key, _, value in settings}
+
+
+def configuration() -> dict[str, str]:
+    """Return the cluster's settings, which are asked for once."""
+    return _configuration(os.environ.get("SLURM_CONF"), *chosen_cluster().values())
+
+
 def cluster_name() -> str:
     """Name this cluster. Clusters that share a home folder give out the same job ids."""
-    settings = (line.partition("=") for line in ask("scontrol", "show", "config"))
-    return next((value.strip() for key, _, value in settings if key.strip() == "ClusterName"), "")
+    return configuration().get("ClusterName", "")

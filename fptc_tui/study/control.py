@@ -8,7 +8,7 @@ from typing import IO
 import psutil
 from msgspec.structs import replace
 
-from fptc_store import Calibration, Evaluation, Host, folder
+from fptc_store import Calibration, Evaluation, Host, folder, locks
 from fptc_store.errors import explained
 from fptc_tui.errors import FptcError
 from fptc_tui.measure.host import this_host
@@ -62,7 +62,7 @@ def spawn_runner(run_state: RunState, lock: IO[bytes]) -> int:
         lock,
         folder.open_private(run_state.path / "runner.log", "wb") as log,
     ):
-        return subprocess.Popen(
+        pid = subprocess.Popen(
             python_module("fptc_tui.study.runner", str(run_state.store.path), str(lock.fileno())),
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -70,6 +70,8 @@ def spawn_runner(run_state: RunState, lock: IO[bytes]) -> int:
             pass_fds=[lock.fileno()],
             start_new_session=True,
         ).pid
+        locks.hold(lock, pid)
+        return pid
 
 
 def claim_for(run_state: RunState, request: Request) -> tuple[Request, IO[bytes]]:

@@ -4,7 +4,6 @@ They are kept by machine name, not by fingerprint: twin nodes may share a store 
 while two environments on one machine must not.
 """
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ from typing import IO, Literal
 import msgspec
 from msgspec import Struct
 
-from fptc_store import Store, folder
+from fptc_store import Store, folder, locks
 from fptc_store.errors import explained
 from fptc_tui.study.requests import Request
 from fptc_tui.text import duration
@@ -85,7 +84,7 @@ class RunState:
         with explained(self.store.path):
             folder.prepare(self.store.path)
             folder.make_private(self.path)
-            with folder.locked(self.path / "queue.lock"):
+            with locks.locked(self.path / "queue.lock"):
                 entries = self.entries()
                 yield entries
                 folder.write_whole(self.path / "queue.json", msgspec.json.encode(entries))
@@ -95,13 +94,13 @@ class RunState:
         if self.is_running():
             return None
         lock = folder.open_private(self.path / "run.lock", "ab")
-        fcntl.flock(lock, fcntl.LOCK_EX)  # claims are made inside editing(), so only a watcher delays this
+        locks.hold(lock)  # claims are made inside editing(), so only a watcher delays this
         self.pause_file.unlink(missing_ok=True)
         return lock
 
     def is_running(self) -> bool:
         with explained(self.store.path):
-            return folder.is_held(self.path / "run.lock")
+            return locks.is_held(self.path / "run.lock")
 
     def publish(self, progress: RunProgress) -> None:
         progress.updated = time.time()

@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from fptc_tui.slurm import queue
 from fptc_tui.slurm.batch import Batch, require_submitit
 from fptc_tui.slurm.partitions import partitions, require_room
 from fptc_tui.slurm.placement import Placement
-from fptc_tui.slurm.sizing import as_options
+from fptc_tui.slurm.sizing import job_options
 from fptc_tui.slurm.tools import SlurmError, last_line
 from fptc_tui.study.jobs import save_slopes
 from fptc_tui.study.requests import Calibrate, Request
@@ -35,9 +36,10 @@ def _queue_array(spread: Spread) -> str:
     request, placement, nodes = spread.terms.request, spread.terms.placement, spread.terms.nodes
     partition = require_room(partitions(), placement.partition)
     needed = 2 * request.rough_seconds() / nodes if isinstance(request, Calibrate) else _EVALUATION_SECONDS
-    asked = as_options(
-        min(needed + _SPARE_SECONDS, partition.most_seconds), partition.usual_node().memory_bytes
-    )
+    seconds = min(needed + _SPARE_SECONDS, partition.most_seconds)
+    node = partition.usual_node()
+    asked: dict[str, Any] = dict(job_options(partition, seconds, node.memory_bytes))
+    asked |= {"cpus-per-task": node.cores} if partition.bytes_per_core else {}
     if others := spread.other_kinds():
         excluded = ",".join(filter(None, [str(placement.options.get("exclude", "")), *others]))
         placement = replace(placement, options=placement.options | {"exclude": excluded})
@@ -50,8 +52,9 @@ def _queue_array(spread: Spread) -> str:
 
 def _live_tasks(spread: Spread) -> list[queue.Entry]:
     """List its tasks, after those that are being stopped have gone."""
-    while (tasks := spread.tasks_in(queue.entries())) and all(each.state == "COMPLETING" for each in tasks):
-        time.sleep(0.5)
+    tasks, later = spread.tasks_in(queue.entries()), (each for each in queue.looks() if each is not None)
+    while tasks and all(each.state == "COMPLETING" for each in tasks):
+        tasks = spread.tasks_in(next(later))
     return tasks
 
 
@@ -156,8 +159,16 @@ class Follower:
         self._say(f"The rest is queued as job {_queue_array(spread)}.")
         self._seen, self._waiting_since = set(), time.monotonic()
 
-    def goes_on(self, entries: dict[str, queue.Entry]) -> bool:
+    def news(self) -> object:
+        """Return a value that changes when its own files show that it may have ended."""
+        endings = [queue.ending(None, self.spread.home / f"{task}.log") for task in sorted(self._seen)]
+        errors = any(told.error for told in self.spread.told())
+        return self.spread.progress().finished, errors, any(endings)
+
+    def goes_on(self, entries: dict[str, queue.Entry] | None) -> bool:
         self._relay()
+        if entries is None:
+            return True
         ours = [each.id for each in entries.values() if each.name == self.spread.job_name]
         latest = max((int(each.partition("_")[0]) for each in ours), default=math.nan)
         self._seen |= {each for each in ours if each.startswith(f"{latest}_")}

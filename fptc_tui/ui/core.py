@@ -41,10 +41,10 @@ class Core:
 
     def find_partitions(self) -> None:
         """Ask Slurm for them. It may take as long as Slurm does to answer."""
-        from fptc_tui.slurm.partitions import partitions
+        from fptc_tui.slurm.partitions import listed, partitions
 
         with suppress(FptcError):
-            self.partitions = tuple(partitions())
+            self.partitions = tuple(listed(partitions()))
 
     def version(self) -> object:
         return self.store.database.revision(), self.opened

@@ -19,6 +19,11 @@ _SECTIONS = {
         "w  u": "Really run the script, watched; submit it to Slurm",
         "g  d": "The graph or the text, on a small screen; delete the answer",
     },
+    "Jobs": {
+        "/  l": "Filter the jobs; follow a job's log",
+        "s  r  d": "Stop a job; run it again; delete it",
+        "r  f": "In History, the whole runs; the tracked fits",
+    },
     "Tables": {
         "arrows": "Move and scroll; Tab goes to the next part of the screen",
         "o  O": "Sort by the next column; reverse the order",

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from fptc_store import folder
+from fptc_store import folder, locks
 from fptc_store.errors import StoreError, damaged, explained
 
 _RAW = 1  # diskcache's MODE_RAW: the value is in the row itself
@@ -56,7 +56,12 @@ class Database:
         self._cache: Any = None
         self._keeper, self._is_ready = path / "keeper", False
 
+    def _has_locks(self) -> bool:
+        return locks.are_offered(self._path / "format.json")
+
     def _may_write(self) -> bool:
+        if not self._has_locks():  # which SQLite needs
+            return False
         try:
             return self._keeper.read_text() == folder.this_machine()
         except FileNotFoundError:
@@ -73,17 +78,25 @@ class Database:
                 self._may_write() and folder.first_word(self._keeper, ours := folder.this_machine()) == ours
             )
 
+    def _select_in_a_copy(self, sql: str, arguments: tuple[str, ...]) -> list[Any]:
+        with tempfile.TemporaryDirectory() as scratch:
+            copied = None
+            while copied != (revision := self.revision()):  # until the keeper has not written meanwhile
+                Path(scratch, "cache.db-journal").unlink(missing_ok=True)
+                with suppress(FileNotFoundError):
+                    shutil.copy(f"{self._file}-journal", scratch)
+                copy, copied = Path(shutil.copy(self._file, scratch)), revision
+            return _select(copy, "rw", sql, arguments)
+
     def _select_as_guest(self, sql: str, arguments: tuple[str, ...]) -> list[Any]:
         try:
-            return _select(self._file, "ro", sql, arguments)
+            if self._has_locks():
+                return _select(self._file, "ro", sql, arguments)
         except sqlite3.OperationalError as error:
+            # The keeper may have been killed in a write, which only it may roll back.
             if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
                 raise
-        # The keeper was killed in a write, which only it may roll back.
-        with tempfile.TemporaryDirectory() as scratch:
-            with suppress(FileNotFoundError):
-                shutil.copy(f"{self._file}-journal", scratch)
-            return _select(Path(shutil.copy(self._file, scratch)), "rw", sql, arguments)
+        return self._select_in_a_copy(sql, arguments)
 
     def _query(self, sql: str, *arguments: str) -> list[Any]:
         # Opening a diskcache.Cache writes to it, which a reader must not.
@@ -122,7 +135,7 @@ class Database:
 
     def _create(self) -> None:
         # Built aside and moved in, so that a kill cannot leave half a database.
-        with folder.locked(self._path / "create.lock"):
+        with locks.locked(self._path / "create.lock"):
             if not self._file.exists():
                 draft = self._path / ".new"
                 shutil.rmtree(draft, ignore_errors=True)

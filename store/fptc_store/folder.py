@@ -1,6 +1,5 @@
 """The store's folder: where it is, its format version, and safe ways to write files in it."""
 
-import fcntl
 import os
 import platform
 import stat
@@ -136,23 +135,3 @@ def write_export(path: Path, content: bytes) -> None:
             os.chown(draft, -1, old.st_gid)
         draft.chmod(stat.S_IMODE(old.st_mode))
         draft.replace(path)
-
-
-def is_held(lock: Path) -> bool:
-    """Say whether a living process holds this lock."""
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold a lock by flock, because diskcache's own Lock stays held after kill -9."""
-    with open_private(path, "ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

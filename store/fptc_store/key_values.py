@@ -13,7 +13,7 @@ from uuid import uuid4
 import msgspec
 from msgspec import Struct
 
-from fptc_store import folder
+from fptc_store import folder, locks
 from fptc_store.database import Database
 from fptc_store.errors import explained
 
@@ -82,7 +82,7 @@ class KeyValueStore:
                 self._add_to_inbox(writes)
             return
         if self._waiting():
-            with explained(self._path), folder.locked(self._path / "inbox.lock"):
+            with explained(self._path), locks.locked(self._path / "inbox.lock"):
                 pending = self._waiting()
                 self._apply([write for batch in pending.values() for write in batch])
                 for name in pending:

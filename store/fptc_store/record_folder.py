@@ -20,6 +20,10 @@ def dated(moment: float, record_id: str) -> str:
     return f"{moment:016.3f}-{record_id}"
 
 
+def id_in(dated_name: str) -> str:
+    return dated_name.rpartition("-")[2]
+
+
 class RecordFolder(Generic[Record]):
     """Files are replaced whole. They hold no results of the study, so a damaged one is passed over."""
 
@@ -52,7 +56,7 @@ class RecordFolder(Generic[Record]):
 
     def names_of(self, record_id: str) -> list[str]:
         """List the dated names of one record."""
-        return [name for name in self.names() if name.endswith(f"-{record_id}")]
+        return [name for name in self.names() if id_in(name) == record_id]
 
     def read_all(self, names: Iterable[str]) -> list[Record]:
         """Read those of these records that are there and whole."""

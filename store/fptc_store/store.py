@@ -14,6 +14,7 @@ from fptc_store.key_values import KeyValueStore, Write
 from fptc_store.outlines import Outlines
 from fptc_store.records import Calibration, Evaluation, Host, HostResults, Timing
 from fptc_store.submissions import Submissions
+from fptc_store.trends import Trends
 
 Record = TypeVar("Record")
 Run = Calibration | Evaluation
@@ -44,6 +45,7 @@ class Store:
         self.journal = Journal(self.path)
         self.registry = JobRegistry(self.path)
         self.slurm_registry = JobRegistry(self.path, of_slurm=True)
+        self.trends = Trends(self.path)
         self.answers = Answers(self.path)
         self.submissions = Submissions(self.path)
 

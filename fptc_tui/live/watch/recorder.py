@@ -15,7 +15,10 @@ _WORTH_RECORDING = 0.5
 
 
 class Recorder:
-    def __init__(self, store: Store, name: str, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, store: Store, name: str, say: Callable[[str], None], on_rows: Callable[[int], None]
+    ) -> None:
+        self._on_rows = on_rows
         self._store, self._name, self._say = store, name, say
         self._quick: Counter[tuple[Place | None, type]] = Counter()
         self._complained = False
@@ -29,6 +32,7 @@ class Recorder:
                 if subject:
                     with own_imports:
                         fit = subject.record(self._name, seconds, given_more=more)
+                        self._on_rows(fit.rows)
                         self._store.journal.append(this_host(), [fit])
             except Exception as error:
                 if not self._complained:

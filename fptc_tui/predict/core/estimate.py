@@ -148,12 +148,13 @@ class Estimate:
         where = {"partition": self.partition, **self.sbatch_options}
         if self.device and not any(key.startswith(GPU_OPTIONS) for key in where):
             where["gres"] = "gpu:1"
+        takes_memory = "mem" not in where  # it is empty there for a partition that refuses any
         lines = (
             f"#SBATCH --time={limits['time']}"
             if self.complete
             else "# The estimate is incomplete, so choose the time limit yourself.",
-            *([_UNKNOWN_MEMORY] if self.peak_high_bytes is None else []),
-            f"#SBATCH --mem={limits['mem']}",
+            *([_UNKNOWN_MEMORY] if self.peak_high_bytes is None and takes_memory else []),
+            *([f"#SBATCH --mem={limits['mem']}"] if takes_memory else []),
             f"#SBATCH --cpus-per-task={self.cores}",
             *(f"#SBATCH --{key}={value}" for key, value in where.items() if value),
         )

@@ -1,10 +1,14 @@
-"""Tracked fits against their predictions."""
+"""The runs of named jobs, and tracked fits, against their usual times."""
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.widgets import Static
 
+from fptc_store.trends import JobRun
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.history import NO_HISTORY, History, history_of, masked_fit
+from fptc_tui.report.job_runs import RunHistory, run_history, run_lines
+from fptc_tui.slurm.following import Look
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.figure_view import FigureView
@@ -14,31 +18,63 @@ _MOST_ROWS = 500
 
 
 class HistoryTab(TabBody):
-    _history: History | None = None
+    BINDINGS = [Binding("f", "switch(False)", "Fits"), Binding("r", "switch(True)", "Runs")]
+    _loaded: tuple[RunHistory, History] | None = None
+    _shows_runs = False
 
     def body(self) -> ComposeResult:
-        self._table, self._figure = TableView(), FigureView()
-        yield from (self._figure, self._table)
+        self._table, self._figure, self._look = TableView(), FigureView(), Look()
+        self._findings = Static(classes="banner")
+        yield from (self._figure, self._findings, self._table)
 
     def version(self) -> object:
-        return self.core.store.journal.revision()
+        return self.core.store.journal.revision(), self.core.store.trends.revision()
 
-    def load(self) -> History:
-        return history_of(self.core.store, this_host(), most=_MOST_ROWS)
+    def load(self) -> tuple[RunHistory, History]:
+        store = self.core.store
+        runs = run_history(store, most=_MOST_ROWS, look=self._look)
+        return runs, history_of(store, this_host(), most=_MOST_ROWS)
 
-    def fill(self, loaded: History) -> None:
-        is_first, self._history = self._history is None, loaded
-        self.set_notice(*([] if loaded.fits else [NO_HISTORY]))
-        self._table.show(loaded.table())
-        if is_first and loaded.drifted:  # the job that the note warns of
-            self._table.move_to(lambda fit: fit.id == loaded.drifted[0][-1].fit.id)
-        self.on_table_view_moved()
+    def fill(self, loaded: tuple[RunHistory, History]) -> None:
+        is_first, (runs, fits) = not (self._loaded and self._table.current), loaded
+        self._loaded = loaded
+        self.set_notice(*([] if runs.shown or fits.fits else [NO_HISTORY]))
+        if is_first:
+            self._shows_runs = bool(runs.shown) and bool(runs.drifted or not fits.drifted)
+        self.action_switch(self._shows_runs)
+        drifted = (
+            [each.run for each in runs.drifted] if self._shows_runs else [j[-1].fit for j in fits.drifted]
+        )
+        if is_first and drifted:  # the job that the note warns of
+            self._table.move_to(lambda source: source.id == drifted[0].id)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action != "switch":
+            return True
+        has_both = bool(self._loaded and self._loaded[0].shown and self._loaded[1].fits)
+        return has_both and parameters != (self._shows_runs,)
+
+    def action_switch(self, shows_runs: bool) -> None:
+        if self._loaded:
+            self._shows_runs = shows_runs
+            self._table.show(self._loaded[not shows_runs].table())
+            self.refresh_bindings()
+            self.on_table_view_moved()
 
     def on_table_view_moved(self) -> None:
-        if self._history and self._table.current:
-            self._figure.show(self._history.figure(self._table.current[1].name))
+        findings = []
+        if self._loaded and self._table.current:
+            name = self._table.current[1].name
+            self._figure.show(self._loaded[not self._shows_runs].figure(name))
+            findings = self._loaded[0].of(name).warnings() if self._shows_runs else []
+        self._findings.update(literal(*findings))
+        self._findings.display = bool(findings)
 
     def on_table_view_opened(self, event: TableView.Opened) -> None:
+        if isinstance(run := event.source, JobRun) and self._loaded:
+            findings = self._loaded[0].of(run.name).warnings()
+            self.app.push_screen(Page(run.name, Static(literal(*run_lines(run), "", *findings))))
+            return
         fit = event.source
         shape = (
             f"{fit.model} on {fit.rows:,} × {fit.features:,}, {fit.iterations or 'no'} trees or iterations"
