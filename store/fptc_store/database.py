@@ -44,8 +44,8 @@ def _open_cache(path: Path) -> Any:
     )
 
 
-def _select(file: Path, mode: str, sql: str, arguments: tuple[str, ...]) -> list[Any]:
-    with closing(sqlite3.connect(f"{file.as_uri()}?mode={mode}", uri=True, timeout=_PATIENCE)) as connection:
+def _select(file: Path, options: str, sql: str, arguments: tuple[str, ...]) -> list[Any]:
+    with closing(sqlite3.connect(f"{file.as_uri()}?{options}", uri=True, timeout=_PATIENCE)) as connection:
         return connection.execute(sql, arguments).fetchall()
 
 
@@ -86,12 +86,13 @@ class Database:
                 with suppress(FileNotFoundError):
                     shutil.copy(f"{self._file}-journal", scratch)
                 copy, copied = Path(shutil.copy(self._file, scratch)), revision
-            return _select(copy, "rw", sql, arguments)
+            # The copy is ours alone, and the temporary folder may have no locks either.
+            return _select(copy, "mode=rw&nolock=1", sql, arguments)
 
     def _select_as_guest(self, sql: str, arguments: tuple[str, ...]) -> list[Any]:
         try:
             if self._has_locks():
-                return _select(self._file, "ro", sql, arguments)
+                return _select(self._file, "mode=ro", sql, arguments)
         except sqlite3.OperationalError as error:
             # The keeper may have been killed in a write, which only it may roll back.
             if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
@@ -109,7 +110,7 @@ class Database:
             if not self._may_write():
                 return self._select_as_guest(sql, arguments)
             # rw lets SQLite roll back a killed writer's journal, and still opens a write-protected file.
-            return _select(self._file, "rw", sql, arguments)
+            return _select(self._file, "mode=rw", sql, arguments)
 
     def read(self, prefix: str) -> dict[str, str]:
         """Return the values whose keys start with `prefix`, oldest first."""
