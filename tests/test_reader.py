@@ -353,3 +353,73 @@ def test_the_published_files_have_their_manifests_shapes(cli, row):
         outcome = cli(*words, "--missing", "14.6 9")
     found = [outcome.json[key] for key in ("rows", "columns", "classes")]
     assert found == [int(count) for count in (row["rows"], row["features"] or 1, classes)]
+
+
+RECORDS = json.loads(FRAME.assign(joined=FRAME["joined"].astype(str)).to_json(orient="records"))
+AS_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data.jsonl", AS_LINES),
+        ("data.NDJSON", "\ufeff\n" + AS_LINES.replace("\n", "\r\n\r\n")),
+        ("data.txt", AS_LINES),
+        ("data.json", json.dumps(RECORDS, indent=2)),
+        ("data.json.gz", gzip.compress(json.dumps(RECORDS).encode())),
+    ],
+    ids=lambda value: value if len(value) < 20 else "",
+)
+def test_json_records_are_read_as_their_csv_is(name, content):
+    assert same(read(content, name), read(CLEAN))
+
+
+def test_nested_records_are_flattened_and_lists_are_dropped_with_a_note():
+    records = (
+        {"size": {"cm": i if i != 1 else float("nan")}, "tags": ["a"], "label": i % 2} for i in range(30)
+    )
+    found = read("\n".join(map(json.dumps, records)), "data.jsonl", scale=False)
+    assert found.X[[0, 2, 3], 0].tolist() == [0, 2, 3] and "Dropped 'tags', which holds lists." in found.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (AS_LINES + '{"height": 1,', "not valid JSON at line 41"),
+        (json.dumps({"data": RECORDS}), "orient='records'"),
+        ("[1, 2, 3]", "two or more records"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=["cut off", "wrapped", "numbers", "deep"],
+)
+def test_json_that_is_no_table_is_refused_with_its_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, "data.json")
+
+
+@pytest.mark.parametrize("gaps", [("  ", " ", "\t"), ("\t", "   ", " \t ")])
+def test_spaces_and_tabs_may_both_part_the_columns(gaps):
+    rows = [
+        ["depth", "width", "load", "label"],
+        *([i + 0.5, i % 7, 3 * i, f'"pier {i % 2}"'] for i in range(40)),
+    ]
+    mixed = "\n".join(
+        "".join(f"{cell}{gap}" for cell, gap in zip(row, (*gaps, ""), strict=True)) for row in rows
+    )
+    assert same(read(mixed, "piers.data"), read("\n".join(",".join(map(str, row)) for row in rows)))
+
+
+def test_spaces_inside_the_cells_of_a_tab_separated_file_part_nothing():
+    rows = (
+        f"{i + 1} 200\t2024-01-{i % 28 + 1:02} 10:00\tNew {'York' if i % 2 else 'Delhi'}" for i in range(40)
+    )
+    found = read("\n".join(["net amount\tpaid at\tcity name", *rows]), "data.tsv", scale=False)
+    assert (found.columns, found.target, found.X[1, 0]) == (2, "city name", 2200)
+
+
+@pytest.mark.parametrize(("name", "target"), [("score", "score"), ("score", "SCORE"), ("label", None)])
+def test_a_label_whose_name_two_columns_share_must_be_given_by_its_position(name, target):
+    content = "\n".join([f"{name},size,{name}", *(f"{i % 2},{i * i % 11},{i % 3}" for i in range(30))])
+    with pytest.raises(InputError, match="--target 1 or --target 3"):
+        read(content, target=target)
+    assert [read(content, target=position).classes for position in "13"] == [2, 3]

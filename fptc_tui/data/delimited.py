@@ -16,7 +16,7 @@ from clevercsv import Detector
 from fptc_tui.data.layout import HEAD_ROWS, find_layout
 from fptc_tui.data.mending import MOST_TITLE_LINES, is_title, repeats_header
 from fptc_tui.data.options import ReadOptions
-from fptc_tui.data.spelling import MISSING
+from fptc_tui.data.spelling import MISSING, is_number_or_date, tidy
 from fptc_tui.data.stream import OnProgress, check_size, estimated_progress, is_packed, open_text
 from fptc_tui.data.table import DataTable
 from fptc_tui.errors import InputError
@@ -44,6 +44,23 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
     return lines
 
 
+def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
+    """Say whether spaces part columns too: all rows then have one width, and tabs alone join numbers."""
+
+    def joins_values(cell: str) -> bool:
+        words = cell.split()
+        return not is_number_or_date(tidy(cell)) and sum(map(is_number_or_date, words)) > max(
+            len(words) / 2, 1
+        )
+
+    body = [line for line in lines if line.strip()]
+    body = body[len(body) // 3 :]  # below any titles
+    is_even = len({len(row) for _, row in _rows(body, " ")}) == 1
+    by_tabs = [row for _, row in _rows(body, "\t")]
+    is_ragged = len(set(map(len, by_tabs))) > 1
+    return is_even and (is_ragged or 2 * sum(any(map(joins_values, row)) for row in by_tabs) > len(by_tabs))
+
+
 def _separator(lines: list[str], given: str | None) -> str:
     if given is not None:
         separator = _SEPARATOR_NAMES.get(given.lower(), given)
@@ -55,13 +72,13 @@ def _separator(lines: list[str], given: str | None) -> str:
     for count in (min(20, max(4, len(filled) // 2)), 2):
         dialect = Detector().detect("\n".join(filled[-count:]), delimiters=_SEPARATORS)
         if dialect and dialect.delimiter and dialect.delimiter != " ":
-            return dialect.delimiter
+            return " " if dialect.delimiter == "\t" and _mixes_spaces_and_tabs(lines) else dialect.delimiter
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Give each row, with the number of its last line."""
-    lines = (line.strip() + "\n" for line in lines) if separator == " " else lines
+    lines = (line.strip().replace("\t", " ") + "\n" for line in lines) if separator == " " else lines
     csv.field_size_limit(_LONGEST_LINE)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return ((reader.line_num, row) for row in reader)

@@ -22,7 +22,10 @@ def _several(names: list[str]) -> str:
 def choose_label(table: DataTable, options: ReadOptions, dropped: list[str]) -> tuple[str, str]:
     """Return the column, and why it was taken."""
     if options.target is not None:
-        return table.find(options.target, "--target"), "as asked"
+        found = table.find(options.target, "--target")
+        if found.casefold() == options.target.strip().casefold():  # and not by its position
+            table.refuse_shared_name(found)
+        return found, "as asked"
     if table.label:
         return table.label, "the source's own"
     if len(table.label_set) > 1:
@@ -37,6 +40,8 @@ def choose_label(table: DataTable, options: ReadOptions, dropped: list[str]) -> 
     if "x" in by_lower and names[-1].casefold() != "y":
         by_lower.pop("y", None)  # a coordinate
     if named := next((by_lower[word] for word in LABEL_NAMES if word in by_lower), None):
+        if f"{named} (2)" not in dropped:
+            table.refuse_shared_name(named)
         return named, "by its name"
     alike = [name for name in names if _LABEL_LIKE.fullmatch(name)]
     if len(alike) > 1:

@@ -15,7 +15,7 @@ from python_calamine import CalamineError
 from scipy import sparse
 
 from fptc_store import Dataset
-from fptc_tui.data import matrices
+from fptc_tui.data import json_records, matrices
 from fptc_tui.data.arff_file import read_arff
 from fptc_tui.data.cells import understand
 from fptc_tui.data.delimited import head_lines, read_delimited
@@ -85,7 +85,9 @@ def _read_file(path: Path, options: ReadOptions, on_progress: OnProgress | None)
         return read_workbook(path, options)
     if suffix == ".arff":
         return read_arff(path, options, on_progress)
-    lines = head_lines(path, options)
+    lines = [] if suffix in json_records.SUFFIXES else head_lines(path, options)
+    if suffix in json_records.SUFFIXES or (not options.separator and json_records.starts_like_records(lines)):
+        return json_records.read_records(path, options, on_progress)
     if matrices.is_svmlight(lines):
         return matrices.read_svmlight(path, lines, on_progress)
     return read_delimited(path, lines, options, on_progress)

@@ -10,6 +10,12 @@ from fptc_tui.errors import InputError, suggest
 LABEL_NAMES = ("target", "class", "label", "y", "labels", "classes")
 
 
+class _RepeatedName(str):
+    """The distinct name that was made for a column whose own name an earlier one has."""
+
+    written: str
+
+
 def column_names(cells: Iterable[object]) -> list[str]:
     """Return distinct names. A nameless column is called by its position."""
     names, seen = [], Counter[str]()
@@ -17,9 +23,11 @@ def column_names(cells: Iterable[object]) -> list[str]:
         name = str(cell).strip()
         if not name or name.startswith("Unnamed: "):
             name = f"column {position}"
+        written = name
         while seen[name]:
             seen[name] += 1
-            name = f"{name} ({seen[name]})"
+            name = _RepeatedName(f"{name} ({seen[name]})")
+            name.written = written
         seen[name] += 1
         names.append(name)
     return names
@@ -43,6 +51,23 @@ class DataTable:
     has_header: bool = True
     vectorising: dict[str, float] = field(default_factory=dict)  # the seconds of each column of text
     text_notes: list[str] = field(default_factory=list)  # those of the notes that are about that
+
+    def __post_init__(self) -> None:
+        self._positions: dict[str, list[int]] = {}  # of the columns that share a name
+        for position, name in enumerate(self.names, 1):
+            if isinstance(name, _RepeatedName):
+                self._positions.setdefault(name.written, [self.names.index(name.written) + 1]).append(
+                    position
+                )
+        self.names = list(map(str, self.names))
+
+    def refuse_shared_name(self, label: str) -> None:
+        if positions := self._positions.get(label):
+            choices = " or ".join(f"--target {position}" for position in positions[:3])
+            raise InputError(
+                f"{len(positions)} columns are named {label!r}. "
+                f"Say which is the label by its position: {choices}."
+            )
 
     def is_nameless(self, name: str) -> bool:
         return name.startswith("column ") and name == f"column {self.names.index(name) + 1}"
