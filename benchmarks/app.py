@@ -176,9 +176,9 @@ def main() -> None:
         control.submit(RunState(full), requests.calibration("quick", rounds=100))
         try:
             for size, key, tab in (
-                ((80, 24), b"1", "Run"),
-                ((160, 50), b"1", "Run"),
-                ((160, 50), b"2", "Results"),
+                ((80, 24), b"6", "Progress"),
+                ((160, 50), b"6", "Progress"),
+                ((160, 50), b"7", "Tables"),
             ):
                 with opened(full, size) as terminal:
                     rows.append([f"watching, {tab} tab at {size[0]}×{size[1]}", terminal.watch(key)])

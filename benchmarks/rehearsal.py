@@ -122,10 +122,6 @@ def tables() -> dict[str, str]:
             ("a random search of boosting on abalone", "predicted", "cost of predicting"),
             ([case["key"], duration(case["seconds"]), duration(case["cost"])] for case in searches),
         ),
-        "example": "".join(
-            "```\n" + "\n".join(case["lines"]) + f"\n```\n\nThe real run took {duration(case['real'])}.\n"
-            for case in scripts[:1]
-        ),
     }
 
 

@@ -1,4 +1,4 @@
-"""Predict how long a scikit-learn model will take to train on this machine.
+"""Predict how long a training will take on this machine.
 
 The names in `__all__` are public. Every submodule is internal.
 """
@@ -10,15 +10,28 @@ if TYPE_CHECKING:
     from fptc_tui.api import estimate, plan, rehearse
     from fptc_tui.live.tracking import track
     from fptc_tui.predict.core.estimate import Estimate
+    from fptc_tui.predict.core.option import Option
     from fptc_tui.predict.core.work import Work
     from fptc_tui.predict.families.checks import check_family
     from fptc_tui.predict.families.family import Family
     from fptc_tui.predict.planning import Plan
 
-__all__ = ["Estimate", "Family", "Plan", "Work", "check_family", "estimate", "plan", "rehearse", "track"]
+__all__ = [
+    "Estimate",
+    "Family",
+    "Option",
+    "Plan",
+    "Work",
+    "check_family",
+    "estimate",
+    "plan",
+    "rehearse",
+    "track",
+]
 _HOMES = {
     "Estimate": "predict.core.estimate",
     "Family": "predict.families.family",
+    "Option": "predict.core.option",
     "Plan": "predict.planning",
     "Work": "predict.core.work",
     "check_family": "predict.families.checks",

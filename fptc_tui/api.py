@@ -19,7 +19,7 @@ from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
 from fptc_tui.predict.options import MOST_CORES, MOST_ROWS
 from fptc_tui.predict.outcomes import host_correction
-from fptc_tui.predict.planning import Plan, make_plan
+from fptc_tui.predict.planning import Plan, make_plan, plan_with_options
 from fptc_tui.predict.recording import last_estimates
 from fptc_tui.predict.rehearsing import Rehearsal
 from fptc_tui.sandbox.protection import network_of
@@ -120,6 +120,9 @@ def plan(
     deadline: Duration | None = None,
     vary: str = "rows",
     *,
+    options: bool = False,
+    scoring: str | Callable[..., float] | None = None,
+    cv: Any = None,
     budget: Duration | None = None,
     fit_params: Mapping[str, Any] | None = None,
     cores: int | None = None,
@@ -129,15 +132,30 @@ def plan(
     name: str | None = None,
     store: Folder = None,
 ) -> Plan:
-    """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline."""
+    """Find the most `rows`, `trees` or `iterations` whose upper bound meets the deadline.
+
+    With `options`, the plan also lists the other ways to meet it, each with its time and its expected score.
+    `scoring` names their metric as in scikit-learn. They are scored on the last split of `cv`, or else on
+    rows that are held out at random.
+    """
     seconds = seconds_in(deadline, "deadline")
+    if not options and (scoring is not None or cv is not None):
+        raise InputError("scoring and cv are for the options. Pass options=True.")
+
+    def solve(asked: Question) -> Plan:
+        return (
+            plan_with_options(asked, seconds, vary, scoring, cv)
+            if options
+            else make_plan(asked, seconds, vary)
+        )
+
     question = _question(
         (model, X, y, fit_params), budget, method, name, store, _Where(cores, host, partition)
     )
     if partition is not None:
-        chosen, where = _on_a_node(question, partition, lambda asked: make_plan(asked, seconds, vary))
+        chosen, where = _on_a_node(question, partition, solve)
         return replace(chosen, estimate=where.applied_to(chosen.estimate, question.cores).for_the_user())
-    chosen = make_plan(question, seconds, vary)
+    chosen = solve(question)
     return replace(chosen, estimate=with_host_warnings(chosen.estimate, question.store).for_the_user())
 
 

@@ -122,6 +122,11 @@ def size(count: float) -> str:
     return f"{count:,.1f} TB"
 
 
+def memory_text(count: float) -> str:
+    """Write a peak of memory, which cannot be measured to the byte."""
+    return size(count) if count >= 1e6 else "under 1 MB"
+
+
 def moment(timestamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
 

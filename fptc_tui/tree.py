@@ -25,7 +25,9 @@ MOST_RUNS = 500
 
 
 def line_name(place: Place) -> str:
-    return f"{place[0].rpartition('/')[2]}:{place[1]}"
+    """Name a line, or only its file where the line is not known."""
+    name = place[0].rpartition("/")[2]
+    return f"{name}:{place[1]}" if place[1] else name
 
 
 @dataclass

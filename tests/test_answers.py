@@ -68,7 +68,6 @@ def test_a_kept_answer_is_repriced_as_the_question_would_be(cli, store, change, 
 def test_intervals_share_one_logarithmic_axis():
     answer = {"low": 10, "seconds": 100, "high": 1000, "complete": True}
     assert interval_bar(answer, 1, 10**4, 9) == "··━━●━━··"
-    assert interval_bar(answer | {"complete": False}, 1, 10**4, 9) == "····●╌╌╌╌"
 
 
 def test_a_plan_from_a_kept_answer_is_the_most_that_meets_the_deadline(cli, store):

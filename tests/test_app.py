@@ -60,7 +60,7 @@ async def test_calibrate_interrupt_reopen_resume_evaluate_and_export(store):
         await fill(pilot, runs=2)
         await pilot.press("enter")
         await see(pilot, "Finished: evaluation")
-        await pilot.press("2", "]", "]")
+        await pilot.press("7", "]", "]")
         await see(pilot, "iris[v2]  forest")
         await pilot.press("x")
         await see(pilot, "fptc-report.md")
@@ -79,13 +79,13 @@ async def test_a_run_outlives_one_app_and_another_pauses_and_resumes_it(store):
         await until(pilot, lambda: pilot.app.return_value)
     async with FptcApp(store).run_test(size=(160, 50)) as pilot:
         await see(pilot, "Round 1 of 2000 is done")
-        await pilot.press("6")
+        await pilot.press("9")
         await see(pilot, "custom preset")
         await pilot.press("d")
         await see(pilot, "Delete (y)")
         await pilot.press("y")
         await until(pilot, lambda: any("Pause it first" in note.message for note in pilot.app._notifications))
-        await pilot.press("1", "p")
+        await pilot.press("6", "p")
         await see(pilot, "Press p to resume")
         count = len(stored_timings(store))
         await pilot.press("p")
@@ -109,7 +109,7 @@ async def test_a_form_checks_as_you_type_and_starts_nothing_wrong(store):
 
 async def test_tables_sort_open_their_timings_and_keep_names_as_text(filled):
     async with FptcApp(filled).run_test() as pilot:
-        await pilot.press("2")
+        await pilot.press("7")
         await see(pilot, "median ω")
         await pilot.press("o", "o", "O")
         await see(pilot, "features▼")
@@ -134,7 +134,7 @@ async def test_amounts_sort_by_value_and_a_wide_table_is_wrapped_to_the_screen(s
 
 async def test_leaving_groups_out_changes_the_anova(filled):
     async with FptcApp(filled).run_test() as pilot:
-        await pilot.press("2")
+        await pilot.press("7")
         await see(pilot, "median ω")
         await pilot.press("a")
         await see(pilot, "4.00  means differ")
@@ -147,12 +147,12 @@ async def test_leaving_groups_out_changes_the_anova(filled):
 async def test_a_run_opens_and_is_deleted_only_when_confirmed(filled):
     before = len(stored_timings(filled))
     async with FptcApp(filled).run_test() as pilot:
-        await pilot.press("6")
+        await pilot.press("9")
         await see(pilot, "custom preset")
         await pilot.press("enter")
         await see(pilot, "Press l for this host's latest")
         for answer, left in (("enter", before), ("y", before - 36)):
-            await pilot.press("6", "d")
+            await pilot.press("9", "d")
             await see(pilot, "Delete this run?")
             await pilot.press(answer)
             await pilot.app.workers.wait_for_complete()
@@ -184,7 +184,7 @@ async def test_hosts_import_compare_and_warn_of_load(filled, monkeypatch):
     export_host(Store("theirs"), other_host("[b]node"), Path("node.json"))
     monkeypatch.setattr(limits, "load", lambda: 999.0)
     async with FptcApp(filled).run_test() as pilot:
-        await pilot.press("7")
+        await pilot.press("5")
         await see(pilot, "too busy")
         await pilot.press("i")
         await fill(pilot, path="node.json")
@@ -198,7 +198,7 @@ async def test_hosts_import_compare_and_warn_of_load(filled, monkeypatch):
 @pytest.mark.slow
 async def test_predicting_draws_the_curve_with_the_deadline(store):
     async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4", "n")
+        await pilot.press("1", "n")
         await fill(pilot, rows=5000, features=20, model="forrest")
         await see(pilot, "Did you mean 'forest'")
         await fill(
@@ -216,7 +216,7 @@ async def test_predicting_draws_the_curve_with_the_deadline(store):
 async def test_predicting_the_users_own_model(store):
     Path("mymodels.py").write_text("from sklearn.tree import DecisionTreeClassifier as tree")
     async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4", "n")
+        await pilot.press("1", "n")
         await fill(pilot, data="sklearn:wine", model="mymodels:tree")
         pilot.app.screen.query_one("#prepare").focus()
         await pilot.press("right", "enter")
@@ -246,7 +246,7 @@ async def test_every_tab_names_a_damaged_store(filled):
     (filled.path / "cache.db").write_bytes(b"")
     async with FptcApp(filled).run_test() as pilot:
         for key in "2367":
-            await pilot.press("4", key)
+            await pilot.press("1", key)
             await see(pilot, "damaged")
 
 

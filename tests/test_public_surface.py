@@ -38,7 +38,9 @@ OPTIONS = {
     "predict": ASKING
     + " --rows --features --classes --format --script -m --scale --trust --allow-network --no-save"
     " --allow-loading --show-output --effort",
-    "plan": ASKING + " --vary",
+    "plan": ASKING
+    + " --vary --options --scoring --ordered --script -m --trust --allow-network --allow-loading"
+    " --show-output",
     "history": "--name --host --json --limit --all --check --accept",
     "watch": "-m --name --deadline --detach --budget --no-rehearsal --trust --allow-network --allow-loading"
     " --notify --quiet",
@@ -56,7 +58,7 @@ OPTIONS = {
     "pause": "",
     "resume": "--detach",
     "cancel": "",
-    "report": "--about --format -o --figures --run --intercept --host --json",
+    "report": "--about --answer --format -o --figures --run --intercept --host --json",
     "runs": "",
     "hosts": "--json",
     "compare": "--json",
@@ -101,8 +103,14 @@ KEYS = {
         "": "rows params seconds low high headroom_rows method warnings cores host partition model"
         " warning_codes"
     },
+    "plan sklearn:wine --model SVC --deadline 15m --options": {
+        "": "notes",
+        "options": "kind change code seconds low high cores meets_deadline same_model needs_other_machine"
+        " metric score score_low score_high close_to_first",
+    },
     "predict --rows 50 --features 2 --model forest --model SVC": {"answers": "model seconds"},
     "report --about predictions": {"answers": "at data actual seconds", "fits": "name predicted seconds"},
+    "report --about predictions --answer last": {"answers": "command seconds"},
     "history": {
         "": "total drift warnings",
         "runs": "id name started seconds predicted usual state late stopped peak_bytes tree",
@@ -254,7 +262,7 @@ def test_python_keeps_its_names_and_arguments():
 
 
 def test_python_keeps_its_plans_and_the_fields_of_its_answers():
-    names = "Estimate Family Plan Work check_family estimate plan rehearse track"
+    names = "Estimate Family Option Plan Work check_family estimate plan rehearse track"
     assert all(hasattr(fptc_tui, name) for name in names.split()) and fptc_tui.__all__ == names.split()
     asked = {"fit_params": {"sample_weight": y + 1}, "method": "model", "name": "job", "store": "elsewhere"}
     guess = fptc_tui.estimate(DecisionTreeClassifier(), X, y, "5s", rows=500, **asked)

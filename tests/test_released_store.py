@@ -37,12 +37,12 @@ def as_json(record):
 
 async def test_its_answers_are_priced_again_in_the_app(store):
     async with FptcApp(store).run_test(size=(160, 50)) as pilot:
-        await pilot.press("4")
+        await pilot.press("1")
         for answer in store.answers.latest(9):
             await see(pilot, f"About {duration(answer.document['seconds'])}")
             await fill(pilot, **{"if-cores": 8}, **{"if-rows": 100_000} if answer.document["rows"] else {})
             await see(pilot, f"About {duration(REPRICED[answer.id])}")
-            await see(pilot, "First asked as: fptc-tui predict")
+            await see(pilot, "--cores 8")
             await pilot.press("down")
 
 

@@ -3,6 +3,7 @@ import io
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from fptc_store import Store
+from fptc_tui.analysis.anova import Anova
 from fptc_tui.measure.host import this_host
 from fptc_tui.report import as_latex, as_markdown
+from fptc_tui.report.findings import of_anova
 from fptc_tui.report.study import analyse
 from fptc_tui.report.tables import study_tables
 from tests.helpers import made_up_results, other_host
@@ -137,3 +140,12 @@ def test_each_table_opens_with_what_its_figures_show(cli, store):
     assert "forest's varies 4.0-fold" in report and "though not with the corrected formula" in report
     assert "The longest, logreg on flowers, takes 1.5 s." in report
     assert all(not section.split("\n")[2].startswith("|") for section in report.split("## ")[1:])
+
+
+@pytest.mark.parametrize(("ratio", "said"), [(3.5, "is inconclusive"), (1.1, "is not seen to move")])
+def test_slopes_far_apart_with_a_large_p_are_inconclusive(ratio, said):
+    test = Anova((), (), "same mean", 0.3, median_ratio=ratio)
+    result = SimpleNamespace(
+        groups=[1], run=SimpleNamespace(model="logreg"), anovas=[test], corrected_anovas=[test]
+    )
+    assert said in of_anova(SimpleNamespace(calibrations=[result]))

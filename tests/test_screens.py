@@ -24,37 +24,38 @@ EXPORT = FIXTURES / "format-1" / "export.json"
 EMPTY = {
     "welcome": ["Quick start: calibrate"],
     "first-question": ["n", "Enter times"],
-    "run-empty": ["1", "has not run"],
-    "results-empty": ["2", "No results yet"],
-    "figures-empty": ["3", "Figures appear"],
-    "predict-empty": ["4", "Press n"],
-    "history-empty": ["5", "No fits"],
-    "runs-empty": ["6", "No runs yet"],
-    "jobs-empty": ["8", "No jobs yet"],
+    "run-empty": ["6", "has not run"],
+    "results-empty": ["7", "No results yet"],
+    "figures-empty": ["8", "Figures appear"],
+    "predict-empty": ["1", "Press n"],
+    "history-empty": ["3", "No fits"],
+    "runs-empty": ["9", "No runs yet"],
+    "jobs-empty": ["2", "No jobs yet"],
     "help": ["?", "Everywhere"],
     "calibrate-form": ["c", "96 fits"],
     "evaluate-form": ["e", "label 'target'"],
-    "predict-form": ["4", "Press n", "n", "Name the data"],
+    "predict-form": ["1", "Press n", "n", "Name the data"],
 }
 FILLED = {
     "resume-offer": ["Unfinished work"],
+    "home": ["l", "0", "Latest answers"],
     "run": ["l", "Press p to resume"],
-    "slopes": ["l", "2", "median ω"],
-    "anova": ["l", "2", "median ω", "]", "verdict"],
-    "errors": ["l", "2", "median ω", "]", "]", "]", "MAPE %"],
-    "methods": ["l", "2", "median ω", "[", "[", "Those with the true Q"],
-    "timings": ["l", "2", "median ω", "\n", "CPU s"],
-    "anova-explorer": ["l", "2", "median ω", "a", "Rounds"],
-    "figures": ["l", "3", "1 of ", "]", "2 of "],
-    "predict": ["l", "4", "Method: probe"],
-    "predict-graph": ["l", "4", "Method: probe", "g", "As the data grows"],
-    "summary": ["l", "2", "median ω", "m", "What the study shows"],
-    "history": ["l", "5", "nightly"],
-    "runs": ["l", "6", "quick preset"],
-    "delete": ["l", "6", "quick preset", "d", "Delete this run?"],
-    "jobs": ["l", "8", "exit status"],
-    "host": ["l", "7", "node-7"],
-    "compare": ["l", "7", "node-7", "↓", "\n", "B/A"],
+    "slopes": ["l", "7", "median ω"],
+    "anova": ["l", "7", "median ω", "]", "verdict"],
+    "errors": ["l", "7", "median ω", "]", "]", "]", "MAPE %"],
+    "methods": ["l", "7", "median ω", "[", "[", "Those with the true Q"],
+    "timings": ["l", "7", "median ω", "\n", "CPU s"],
+    "anova-explorer": ["l", "7", "median ω", "a", "Rounds"],
+    "figures": ["l", "8", "1 of ", "]", "2 of "],
+    "predict": ["l", "1", "Method: probe"],
+    "predict-graph": ["l", "1", "Method: probe", "g", "As the data grows"],
+    "summary": ["l", "7", "median ω", "m", "What the study shows"],
+    "history": ["l", "3", "nightly"],
+    "runs": ["l", "9", "quick preset"],
+    "delete": ["l", "9", "quick preset", "d", "Delete this run?"],
+    "jobs": ["l", "2", "exit status"],
+    "host": ["l", "5", "node-7"],
+    "compare": ["l", "5", "node-7", "↓", "\n", "B/A"],
 }
 
 
@@ -69,7 +70,7 @@ def steady_machine(monkeypatch):
     recorded = json.loads(EXPORT.read_text())["results"]["host"]
     answers = json.loads((FIXTURES / "answers.json").read_text())
 
-    async def answer(core, name, *words):
+    async def answer(core, name, *words, folder=None):
         return answers[name]
 
     monkeypatch.setattr(host, "_parts", lambda: recorded["parts"])

@@ -31,7 +31,7 @@ async def test_a_job_with_setup_on_a_node_that_reserves_memory_is_stopped_from_t
     Path("real").touch()
     cluster.run("scontrol", "release", latest(cli)["slurm_id"])
     async with FptcApp(store).run_test(size=(80, 24)) as pilot:
-        await pilot.press("8")
+        await pilot.press("2")
         await see(pilot, "  ours")
         await pilot.press("s")
         await see(pilot, "will be cancelled")

@@ -150,7 +150,7 @@ async def test_the_apps_forms_offer_the_partitions(cluster, store):
         await fill(pilot, features="4,8", rows="30,60", partition="small")
         await pilot.press("enter")
         await see(pilot, "on small: queued")
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "Press n")
         await pilot.press("n")
         await fill(pilot, data="sklearn:wine", partition="big")

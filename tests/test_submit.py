@@ -60,7 +60,7 @@ async def test_the_workbench_submits_the_script_of_an_answer(cluster, store, cli
     assert cli("predict", "--script", "job.py", "--trust").status == 0
     async with FptcApp(store).run_test(size=(80, 24)) as pilot:
         await until(pilot, lambda: pilot.app.core.partitions)
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "u Submit")
         await pilot.press("u")
         await see(pilot, "● small")
@@ -80,7 +80,7 @@ async def test_a_script_is_priced_queued_watched_and_learned_from(cluster, store
     assert queued.status == 0 and (job["state"], job["allocation"]["cores"]) == ("queued", 1)
     assert not Path("model").exists()
     async with FptcApp(store).run_test(size=(80, 24)) as pilot:
-        await pilot.press("8")
+        await pilot.press("2")
         await see(pilot, "it is held")
         cluster.run("scontrol", "release", job["slurm_id"])
         await see(pilot, " left (")

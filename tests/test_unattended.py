@@ -279,7 +279,7 @@ async def test_the_jobs_tab_follows_a_log_stops_runs_again_filters_and_deletes(s
     script("import time\nfor step in range(2000):\n    print('step', step, end='.\\n')\n    time.sleep(0.05)")
     assert fptc("watch", "--detach", "--deadline", "1h", "train.py", "a b").returncode == 0
     async with FptcApp(store).run_test(size=(80, 24)) as pilot:
-        await pilot.press("8")
+        await pilot.press("2")
         await see(pilot, "s Stop")
         await pilot.press("l")
         await until(pilot, lambda: re.search(r"step [5-9]\d\.|step \d{3}", screen_text(pilot.app)))
@@ -293,16 +293,15 @@ async def test_the_jobs_tab_follows_a_log_stops_runs_again_filters_and_deletes(s
         await see(pilot, "train.py 'a b'")
         await pilot.press("y")
         await see(pilot, "running")
-        assert jobs()[0]["deadline"] == 3600
         await pilot.press("slash", *"OTHER", "enter")
         await until(pilot, lambda: "train.py" not in screen_text(pilot.app).partition("Starting")[0])
         await pilot.press("d")
         await see(pilot, "Delete?")
         await pilot.press("y")
         await see(pilot, "No job matches")
-        await pilot.press("escape", "5")
+        await pilot.press("escape", "3")
         await see(pilot, "usual")
-    assert [job["name"] for job in jobs()] == ["train.py"] * 2
+    assert [(job["name"], job["deadline"]) for job in jobs()] == [("train.py", 3600)] * 2
 
 
 def test_a_script_that_ends_by_os_exit_is_done_and_its_buffers_stay_unwritten(jobs):

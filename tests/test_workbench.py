@@ -35,7 +35,7 @@ async def test_time_my_training_on_a_file_whose_label_is_a_quantity(store):
         assert "RandomForestRegressor on my" in screen_text(pilot.app)
 
 
-@pytest.mark.parametrize("keys", ["n", "4n"], ids=["first question", "workbench"])
+@pytest.mark.parametrize("keys", ["n", "1n"], ids=["first question", "workbench"])
 async def test_a_script_in_the_place_of_data_is_rehearsed(store, keys):
     Path("train.py").write_text(SCRIPT)
     app = FptcApp(store)
@@ -57,7 +57,7 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
         await see(pilot, "Watch my jobs")
         await pilot.press("down", "enter")
         await see(pilot, "No jobs yet")
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "Press n")
         await pilot.press("r")
         await fill(pilot, script="absent.py")
@@ -73,7 +73,7 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
         await see(pilot, "will really run")
         await pilot.press("y")
         await see(pilot, "[b]train.py: done after")
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "The real run then took")
     assert Path("[my] model.bin").exists()
 
@@ -82,7 +82,7 @@ async def test_a_script_is_priced_then_watched_and_its_real_time_is_set_beside_t
 async def test_a_module_is_asked_about_and_priced_again_for_more_data_and_watched(store):
     Path("job.py").write_text("open('model', 'w')")
     async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "Press n")
         await pilot.press("r")
         await fill(pilot, script="-m job", scale="2")
@@ -103,7 +103,7 @@ async def test_a_kept_command_is_run_again_only_once_its_secrets_are_typed(store
     Path("train.py").write_text("import sys; open('given', 'w').write(' '.join(sys.argv[1:]))")
     cli("predict", "--script=train.py", "--trust", "--", "--token", "first", "--db=pg://ann:second@host")
     async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "train.py --token ***")
         await pilot.press("w")
         await see(pilot, "will really run")
@@ -142,7 +142,7 @@ async def test_kept_answers_are_compared_repriced_planned_and_exported_with_no_n
     forest = cli(*words, "--model", "SVC", "--model", "forest", "--json").json
     monkeypatch.setattr(Core, "command", lambda *_, **__: pytest.fail("it asked again"))
     async with FptcApp(store).run_test() as pilot:
-        await pilot.press("4")
+        await pilot.press("1")
         await see(pilot, "for 100,000 × 20")
         assert screen_text(pilot.app).count("●") == 2 and "meets 1h 00m" in screen_text(pilot.app)
         await pilot.press("i", *"2M", "tab", *"160", "tab", *"16", "tab", *"1s")
@@ -155,10 +155,12 @@ async def test_kept_answers_are_compared_repriced_planned_and_exported_with_no_n
         await pilot.press("c")
         assert pilot.app.clipboard.startswith("#SBATCH --time=")
         await pilot.press("escape", "l")
-        await see(pilot, "trees or iterations: about")
+        await see(pilot, "trees: about")
         await pilot.press("escape", "g")
         await see(pilot, "As the data grows")
         await pilot.press("x")
+        await see(pilot, "All answers")
+        await pilot.press("a")
         await see(pilot, "fptc-predictions.md")
         await pilot.press("d", "d")
         await see(pilot, "Delete?")

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from fptc_tui.cli.common import say, show, show_json
 from fptc_tui.report.answers import Document, answer_lines, deadline_text, warning_lines
 from fptc_tui.report.comparing import comparison_table
+from fptc_tui.report.options import finding, options_table
 from fptc_tui.service.results import PlanResult, PredictResult, Result
 
 MISSED_DEADLINE = 3
+_TO_THE_OPTIONS = "Add --options to compare other ways to meet the deadline, with the score of each."
 
 
 def _label(result: Result, several: bool) -> str:
@@ -44,11 +46,31 @@ def deliver(results: list[PredictResult], as_json: bool, as_sbatch: bool, severa
     return MISSED_DEADLINE if missed else 0
 
 
+def _show_options(plan: PlanResult, several: bool) -> None:
+    from fptc_tui.report.as_rich import print_table
+
+    assert plan.deadline
+    options, notes = (plan.document()[key] for key in ("options", "notes"))
+    if options:
+        table = options_table(options, plan.deadline)
+        table.title = _label(plan, several) + table.title
+        print_table(table)
+    show(*filter(None, [finding(options) if options else "", *notes]))
+    for number, option in enumerate(options, 1):
+        if option["code"] and option["meets_deadline"]:
+            show("", f"Option {number}, in Python:", *(f"  {line}" for line in option["code"].splitlines()))
+
+
 def deliver_plans(plans: list[PlanResult], as_json: bool, several: bool) -> int:
     _warn(plans, several)
     if as_json:
         _show_documents([each.document() for each in plans], several)
     for each in plans:
-        for sentence in () if as_json and each.rows else each.sentences():
-            (say if as_json else show)(_label(each, several) + sentence)
-    return 0 if plans[-1].rows else MISSED_DEADLINE
+        if each.advice and not as_json:
+            _show_options(each, several)
+        elif not each.advice:
+            for sentence in () if as_json and each.rows else each.sentences():
+                (say if as_json else show)(_label(each, several) + sentence)
+    if not as_json and not all(each.advice or each.headroom_rows for each in plans):
+        say(_TO_THE_OPTIONS)
+    return 0 if plans[-1].is_met else MISSED_DEADLINE

@@ -57,6 +57,17 @@ question_options = options(
     slurm_options,
 )
 
+script_options = options(
+    click.option(
+        "--script",
+        metavar="FILE",
+        help="Rehearse a script, a notebook or a Python command. ARGS follow `--`.",
+    ),
+    click.option("-m", "module", metavar="MODULE", help="Rehearse a module, as `python -m` would run it."),
+    sandbox_options,
+    click.option("--show-output", is_flag=True, help="Pass all that the script prints to standard error."),
+)
+
 
 def _ask(request: ModelRequest | ScriptRequest, placements: list[Placement]) -> list[Any]:
     from fptc_tui.service.asking import ask
@@ -89,13 +100,22 @@ def _script_request(words: tuple[str, ...], arguments: dict[str, Any]) -> Script
     return script_request(first, rest, started=command_start(), **wanted)
 
 
-def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve: bool) -> ModelRequest:
+def _is_about_a_script(arguments: dict[str, Any]) -> bool:
+    return arguments["script"] is not None or arguments["module"] is not None
+
+
+def _only_data(words: tuple[str, ...], arguments: dict[str, Any]) -> str | None:
+    """Check the words of a question about models, and return its DATA."""
     refuse(_FOR_A_SCRIPT, "is for --script")
     if not arguments["models"]:
         raise click.UsageError("Missing option '--model', or '--script'.")
     if len(words) > 1:
         raise click.UsageError(f"Got unexpected extra argument ({plain(words[1])})")
-    data = next(iter(words), None)
+    return next(iter(words), None)
+
+
+def _model_request(words: tuple[str, ...], arguments: dict[str, Any], with_curve: bool) -> ModelRequest:
+    data = _only_data(words, arguments)
     if data and (arguments["features"] or arguments["classes"]):
         raise InputError(
             "--features and --classes describe a shape, and DATA has its own. Give one or the other."
@@ -141,12 +161,7 @@ class _PredictCommand(click.Command):
 @click.option(
     "--format", "format_", type=choice("text", "sbatch"), default="text", help="sbatch prints Slurm's limits."
 )
-@click.option(
-    "--script", metavar="FILE", help="Rehearse a script, a notebook or a Python command. ARGS follow `--`."
-)
-@click.option("-m", "module", metavar="MODULE", help="Rehearse a module, as `python -m` would run it.")
-@sandbox_options
-@click.option("--show-output", is_flag=True, help="Pass all that the script prints to standard error.")
+@script_options
 @click.option("--no-save", is_flag=True, help="Leave the answer out of the store's list.")
 @options(json_option, reading_options, store_option)
 def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, **arguments: Any) -> int:
@@ -160,7 +175,7 @@ def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, 
     if len(placements) > 1 and format_ == "sbatch":
         raise InputError("--format sbatch gives the lines of one job. Name one partition.")
     count = max(len(placements), 1) * max(len(arguments["models"]), 1)
-    is_script = arguments["script"] is not None or arguments["module"] is not None
+    is_script = _is_about_a_script(arguments)
     request = _script_request(words, arguments) if is_script else _model_request(words, arguments, as_json)
     answers = _ask(request, placements)
     if not no_save:
@@ -169,22 +184,55 @@ def predict(words: tuple[str, ...], as_json: bool, format_: str, no_save: bool, 
     return status if len(answers) == count else 1
 
 
+def _script_plans(
+    words: tuple[str, ...], placements: list[Placement], arguments: dict[str, Any]
+) -> list[Any]:
+    from fptc_tui.service.results import PlanResult
+
+    del arguments["options"]  # a script's plan is always a list of them
+    request = _script_request(words, arguments | {"effort": None, "scale": None})
+    return [PlanResult.of_script(each, arguments["deadline"]) for each in _ask(request, placements)]
+
+
+def _plan_request(words: tuple[str, ...], arguments: dict[str, Any]) -> PlanRequest:
+    if not arguments["options"]:
+        refuse(("scoring", "ordered"), "is for --options")
+    data = _only_data(words, arguments)
+    if data is None:
+        raise click.UsageError("Missing argument 'DATA'.")
+    own = {name: value for name, value in arguments.items() if name not in _FOR_A_SCRIPT}
+    return PlanRequest(data=data, reading=take_reading(own), **own)
+
+
 @click.command()
-@click.argument("data")
-@click.option("--model", "models", multiple=True, required=True, help=_MODEL_HELP)
+@click.argument("words", nargs=-1, metavar="[DATA | -- ARGS]")
+@click.option("--model", "models", multiple=True, help=_MODEL_HELP)
 @question_options
 @click.option("--deadline", type=DURATION, required=True, help="Such as 90s, 15m or 2h.")
 @click.option(
     "--vary", type=choice(*VARIABLES), default="rows", show_default=True, help="What to find the most of."
 )
+@click.option("--options", is_flag=True, help="Compare all the ways to meet it, by their times and scores.")
+@click.option(
+    "--scoring",
+    metavar="NAME",
+    help="The options' metric, as scikit-learn names it. Default: roc_auc, accuracy or r2.",
+)
+@click.option(
+    "--ordered", is_flag=True, help="The rows are in time order, so score the options on the last ones."
+)
+@script_options
 @options(json_option, reading_options, store_option)
-def plan(as_json: bool, **arguments: Any) -> int:
-    """Find the most rows, trees or iterations that meet a deadline. Exits with 3 if nothing does."""
+def plan(words: tuple[str, ...], as_json: bool, **arguments: Any) -> int:
+    """Find what to change so that a fit or a script meets a deadline. Exits with 3 if nothing does."""
     from fptc_tui.cli.answers import deliver_plans
 
     placements = take_placements(arguments)
-    plans = _ask(PlanRequest(reading=take_reading(arguments), **arguments), placements)
-    count = max(len(placements), 1) * len(arguments["models"])
+    count = max(len(placements), 1) * max(len(arguments["models"]), 1)
+    if _is_about_a_script(arguments):
+        plans = _script_plans(words, placements, arguments)
+    else:
+        plans = _ask(_plan_request(words, arguments), placements)
     status = deliver_plans(plans, as_json, several=count > 1)
     return status if len(plans) == count else 1
 

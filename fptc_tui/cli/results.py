@@ -33,6 +33,7 @@ from fptc_tui.report import export
 @click.option(
     "--run", "runs", metavar="ID", multiple=True, help="Show this run in place of the latest. Repeats."
 )
+@click.option("--answer", metavar="ID", help="Of predictions, give this one in full. `last` is the latest.")
 @click.option("--intercept", is_flag=True, help="Add each line's intercept to its predictions.")
 @options(host_option, json_option, store_option)
 def report(
@@ -41,6 +42,7 @@ def report(
     output: Path | None,
     figures: str | None,
     runs: tuple[str, ...],
+    answer: str | None,
     intercept: bool,
     host: str | None,
     as_json: bool,
@@ -49,15 +51,20 @@ def report(
     from fptc_tui.report import as_rich, tables
     from fptc_tui.report.predictions import Predictions
     from fptc_tui.report.study import analyse
+    from fptc_tui.report.ticket import Ticket, find_answer
 
     for_a_reader = not (format_ or output or as_json) and sys.stdout.isatty()
     format_ = "json" if as_json else format_ or export.format_of(output or Path())
     if figures and not (output and format_ == "markdown"):
         raise InputError("--figures saves images beside a Markdown file. Name it, as in -o report.md.")
     store = open_store()
-    if about == "predictions":
+    if about == "predictions" or answer is not None:
         refuse(("figures", "runs", "intercept"), "is for the study")
-        kept = Predictions.of(store, find_host(store, host), every_host=host is None)
+        kept = (
+            Predictions.of(store, find_host(store, host), every_host=host is None)
+            if answer is None
+            else Ticket.of(store, find_answer(store, answer))
+        )
         render, facts, built = partial(export.render_predictions, kept, format_), kept.facts(), kept.tables
     else:
         study = analyse(store.results(find_host(store, host)), runs, intercept)
@@ -69,7 +76,7 @@ def report(
         confirm_overwrite(output)
         export.write_file(output, render())
         say(f"Wrote {output}")
-    elif for_a_reader and (found := built()):
+    elif for_a_reader and ((found := built()) or answer):
         show(*(f"{name}: {value}" for name, value in facts), "")
         for table in found:
             as_rich.print_table(table)

@@ -2,12 +2,13 @@
 
 import math
 import time
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
 from fptc_tui.predict.composites.outline import outline
-from fptc_tui.predict.composites.structure import estimators_in, innermost
+from fptc_tui.predict.composites.structure import estimators_in, innermost, is_search, path_to_innermost
 from fptc_tui.predict.core.basis import Basis
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
@@ -17,6 +18,7 @@ from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Part, Steps, Tree, Work
 from fptc_tui.predict.families.catalogue.family import pair_bytes
 from fptc_tui.predict.families.family import FORMULA_THREADS
+from fptc_tui.predict.families.registry import rounds_parameter
 from fptc_tui.predict.methods.choice import Question, find_work
 from fptc_tui.predict.options import may_probe
 from fptc_tui.predict.outcomes import host_correction
@@ -55,6 +57,15 @@ class Answer:
         own = self.question.spec.shape.rows
         work = self.work if rows == own else self.work.grown(rows / own, self._memory_ratio(rows))
         return self.with_vectorising(work, rows)
+
+    def rows_taking(self, seconds: float, least: int, most: int) -> int:
+        """Return the rows at which the fit is expected to take that long."""
+        own = self.question.spec.shape.rows
+
+        def expected(rows: int) -> float:
+            return price(self.work.grown(rows / own), self.machine).seconds
+
+        return min(least + bisect_left(range(least, most + 1), seconds, key=expected), most)
 
     def scaling(self, rows: int) -> dict[int, Estimate]:
         return by_cores(self.work_on(rows), self.machine)
@@ -106,6 +117,10 @@ class Answer:
         growth = math.log(self._memory_ratio(4 * shape.rows), 4)
         basis = Basis.of(self.work_on(shape.rows), self.machine)
         sizes = {"rows": shape.rows, "asked_rows": asked, "data_bytes": shape.bytes}
+        model = self.question.spec.model
+        if name := rounds_parameter(innermost(model)):
+            own = model.estimator if is_search(model) else model  # `--param` sets the searched estimator's
+            basis = structs.replace(basis, rounds_parameter=path_to_innermost(own) + name)
         return structs.replace(basis, memory_growth=growth, load_seconds=self.question.load_seconds, **sizes)
 
 

@@ -4,16 +4,19 @@ import math
 import time
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from msgspec import structs
 
 from fptc_tui.analysis.constants import FITTED
 from fptc_tui.errors import InputError, suggest
+from fptc_tui.predict.advice.advising import Scoring, advise
 from fptc_tui.predict.answering import Answer, answer
 from fptc_tui.predict.core.basis import FURTHEST_GROWTH, MOST_ROUNDS
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import unfitted, variant
+from fptc_tui.predict.core.option import Option
 from fptc_tui.predict.core.pricing import price
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
@@ -25,6 +28,7 @@ from fptc_tui.predict.options import VARIABLES
 from fptc_tui.predict.probing.sampler import Sampler
 
 _LAST_BUDGET = 1e-3
+_FIRST_PROBE_SHARE = 0.3  # of a budget that must cover the options too
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Plan:
     params: dict[str, int]
     estimate: Estimate
     headroom_rows: int | None = None  # how far the data could grow, when all of it fits
+    options: list[Option] = field(default_factory=list)  # the best first, if they were asked for
+    notes: list[str] = field(default_factory=list)  # about the options' scores
 
     @property
     def seconds(self) -> float | None:
@@ -76,10 +82,13 @@ def _as_rounds(found: Answer, members: int | None) -> Tree:
 class _Planner:
     question: Question
     deadline: float
+    given: Answer | None = None  # the only probe to use, where the time is better spent on options
 
     def _ask(self, spec: FitSpec) -> Answer:
         """Probe with half of the budget that is left, since one budget covers all the probes."""
         question, now = self.question, time.monotonic()
+        if self.given and spec.model is self.given.question.spec.model:
+            return self.given
         left = question.budget and max((question.until(1) - now) / 2, _LAST_BUDGET)
         found = answer(replace(question, spec=spec, budget=left, start=now))
         return replace(found, question=replace(found.question, start=question.start))
@@ -106,13 +115,8 @@ class _Planner:
 
     def _worth_probing(self, found: Answer, least: int, most: int) -> int:
         """Return the rows that would just fit, were the interval as narrow there as at the probe."""
-        here, rows = found.estimate(), found.question.spec.shape.rows
-        target = self.deadline * here.seconds / here.high
-
-        def seconds(size: int) -> float:
-            return price(found.work.grown(size / rows), found.machine).seconds
-
-        return min(least + bisect_left(range(least, most + 1), target, key=seconds), most)
+        here = found.estimate()
+        return found.rows_taking(self.deadline * here.seconds / here.high, least, most)
 
     def rows(self) -> Plan:
         spec = self.question.spec
@@ -124,7 +128,7 @@ class _Planner:
             Sampler(spec, most_labels(self.question.budget)),
         )
         # Extending a curve is far less sure than asking at the size itself, so close in on that size.
-        for _ in range(3):
+        for _ in range(0 if self.given else 3):
             near = self._worth_probing(found, least, total)
             if 0.8 < near / found.question.spec.shape.rows < 1.25:
                 break
@@ -169,14 +173,26 @@ class _Planner:
         return Plan(rows, {parameter: count}, chosen) if count else Plan(0, {}, chosen)
 
 
-def make_plan(question: Question, deadline: float, vary: str) -> Plan:
+def _check(vary: str) -> None:
     if vary not in VARIABLES:
         raise InputError(f"A plan cannot vary {vary!r}. {suggest(str(vary), VARIABLES)}")
+
+
+def make_plan(question: Question, deadline: float, vary: str, given: Answer | None = None) -> Plan:
+    _check(vary)
     if vary == "rows":
-        return _Planner(question, deadline).rows()
+        return _Planner(question, deadline, given).rows()
     spec = question.spec
-    found = _Planner(replace(question, spec=replace(spec, model=remainder(spec.model))), deadline).rounds(
-        vary
-    )
-    done = rounds_done(spec.model)
+    question = replace(question, spec=replace(spec, model=remainder(spec.model)))
+    found, done = _Planner(question, deadline, given).rounds(vary), rounds_done(spec.model)
     return replace(found, params={name: done + count for name, count in found.params.items()})
+
+
+def plan_with_options(question: Question, deadline: float, vary: str, scoring: Any, cv: Any) -> Plan:
+    """Make a plan, and list the other ways to meet its deadline."""
+    _check(vary)
+    how = Scoring.of(question.spec, scoring, cv)
+    first = replace(question, budget=question.budget and _FIRST_PROBE_SHARE * question.budget)
+    whole = replace(answer(first), question=question)
+    chosen, advice = make_plan(question, deadline, vary, whole), advise(whole, deadline, how)
+    return replace(chosen, options=advice.options, notes=advice.notes)

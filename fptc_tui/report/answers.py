@@ -6,7 +6,8 @@ from typing import Any
 
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.report.figure import Figure, Series
-from fptc_tui.text import counted, duration, plain, size
+from fptc_tui.text import counted, duration, memory_text, plain, size
+from fptc_tui.tree import line_name
 
 Document = dict[str, Any]
 _Row = tuple[float, str, str]  # seconds, a place and a name
@@ -14,7 +15,8 @@ _PARTS_SHOWN = 8
 _NESTED_SHOWN = 3
 _DEEPEST = 3
 _MOST_CORES_SHOWN = 7  # which fit in 80 columns
-_LEAST_SHOWN = 0.005  # of the whole
+LEAST_SHOWN = 0.005  # of the whole
+_LEAST_BOUND_SECONDS = 0.1  # a smaller lower bound says nothing
 INCOMPLETE = "The answer is incomplete: part of the work could not be priced, and it may take far longer."
 
 
@@ -35,13 +37,26 @@ def deadline_text(answer: Document) -> str:
     return f"The upper bound {verdict} the deadline of {duration(answer['deadline_seconds'])}."
 
 
-def _memory_text(answer: Document) -> str:
-    peak = size(answer["peak_bytes"])
-    if "peak_high_bytes" not in answer:  # older answers have none
+def time_text(answer: Document) -> str:
+    """Write its time in a table. An incomplete answer has a lower bound, or nothing."""
+    if answer["complete"]:
+        return duration(answer["seconds"])
+    return f"over {duration(answer['low'])}" if answer["low"] >= _LEAST_BOUND_SECONDS else "unknown"
+
+
+def peak_text(answer: Document) -> str:
+    return memory_text(answer["peak_bytes"]) if answer["complete"] else "unknown"
+
+
+def _memory_range(answer: Document) -> str:
+    peak = peak_text(answer)
+    if "peak_high_bytes" not in answer or not answer["complete"]:  # older answers have none
         return peak
     if answer["peak_high_bytes"] is None:
         return f"not known, perhaps {peak}"
-    return f"{peak}, and at most {size(answer['peak_high_bytes'])}"
+    return (
+        peak if answer["peak_high_bytes"] < 1e6 else f"{peak}, and at most {size(answer['peak_high_bytes'])}"
+    )
 
 
 def _breakdown_lines(parts: list[Document]) -> list[str]:
@@ -50,44 +65,52 @@ def _breakdown_lines(parts: list[Document]) -> list[str]:
     return lines + ([f"  and {len(parts) - _PARTS_SHOWN:,} more"] if len(parts) > _PARTS_SHOWN else [])
 
 
-def _place(branch: Document) -> str:
-    return f"{PurePath(branch['file']).name}:{branch['line']}" if branch["file"] else ""
+def place_text(branch: Document) -> str:
+    return line_name((branch["file"], branch["line"])) if branch["file"] else ""
+
+
+def counted_name(branch: Document, turns: float) -> str:
+    """Name a branch with its count. Inside a loop, that is its count in one of the `turns`."""
+    count = branch["count"] / turns
+    if turns > 1 and count < 0.95:
+        return f"{branch['name']} ({counted(round(branch['count']), 'time')} in all)"
+    return (f"{round(count):,} × " if count >= 1.5 else "") + branch["name"]
+
+
+def turns_inside(branch: Document, turns: float) -> float:
+    return branch["count"] if branch.get("loop") or turns > 1 else 1  # older answers have no loops
+
+
+def tree_heading(answer: Document) -> str:
+    return "Where the time goes" + ("" if answer["complete"] else ", in the part that was priced")
 
 
 def _tree_rows(
     branches: list[Document], least: float, depth: int = 0, above: str = "", turns: float = 1
 ) -> Iterator[_Row]:
-    """Give a tree's lines. A place is left out where it is that of the line above.
-
-    Inside a loop, a count is that of one of its `turns`, as the code has it.
-    """
+    """Give a tree's lines. A place is left out where it is that of the line above."""
     most = _PARTS_SHOWN if depth == 0 else _NESTED_SHOWN
     shown = [each for each in branches[: most + (len(branches) == most + 1)] if each["seconds"] >= least]
     for branch in shown:
-        is_loop, count = branch.get("loop"), branch["count"] / turns  # older answers have no loops
-        if turns > 1 and count < 0.95:
-            times, often = "", f" ({counted(round(branch['count']), 'time')} in all)"
-        else:
-            times, often = f"{round(count):,} × " if count >= 1.5 else "", ""
-        yield (
-            branch["seconds"],
-            (_place(branch) if _place(branch) != above else ""),
-            "  " * depth + times + branch["name"] + often,
-        )
+        place = place_text(branch)
+        yield branch["seconds"], (place if place != above else ""), "  " * depth + counted_name(branch, turns)
         if depth < _DEEPEST + (turns > 1):
-            inner_turns = branch["count"] if is_loop or turns > 1 else 1
-            yield from _tree_rows(branch["parts"], least, depth + 1, _place(branch), inner_turns)
+            yield from _tree_rows(branch["parts"], least, depth + 1, place, turns_inside(branch, turns))
     rest = sum(each["seconds"] for each in branches[len(shown) :])
     if shown and rest >= least:
         yield rest, "", "  " * depth + f"{len(branches) - len(shown):,} more"
 
 
 def _tree_lines(answer: Document) -> list[str]:
-    rows, writes = list(_tree_rows(answer["tree"], _LEAST_SHOWN * answer["seconds"])), answer["writes"]
+    rows = list(_tree_rows(answer["tree"], LEAST_SHOWN * answer["seconds"]))
     width = max((len(place) for _, place, _ in rows), default=0)
-    lines = ["Where the time goes:"] if rows else []
-    lines += [f"  {duration(seconds):>7}  {place:<{width}}  {name}" for seconds, place, name in rows]
-    lines += ["It would write or remove these, which were left as they are:"] if writes else []
+    lines = [f"{tree_heading(answer)}:"] if rows else []
+    return lines + [f"  {duration(seconds):>7}  {place:<{width}}  {name}" for seconds, place, name in rows]
+
+
+def _write_lines(answer: Document) -> list[str]:
+    writes = answer["writes"]
+    lines = ["It would write or remove these, which were left as they are:"] if writes else []
     lines += [f"  {path.removeprefix(f'{Path.cwd()}/')}" for path in writes[:_PARTS_SHOWN]]
     return lines + ([f"  and {len(writes) - _PARTS_SHOWN:,} more"] if len(writes) > _PARTS_SHOWN else [])
 
@@ -97,7 +120,7 @@ def _blocked_lines(answer: Document) -> list[str]:
     lines = ["The rehearsal blocked these:"] if blocked else []
     for each in blocked[:_PARTS_SHOWN]:
         lines.append(
-            f"  {_place(each) or 'somewhere'}  {each['what']}{' (harmless)' if each['harmless'] else ''}"
+            f"  {place_text(each) or 'somewhere'}  {each['what']}{' (harmless)' if each['harmless'] else ''}"
         )
     return lines + ([f"  and {len(blocked) - _PARTS_SHOWN:,} more"] if len(blocked) > _PARTS_SHOWN else [])
 
@@ -122,18 +145,16 @@ def scaling_lines(answer: Document) -> list[str]:
     ]
 
 
-def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
+def summary_lines(answer: Document) -> list[str]:
+    """Give the time first, and then the method, the memory and the deadline."""
     rehearsed = answer["method"] == "rehearsal"
     subject = (
         PurePath(answer["model"]).name + scale_text(answer)
         if rehearsed
         else f"{answer['rows']:,} × {answer['features']:,}"
     )
-    unknown = [
-        f"Unknown for {subject}, but at least {duration(answer['low'])}; "
-        f"what could be priced takes {duration(answer['seconds'])}.",
-        INCOMPLETE,
-    ]
+    bound = f", but at least {duration(answer['low'])}" if answer["low"] >= _LEAST_BOUND_SECONDS else ""
+    unknown = [f"Unknown for {subject}{bound}.", INCOMPLETE]
     lines = [
         *(
             [f"About {interval_text(answer)} for {subject}{_where(answer)}."]
@@ -141,17 +162,26 @@ def answer_lines(answer: Document, as_tree: bool = False) -> list[str]:
             else unknown
         ),
         f"Method: {answer['method']}, at a cost of {duration(answer['cost_seconds'])}. "
-        f"Peak memory{'' if rehearsed else ' beyond the data'}: {_memory_text(answer)}.",
+        f"Peak memory{'' if rehearsed else ' beyond the data'}: {_memory_range(answer)}.",
     ]
     if answer.get("device"):
         lines.append(
-            f"It ran on {answer['device']}, with a peak of {size(answer['device_peak_bytes'])} there."
+            f"It ran on {answer['device']}, with a peak of {memory_text(answer['device_peak_bytes'])} there."
         )
     if answer["deadline_seconds"]:
         lines.append(deadline_text(answer))
-    lines += scaling_lines(answer)
-    lines += _tree_lines(answer) if rehearsed or as_tree else _breakdown_lines(answer["breakdown"])
-    return list(map(plain, lines + _blocked_lines(answer)))
+    return list(map(plain, lines))
+
+
+def effect_lines(answer: Document) -> list[str]:
+    """List what rehearsed code would have written, and what it was kept from doing."""
+    return list(map(plain, _write_lines(answer) + _blocked_lines(answer)))
+
+
+def answer_lines(answer: Document) -> list[str]:
+    is_tree = answer["method"] == "rehearsal" or not answer["complete"]
+    parts = _tree_lines(answer) if is_tree else _breakdown_lines(answer["breakdown"])
+    return [*summary_lines(answer), *scaling_lines(answer), *map(plain, parts), *effect_lines(answer)]
 
 
 def growth_figure(answer: Document) -> Figure:

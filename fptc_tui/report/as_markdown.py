@@ -9,7 +9,11 @@ from fptc_tui.text import plain
 
 # Markup, and what GitHub would turn into a link, a mention or an emoji.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=[/a-z+-])|(?<=www)\.")
-_TITLES = {"study": "FPTC study", "predictions": "Predicted training times"}
+_TITLES = {
+    "study": "FPTC study",
+    "predictions": "Predicted training times",
+    "answer": "Predicted training time",
+}
 _WHEN_EMPTY = {
     "study": "No results yet. Run `fptc-tui calibrate`, then `fptc-tui evaluate`.",
     "predictions": "No answers yet. Ask with `fptc-tui predict`.",
@@ -38,7 +42,7 @@ def markdown(
     for table in tables:
         lines += ["", f"## {table.title}", "", *([escape(table.lead), ""] if table.lead else [])]
         lines += [*table_lines(table), *(["", escape(table.note)] if table.note else [])]
-    if not tables:
+    if not tables and about in _WHEN_EMPTY:
         lines += ["", _WHEN_EMPTY[about]]
     if images:
         lines += ["", "## Figures"]

@@ -1,11 +1,13 @@
 """Several answers, side by side."""
 
-from fptc_tui.report.answers import Document
+from fptc_tui.report.answers import Document, peak_text, time_text
 from fptc_tui.report.table import Table, columns
-from fptc_tui.text import duration, size
+from fptc_tui.text import duration
 
 
 def _verdict(answer: Document) -> str:
+    if not answer["complete"]:
+        return "unknown"
     return "meets it" if answer["meets_deadline"] else "misses it"
 
 
@@ -22,9 +24,9 @@ def comparison_table(answers: list[Document]) -> Table:
         table.add(
             *(each[key] for key in apart),
             each["cores"],
-            ("" if complete else "over ") + duration(each["seconds"]),
+            time_text(each),
             f"{duration(each['low'])} to {duration(each['high'])}" if complete else "incomplete",
-            size(each["peak_bytes"]),
+            peak_text(each),
             each["core_hours"] if complete else None,
             *([_verdict(each)] if deadline else []),
             source=each,

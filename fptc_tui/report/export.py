@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fptc_tui.report.predictions import Predictions
     from fptc_tui.report.study import Study
     from fptc_tui.report.table import Table
+    from fptc_tui.report.ticket import Ticket
 
 SUFFIXES = {"markdown": ".md", "csv": ".csv", "latex": ".tex", "json": ".json"}
 
@@ -73,7 +74,9 @@ def render(study: "Study", format_: str, path: Path | None = None, figures: str 
         )
 
 
-def render_predictions(found: "Predictions", format_: str) -> str:
+def render_predictions(found: "Predictions | Ticket", format_: str) -> str:
     if format_ == "json":
         return json_text(found.document())
-    return _written("predictions", found.facts(), found.tables(), format_)
+    return _written(
+        "answer" if hasattr(found, "answer") else "predictions", found.facts(), found.tables(), format_
+    )

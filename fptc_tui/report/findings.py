@@ -1,5 +1,6 @@
 """What each of the study's tables shows about this host, in a sentence."""
 
+import math
 import statistics
 from collections import Counter
 
@@ -9,6 +10,7 @@ from fptc_tui.report.methods import method_predictions
 from fptc_tui.report.study import Study
 from fptc_tui.text import counted, duration
 
+_SAME_SLOPE = 1.25  # medians further apart than this are no evidence of one slope
 _FORESIGHT = {"probe": "a probe", "model": "the shape model", "fptc": "FPTC"}
 
 
@@ -43,6 +45,11 @@ def of_anova(study: Study) -> str:
         )
         if paper is None:
             clauses.append(f"{model} has too few slopes to test")
+        elif paper > SIGNIFICANCE and (ratio := result.anovas[0].median_ratio or math.inf) > _SAME_SLOPE:
+            spread = f"varies {ratio:.1f}-fold with the data's width" if ratio < math.inf else "is very noisy"
+            clauses.append(
+                f"{model}'s test is inconclusive (p = {paper:.2g}): its ω {spread}, so run more rounds"
+            )
         elif paper > SIGNIFICANCE:
             clauses.append(f"the data's width is not seen to move {model}'s ω (p = {paper:.2g})")
         else:

@@ -130,7 +130,7 @@ def jobs_table(jobs: list[Job]) -> Table:
             Amount(clock(job.elapsed), job.elapsed),
             Amount(left if job.state in LIVE else "", job.remaining or 0),
             Amount(_when(_finish(job)), _finish(job) or 0),
-            Amount(size(held) if job.pid else "", held),
+            Amount(size(held) if job.pid and held else "", held),
         )
         table.add(job.id[:6], state, *figures, job.name, source=job)
     return table
@@ -185,9 +185,8 @@ def _slurm_lines(job: Job) -> list[str]:
 
 
 def detail_lines(job: Job, log_lines: int | None = None) -> list[str]:
-    memory = (
-        f"{size(job.memory_bytes)}, " if job.state == "running" else ""
-    ) + f"at most {size(job.peak_bytes)}"
+    now = f"{size(job.memory_bytes)}, " if job.state == "running" and job.memory_bytes else ""
+    memory = f" Memory {now}at most {size(job.peak_bytes)}." if job.peak_bytes else ""
     deadline = f" Deadline {duration(job.deadline)}." if job.deadline else ""
     steps = [
         f"{('~' if step.state == 'waiting' else '') + duration(step.seconds):>9} {'  ' * step.depth}"
@@ -199,5 +198,5 @@ def detail_lines(job: Job, log_lines: int | None = None) -> list[str]:
         gone = ", which has since been removed or written anew" if job.pid and is_gone(job) else ""
         tail = log_tail(job)[-log_lines:] if log_lines else log_tail(job)
         log = [f"Log: {os.fsdecode(job.log)}{gone}", *(f"  {line}" for line in tail)]
-    facts = f"Started {_when(job.started)}, pid {job.pid}. Memory {memory}.{deadline}"
+    facts = f"Started {_when(job.started)}, pid {job.pid}.{memory}{deadline}"
     return [*standing(job), *_slurm_lines(job), *([facts] if job.pid else []), *steps, *log]

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -12,10 +11,10 @@ from fptc_store import Host, Store
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import mask_words, masked, secrets_in
 from fptc_tui.predict.outcomes import correction_from, outcomes, real_seconds
-from fptc_tui.report.answers import Document, scale_text
+from fptc_tui.report.answers import Document, peak_text, scale_text, time_text
 from fptc_tui.report.history import History, history_of
 from fptc_tui.report.table import Amount, Table, columns
-from fptc_tui.text import counted, duration, moment, size
+from fptc_tui.text import counted, duration, moment
 
 MOST_ANSWERS = 200
 _MOST_FITS = 200
@@ -30,12 +29,13 @@ def without_secrets(answer: KeptAnswer) -> KeptAnswer:
         words=list(map(os.fsencode, mask_words(words))),
         script=list(map(os.fsencode, mask_words(script))),
         settings=mask_words(answer.settings),
+        sources=masked(answer.sources, known),
     )
 
 
-def kept_answers(store: Store) -> list[KeptAnswer]:
+def kept_answers(store: Store, most: int = MOST_ANSWERS) -> list[KeptAnswer]:
     """Return the latest, newest first. Those from before secrets were masked have no `blocked`."""
-    found = store.answers.latest(MOST_ANSWERS)
+    found = store.answers.latest(most)
     return [each if "blocked" in each.document else without_secrets(each) for each in found]
 
 
@@ -48,10 +48,6 @@ def title_of(answer: KeptAnswer) -> str:
     shape = f"{told['rows']:,} × {told['features']:,}"
     settings = f" ({', '.join(answer.settings)})" if answer.settings else ""
     return f"{told['model']}{settings} on {answer.data or shape}{where}"
-
-
-def command_of(answer: KeptAnswer) -> str:
-    return shlex.join(["fptc-tui", "predict", *map(os.fsdecode, answer.words)])
 
 
 def record_line(store: Store, host: Host) -> str:
@@ -69,33 +65,36 @@ def record_line(store: Store, host: Host) -> str:
 
 
 def interval_bar(answer: Document, least: float, most: float, width: int) -> str:
-    """Draw an interval on a logarithmic axis. An incomplete answer has no end."""
+    """Draw an interval on a logarithmic axis."""
 
     def place(seconds: float) -> int:
         return round((width - 1) * math.log(seconds / least) / max(math.log(most / least), 1e-9))
 
     low, middle, high = (place(answer[key]) for key in ("low", "seconds", "high"))
-    if not answer["complete"]:
-        return "·" * middle + "●" + "╌" * (width - 1 - middle)
     return ("·" * low + "━" * (middle - low) + "●" + "━" * (high - middle)).ljust(width, "·")
 
 
 def _verdict(answer: Document) -> str:
-    if not answer["deadline_seconds"]:
+    if not (answer["deadline_seconds"] and answer["complete"]):
         return ""
     return f"{'meets' if answer['meets_deadline'] else 'misses'} {duration(answer['deadline_seconds'])}"
 
 
 def bars_table(rows: list[tuple[KeptAnswer, Document]], real: dict[str, float], width: int) -> Table:
     """List the answers with their bars. Each answer comes with the figures to show for it."""
-    least, most = min(told["low"] for _, told in rows), max(told["high"] for _, told in rows)
-    axis = duration(least) + duration(most).rjust(width - len(duration(least)))
+    known = [told for _, told in rows if told["complete"]]
+    least, most = (
+        min((told["low"] for told in known), default=1),
+        max((told["high"] for told in known), default=1),
+    )
+    axis = duration(least) + duration(most).rjust(width - len(duration(least))) if known else ""
     table = Table(
         "Answers", columns("answer", "time:s", f"{axis}:s", "deadline", *(["real:s"] if real else []))
     )
     for answer, told in rows:
-        seconds = Amount(("" if told["complete"] else "over ") + duration(told["seconds"]), told["seconds"])
-        bar = Amount(interval_bar(told, least, most, width), told["high"])
+        seconds = Amount(time_text(told), told["seconds"] if told["complete"] else math.inf)
+        drawn = interval_bar(told, least, most, width) if told["complete"] else "incomplete".center(width)
+        bar = Amount(drawn, seconds.value)
         took = Amount(duration(real[answer.id]) if answer.id in real else "", real.get(answer.id, 0))
         table.add(title_of(answer), seconds, bar, _verdict(told), *([took] if real else []), source=answer)
     return table
@@ -122,17 +121,19 @@ class Predictions:
 
     def _answers_table(self) -> Table:
         names = "asked", "answer", "cores:d", "predicted s:.3g", "low s:.3g", "high s:.3g", "actual s:.3g"
-        table = Table("Answers", columns(*names, "memory:s", "deadline", "method"))
+        table = Table("Answers", columns(*names, "memory:s", "deadline", "method", "id"))
         table.note = (
-            "Low to high is a 90% interval. The actual time is that of the next tracked fit or watched run."
+            "Low to high is a 90% interval, and an incomplete answer has only its lower bound. "
+            "The actual time is that of the next tracked fit or watched run."
         )
         held = []
         for answer in self.answers:
             told, real = answer.document, self.real.get(answer.id)
-            times = told["seconds"], told["low"], told["high"] if told["complete"] else None, real
+            likely, high = (told[key] if told["complete"] else None for key in ("seconds", "high"))
+            times = likely, told["low"], high, real
             method = told["method"] + ("" if told["complete"] else ", incomplete")
-            cells = told["cores"], *times, size(told["peak_bytes"]), _verdict(told), method
-            table.add(moment(answer.at), title_of(answer), *cells)
+            cells = told["cores"], *times, peak_text(told), _verdict(told), method
+            table.add(moment(answer.at), title_of(answer), *cells, answer.id)
             held += [told["low"] <= real <= told["high"]] if real and told["complete"] else []
         table.lead = (
             f"The interval held for {sum(held)} of the {len(held)} that were then run." if held else ""

@@ -9,8 +9,11 @@ from fptc_store.answers import KeptAnswer
 from fptc_tui.errors import InputError
 from fptc_tui.log import swallowing
 from fptc_tui.predict.core.basis import Basis, Change
+from fptc_tui.predict.core.option import Advice
 from fptc_tui.predict.core.placed import Placed
+from fptc_tui.predict.core.repriced_options import script_options
 from fptc_tui.report.answers import INCOMPLETE, Document, interval_text
+from fptc_tui.report.commands import command_of, plan_words
 from fptc_tui.report.documents import figures_of
 from fptc_tui.text import duration
 
@@ -54,13 +57,38 @@ class WhatIf:
         basis = self._basis
         return told | figures_of(basis.estimate(change), deadline, basis.curve(change), basis.scaling(change))
 
+    def command(self) -> str:
+        """Write the command that asks this question afresh."""
+        change, deadline = self.change, self.other_deadline
+        changes = {
+            "--rows": change.rows,
+            "--scale": change.scale and f"{change.scale:g}",
+            "--cores": change.cores,
+        }
+        if change.rounds:
+            changes[f"--param {self._basis.rounds_parameter or 'n_estimators'}"] = change.rounds
+        changes["--deadline"] = deadline and f"{deadline:.10g}s"
+        return command_of(self.answer, {option: str(value) for option, value in changes.items() if value})
+
+    def plan_deadline(self) -> float:
+        if not self.deadline:
+            raise InputError("A plan needs a deadline. Press i, and give one.")
+        return self.deadline
+
+    def script_advice(self) -> Advice:
+        return script_options(self._basis, self.change, self.plan_deadline())
+
+    def plan_words(self) -> list[str] | None:
+        """Give the arguments of `plan --options`, unless the data or the model is not at hand."""
+        if self.change.rows or self.change.rounds or not self.answer.document["complete"]:
+            return None
+        return plan_words(self.answer, self.plan_deadline(), self.change.cores)
+
     def sbatch_lines(self) -> list[str]:
         return self._basis.estimate(self.change).sbatch().splitlines()
 
     def plan_lines(self) -> list[str]:
-        basis, change, deadline = self._basis, self.change, self.deadline
-        if not deadline:
-            raise InputError("A plan needs a deadline. Press i, and give one.")
+        basis, change, deadline = self._basis, self.change, self.plan_deadline()
         if not self.answer.document["complete"]:
             return [f"No plan can be made. {INCOMPLETE}"]
 
@@ -73,7 +101,7 @@ class WhatIf:
         lines = [f"To end within {duration(deadline)}:", "", line(rows, "rows", replace(change, rows=rows))]
         if basis.rounds:
             rounds = basis.most_rounds(change, deadline)
-            lines.append(line(rounds, "trees or iterations", replace(change, rounds=rounds)))
+            lines.append(line(rounds, basis.rounds_noun, replace(change, rounds=rounds)))
         closer = (
             "This is from the one probe. `fptc-tui plan` probes again near the answer, and so may allow more."
         )

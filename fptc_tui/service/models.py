@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from sklearn.model_selection import TimeSeriesSplit
+
 from fptc_store import Store, StoreError
 from fptc_tui.data.options import ReadOptions, Task, expand
 from fptc_tui.data.shape import Shape
@@ -14,12 +16,13 @@ from fptc_tui.measure.host import other_host, this_host
 from fptc_tui.predict.answering import answer
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import task_of
+from fptc_tui.predict.core.option import Advice
 from fptc_tui.predict.core.spec import FitSpec, measure
 from fptc_tui.predict.methods.choice import Question, most_labels
 from fptc_tui.predict.methods.history import describe, job_of
 from fptc_tui.predict.naming import build_models
 from fptc_tui.predict.options import is_own_model, may_probe
-from fptc_tui.predict.planning import make_plan
+from fptc_tui.predict.planning import make_plan, plan_with_options
 from fptc_tui.predict.worker.client import preload
 from fptc_tui.service.requests import Feedback, ModelRequest, PlanRequest
 from fptc_tui.service.results import PlanResult, PredictResult
@@ -135,7 +138,11 @@ def _predicted(request: ModelRequest, asked: _Asked) -> PredictResult:
 
 
 def _planned(request: PlanRequest, asked: _Asked) -> PlanResult:
-    chosen = make_plan(asked.question, request.deadline, request.vary)
+    question, cv = (
+        (asked.question, request.deadline, request.vary),
+        TimeSeriesSplit(3) if request.ordered else None,
+    )
+    chosen = plan_with_options(*question, request.scoring, cv) if request.options else make_plan(*question)
     return PlanResult(
         estimate=with_host_warnings(chosen.estimate, asked.question.store),
         model=asked.model,
@@ -145,6 +152,7 @@ def _planned(request: PlanRequest, asked: _Asked) -> PlanResult:
         headroom_rows=chosen.headroom_rows,
         params=chosen.params,
         vary=request.vary,
+        advice=Advice(chosen.options, chosen.notes) if request.options else None,
     )
 
 

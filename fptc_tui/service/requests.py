@@ -40,6 +40,9 @@ class PlanRequest(ModelRequest):
 
     deadline: float
     vary: str = "rows"
+    options: bool = False
+    scoring: str | None = None
+    ordered: bool = False  # the options are scored on the last rows
 
 
 @dataclass(frozen=True, kw_only=True)

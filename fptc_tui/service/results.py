@@ -5,9 +5,11 @@ from typing import Self
 
 from msgspec import structs
 
-from fptc_tui.predict.core.basis import Basis
+from fptc_tui.predict.core.basis import Basis, Change
 from fptc_tui.predict.core.estimate import Estimate
+from fptc_tui.predict.core.option import Advice
 from fptc_tui.predict.core.placed import Placed
+from fptc_tui.predict.core.repriced_options import script_options
 from fptc_tui.report.answers import INCOMPLETE, Document, interval_text
 from fptc_tui.report.documents import facts_of, figures_of
 from fptc_tui.text import duration
@@ -46,20 +48,32 @@ class PredictResult(Result):
 class PlanResult(Result):
     """A plan's answer. When nothing fits, `rows` is 0, and `estimate` is of the least that was considered."""
 
-    rows: int
-    all_rows: int
-    headroom_rows: int | None
-    params: dict[str, int]
-    vary: str
+    rows: int | None = None  # a script has none
+    all_rows: int = 0
+    headroom_rows: int | None = None
+    params: dict[str, int] = field(default_factory=dict)
+    vary: str = "rows"
+    advice: Advice | None = None  # if the options were asked for
+
+    @classmethod
+    def of_script(cls, result: PredictResult, deadline: float) -> "PlanResult":
+        advice = script_options(result.basis, Change(), deadline)
+        return cls(estimate=result.estimate, model=result.model, deadline=deadline, advice=advice)
 
     def document(self) -> Document:
         found = self.estimate
+        has_times = found.complete if self.rows is None else self.rows
         return {
             **{key: getattr(self, key) for key in ("rows", "params", "headroom_rows", "model")},
-            **{key: getattr(found, key) if self.rows else None for key in ("seconds", "low", "high")},
+            **{key: getattr(found, key) if has_times else None for key in ("seconds", "low", "high")},
             **{key: getattr(found, key) for key in ("method", "cores", "host", "partition", "warning_codes")},
             "warnings": list(map(str, found.warnings)),
+            **(self.advice or Advice()).document(),
         }
+
+    @property
+    def is_met(self) -> bool:
+        return bool(self.rows or (self.advice and any(each.meets_deadline for each in self.advice.options)))
 
     def sentences(self) -> list[str]:
         deadline = duration(self.deadline)

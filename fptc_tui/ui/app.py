@@ -22,7 +22,11 @@ from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Ask, Page
 
-TABS = "home", "run", "results", "figures", "predict", "history", "runs", "host", "jobs"
+TABS = "home", "predict", "jobs", "history", "study", "host"
+STUDY_VIEWS = {"run": "Progress", "results": "Tables", "figures": "Figures", "runs": "Past runs"}
+# In the order of their number keys.
+_TITLES = {name: name.capitalize() for name in TABS} | STUDY_VIEWS
+_KEYS = {name: str(number) for number, name in enumerate(_TITLES)}
 _QUICK_START_RUNS = 3
 _COMMANDS = (
     ("Time my training", "From a data file or a script", "first_question"),
@@ -30,11 +34,18 @@ _COMMANDS = (
     ("Calibrate", "Measure this host's slopes", "calibrate"),
     ("Evaluate", "Time real fits on your datasets", "evaluate"),
     ("Pause or resume", "Stop the run and keep its results, or carry on", "toggle_run"),
-    ("Export", "Write the study, or from Predict the answers, as Markdown", "export"),
+    ("Export", "Write the answers, or from Study its tables, as Markdown", "export"),
     ("Export as", "Choose the format, the place and the figures", "export(True)"),
     ("Help", "What the tabs and keys do", "help"),
-    *((f"Go to {name.capitalize()}", f"Tab {i}", f"open('{name}')") for i, name in enumerate(TABS)),
+    *(
+        (f"Go to {'Study: ' * (name in STUDY_VIEWS)}{title}", f"Key {_KEYS[name]}", f"open('{name}')")
+        for name, title in _TITLES.items()
+    ),
 )
+
+
+def _pane(name: str) -> TabPane:
+    return TabPane(f"{_KEYS[name]} {_TITLES[name]}", id=name)
 
 
 class FptcApp(Shell):
@@ -43,7 +54,7 @@ class FptcApp(Shell):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = [
-        *(Binding(str(i), f"open('{name}')", name, show=False) for i, name in enumerate(TABS)),
+        *(Binding(key, f"open('{name}')", name, show=False) for name, key in _KEYS.items()),
         Binding("c", "calibrate", "Calibrate", show=False),
         Binding("e", "evaluate", "Evaluate", show=False),
         Binding("p", "toggle_run", "Pause or resume", show=False),
@@ -63,13 +74,18 @@ class FptcApp(Shell):
         self._results_awaited = False
 
     def compose(self) -> ComposeResult:
-        first = "home" if self.status.state == "idle" else "run"
+        first = "home" if self.status.state == "idle" else "study"
         self._tabs, self._activity = TabbedContent(initial=first), Static(id="activity")
+        self._study_views = TabbedContent(id="study-views")
         # Focus that arrives late would bring back a tab that the user has left.
-        self._tabs.disable_messages(TabPane.Focused)
+        for each in (self._tabs, self._study_views):
+            each.disable_messages(TabPane.Focused)
         with self._tabs:
-            for number, name in enumerate(TABS):
-                yield TabPane(f"{number} {name.capitalize()}", id=name)
+            for name in TABS:
+                with _pane(name):
+                    if name == "study":
+                        with self._study_views:
+                            yield from map(_pane, STUDY_VIEWS)
         yield self._activity
         yield Footer(show_command_palette=False)
 
@@ -80,21 +96,26 @@ class FptcApp(Shell):
         if self.status.state == "paused":
             self.offer_to_resume()
 
-    async def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
-        pane = event.pane
-        if not pane.children:
+    async def on_tabbed_content_tab_activated(self) -> None:
+        if (pane := self._shown_pane()) and not pane.children:
             await pane.mount(import_module(f"fptc_tui.ui.tabs.{pane.id}").TAB(self.core))
         if tab := self._shown_tab():
             tab.enter()
         self.poll()
 
-    def _shown_tab(self) -> TabBody | None:
-        """Return the shown tab, or None while it is being built or taken down."""
+    def _shown_pane(self) -> TabPane | None:
+        """Return the shown pane, or None while the tabs are being built or taken down."""
         try:
-            pane = self._tabs.active_pane
+            return (self._study_views if self._tabs.active == "study" else self._tabs).active_pane
         except NoMatches:
             return None
+
+    def _shown_tab(self) -> TabBody | None:
+        pane = self._shown_pane()
         return next((tab for tab in pane.query(TabBody) if tab.is_mounted), None) if pane else None
+
+    def _shows(self, name: str) -> bool:
+        return bool((pane := self._shown_pane()) and name in (pane.id, self._tabs.active))
 
     def poll(self) -> None:
         before = self.status.state
@@ -107,7 +128,7 @@ class FptcApp(Shell):
             activity = (
                 ""
                 if self.status.state == "idle"
-                else f"{self.status.state} {pane.done / max(pane.total, 1):.0%}"
+                else f"study {self.status.state} {pane.done / max(pane.total, 1):.0%}"
             )
         if activity != self._activity.content:
             self._activity.update(activity)
@@ -115,7 +136,7 @@ class FptcApp(Shell):
             tab.poll(self.status)
         if (before, self.status.state) == ("running", "idle") and self._results_awaited:
             self._results_awaited = False
-            if self._tabs.active == "run":
+            if self._shows("run"):
                 self.core.summary_due = True
                 self.action_open("results")
 
@@ -129,9 +150,11 @@ class FptcApp(Shell):
 
     def action_open(self, name: str) -> None:
         self._tabs.screen.set_focus(None)  # or a hidden tab would get the next keys
-        if self._tabs.active == name and (tab := self._shown_tab()):
+        if self._shows(name) and (tab := self._shown_tab()):
             tab.enter()
-        self._tabs.active = name
+        if name in STUDY_VIEWS:
+            self._study_views.active = name
+        self._tabs.active = "study" if name in STUDY_VIEWS else name
 
     def action_help(self) -> None:
         from fptc_tui.ui.help import help_text
@@ -177,7 +200,8 @@ class FptcApp(Shell):
     async def action_export(self, choose: bool = False) -> None:
         from fptc_tui.ui.forms.export import export_report
 
-        await export_report(self, choose, of_answers=self._tabs.active in ("predict", "history"))
+        tab, of_answers = self._shown_tab(), not (self._shows("study") or self._shows("host"))
+        await export_report(self, choose, of_answers, tab.ticket() if tab else None)
 
     @work
     async def offer_to_resume(self) -> None:

@@ -34,8 +34,9 @@ class Core:
         self.store, self.run_state = store, RunState(store)
         self.opened: OpenedRun | None = None
         self.typed: dict[str, dict[str, str]] = {}  # by form, so that one opens as it was left
-        self.summary_due = False  # for the Results tab to show
+        self.summary_due = False  # for the study's tables to show
         self.question: list[str] | None = None  # for the Predict tab to ask
+        self.wanted_id: str | None = None  # of the answer or the job that the next tab should go to
         self.partitions: tuple[str, ...] = ()
         self._study: tuple[object, Study] | None = None
 
@@ -84,8 +85,8 @@ class Core:
             raise FptcError(reply.error)
         return reply.output
 
-    async def json(self, name: str, *words: str) -> Any:
-        output = await self.command(name, "--json", *words)
+    async def json(self, name: str, *words: str, folder: str | None = None) -> Any:
+        output = await self.command(name, "--json", *words, folder=folder)
         try:
             return msgspec.json.decode(output)
         except msgspec.DecodeError as error:

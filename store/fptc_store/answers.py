@@ -28,6 +28,7 @@ class KeptAnswer(Struct, frozen=True):
     basis: msgspec.Raw = msgspec.Raw(b"null")  # what it was priced from, which a later release may not read
     settings: list[str] = []  # in words, to tell it from other answers about the same model
     uncorrected: Uncorrected = None
+    sources: dict[str, str] = {}  # the lines of its tree as they then were, by "file:line"
 
 
 class Answers:

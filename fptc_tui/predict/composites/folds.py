@@ -40,7 +40,9 @@ def read_folds(cv: Any, rows: int, groups: Any, until: float = math.inf) -> Fold
         counted = any(isinstance(getattr(splitter, size, None), int) for size in ("test_size", "train_size"))
         rows = rows if counted else min(rows, _MOST_ROWS)
     positions, sizes = np.arange(rows), []
-    splits = splitter.split(np.empty((rows, 0)), positions % 2, positions if groups is None else groups)
+    if groups is None and "Group" in type(splitter).__name__:  # any other would warn that it ignores them
+        groups = positions
+    splits = splitter.split(np.empty((rows, 0)), positions % 2, groups)
     for train, test in islice(splits, _MOST_SPLITS):
         sizes.append((len(train), len(test)))
         # Shuffled splits are all of one size.

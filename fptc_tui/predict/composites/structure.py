@@ -29,6 +29,16 @@ def innermost(model: Any) -> Any:
     return innermost(active_steps(model)[-1][1]) if is_pipeline(model) else model
 
 
+def path_to_innermost(model: Any) -> str:
+    """Return what `set_params` wants before the names of the innermost estimator's parameters."""
+    if is_search(model):
+        return "estimator__" + path_to_innermost(model.estimator)
+    if is_pipeline(model):
+        name, step = active_steps(model)[-1]
+        return f"{name}__{path_to_innermost(step)}"
+    return ""
+
+
 def estimators_in(model: Any) -> list[Any]:
     """Return the model, and each estimator that is nested in it."""
     return [model, *filter(is_estimator, model.get_params(deep=True).values())]

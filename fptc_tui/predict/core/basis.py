@@ -66,6 +66,7 @@ class Basis(Struct, frozen=True):
     scale: float = 1  # that a script was asked about at
     codes: dict[str, str] = {}  # of the work's warnings, which JSON holds as plain texts
     correction: Correction | None = None
+    rounds_parameter: str | None = None  # as the model's `set_params` names it
 
     @classmethod
     def of(cls, work: Tree, machine: Machine) -> "Basis":
@@ -82,10 +83,17 @@ class Basis(Struct, frozen=True):
         counts = [node.rounds for node in nodes(self.work) if isinstance(node, Work) and node.rounds]
         return round(counts[0]) if len(counts) == 1 else None
 
+    @property
+    def rounds_noun(self) -> str:
+        if not self.rounds_parameter:
+            return "rounds"
+        return "iterations" if self.rounds_parameter.endswith("max_iter") else "trees"
+
     def _ratio(self, change: Change) -> float:
         return (change.rows or self.asked_rows) / self.rows if self.rows else change.scale or self.scale
 
-    def _changed(self, change: Change, grown: bool = True) -> tuple[Tree, Machine]:
+    def conditions(self, change: Change, grown: bool = True) -> tuple[Tree, Machine]:
+        """Return the work and the machine under a change."""
         work = _with_rounds(self.work, change.rounds) if change.rounds and self.rounds else self.work
         ratio, where = self._ratio(change), {"is_allocated": bool(self.placed), "correction": self.correction}
         machine = Machine(self.cores, timed_cores=self.timed_cores, **where)  # type: ignore[arg-type]
@@ -93,7 +101,7 @@ class Basis(Struct, frozen=True):
         return work, machine.with_cores(change.cores) if change.cores else machine
 
     def estimate(self, change: Change) -> Estimate:
-        work, machine = self._changed(change)
+        work, machine = self.conditions(change)
         priced = with_advice(price(work, machine), work, machine, bool(change.cores))
         priced.warnings[:] = [
             CodedWarning(cast(Code, self.codes.get(each, code_of(each))), each) for each in priced.warnings
@@ -113,16 +121,16 @@ class Basis(Struct, frozen=True):
         return self.placed.applied_to(found, change.cores) if self.placed else found
 
     def scaling(self, change: Change) -> dict[int, Estimate]:
-        return by_cores(*self._changed(change))
+        return by_cores(*self.conditions(change))
 
     def curve(self, change: Change) -> dict[int, Estimate]:
         if not self.rows:
             return {}
-        return by_rows(*self._changed(change, grown=False), self.rows, change.rows or self.asked_rows)
+        return by_rows(*self.conditions(change, grown=False), self.rows, change.rows or self.asked_rows)
 
     def _most(self, at: Callable[[int], Change], least: int, most: int, deadline: float) -> int:
         amounts = range(least, most + 1)
-        fitting = bisect_left(amounts, True, key=lambda n: not price(*self._changed(at(n))).meets(deadline))
+        fitting = bisect_left(amounts, True, key=lambda n: not price(*self.conditions(at(n))).meets(deadline))
         return amounts[fitting - 1] if fitting else 0
 
     def most_rows(self, change: Change, deadline: float) -> int:

@@ -3,13 +3,12 @@
 import html
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from pathlib import PurePath
 from typing import Any
 
 from fptc_tui.arguments import Duration, seconds_in
 from fptc_tui.slurm.placement import GPU_OPTIONS
 from fptc_tui.slurm.sizing import SPARE_BYTES, START_SECONDS, as_options, most_bytes
-from fptc_tui.text import duration, plain, size
+from fptc_tui.text import duration, memory_text, plain
 from fptc_tui.tree import Node, line_name
 from fptc_tui.warning import code_of
 
@@ -41,7 +40,7 @@ class Blocked:
     harmless: bool = False  # otherwise the answer is incomplete
 
     def __str__(self) -> str:
-        where = f" at {PurePath(self.file).name}:{self.line}" if self.file else ""
+        where = f" at {line_name((self.file, self.line or 0))}" if self.file else ""
         return f"Blocked{where}: {self.what}. {self.remedy}"
 
 
@@ -109,9 +108,8 @@ class Estimate:
         if not self.complete:
             return f"The time{subject} is unknown, but at least {duration(self.low)}."
         interval = f"90% interval {duration(self.low)} to {duration(self.high)}"
-        return (
-            f"About {duration(self.seconds)} ({interval}){subject}, with {size(self.peak_bytes)} of memory."
-        )
+        memory = memory_text(self.peak_bytes)
+        return f"About {duration(self.seconds)} ({interval}){subject}, with {memory} of memory."
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
         printer.text("\n".join([str(self), *(f"Warning: {plain(each)}" for each in self.warnings)]))
@@ -127,7 +125,9 @@ class Estimate:
             (duration(each.seconds), line_name(each.place) if each.place else "", each.name)
             for each in self.tree
         ]
-        rows = rows[:_PARTS_SHOWN] or [(duration(self.seconds), "", self.model)]
+        rows = rows[:_PARTS_SHOWN] or [
+            (duration(self.seconds) if self.complete else "unknown", "", self.model)
+        ]
         table = [[line("th", text) for text in ("time", "where", "part")]]
         table += [[line("td", text) for text in row] for row in rows]
         cells = "".join(f"<tr>{''.join(row)}</tr>" for row in table)

@@ -170,7 +170,10 @@ class Sampler:
         witnesses = self._witnesses
         others = scattered(spec.shape.rows, int(rows) + len(witnesses))
         others = others[~np.isin(others, witnesses)][: max(int(rows) - len(witnesses), 0)]
-        chosen = np.sort(np.concatenate([witnesses, others]))
+        return self._of_rows(np.sort(np.concatenate([witnesses, others])))
+
+    def _of_rows(self, chosen: Any) -> Sample:
+        spec = self.spec
         X = take(self._indexable, chosen)
         if spec.shape.features == spec.shape.rows and is_pairwise(spec.model):
             X = X.iloc[:, chosen] if hasattr(X, "iloc") else (X if is_sparse(X) else np.asarray(X))[:, chosen]
@@ -194,6 +197,12 @@ class Sampler:
 
     def smaller(self, rows: float) -> FitSpec:
         """Return the same fit, on a sample."""
-        drawn = self.sample(rows)
+        return self._as_spec(self.sample(rows))
+
+    def at(self, positions: Any) -> FitSpec:
+        """Return the same fit, on the rows at these rising positions."""
+        return self._as_spec(self._of_rows(positions))
+
+    def _as_spec(self, drawn: Sample) -> FitSpec:
         shape = replace(self.spec.shape, rows=drawn.rows)
         return FitSpec(self.spec.model, shape, drawn.X, drawn.y, drawn.fit_params)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,16 @@ from fptc_tui.predict.families.registry import added
 from fptc_tui.predict.probing.sampler import Sampler
 from fptc_tui.predict.worker.channel import CLOCK_SLACK_SECONDS
 from fptc_tui.predict.worker.environment import Environment
-from fptc_tui.predict.worker.messages import Idle, Load, Probe, TrialsFailed, Unsendable, WorkFound
+from fptc_tui.predict.worker.messages import (
+    Idle,
+    Load,
+    Probe,
+    Scored,
+    ScoreOrder,
+    TrialsFailed,
+    Unsendable,
+    WorkFound,
+)
 from fptc_tui.predict.worker.pickling import Packer, pack
 from fptc_tui.predict.worker.process import WORKER, CannotStart, WorkerProcess
 from fptc_tui.predict.worker.remote_rows import needs_blocks
@@ -33,6 +42,7 @@ _CONFIRMING_SECONDS = 10  # a real fit that has not failed by then is left
 @dataclass
 class ProbeOutcome:
     work: Tree | None = None  # the last and best that arrived
+    scored: Scored | None = None
     began: bool = False  # whether any trial did
     cut_short: bool = False
     silence: float = 0.0  # how long the trial that was cut short had run
@@ -117,6 +127,15 @@ class WorkerClient:
                     del given  # or it would be held through the trial
             replies = time.monotonic()
 
+    def score(self, order: ScoreOrder) -> Idle:
+        channel = self.worker.channel
+        with _sending():
+            self.worker.tell(order, self.deadline, partial(Packer, whole=self._whole))
+        self.outcome.began = True
+        while not isinstance(message := channel.receive(), Idle):
+            self.outcome.scored = message
+        return self.worker.rest(message)
+
 
 def preload(model: Any, wait: bool) -> None:
     """Have the worker import what the model needs, while the caller does something else."""
@@ -130,14 +149,12 @@ def preload(model: Any, wait: bool) -> None:
             worker.wait_until_idle(math.inf if wait else 0)
 
 
-def _converse(
-    conversation: WorkerClient, sampler: Sampler, machine: Machine, expected: float
-) -> ProbeOutcome:
+def _converse(conversation: WorkerClient, model: Any, ask: Callable[[WorkerClient], Idle]) -> ProbeOutcome:
     worker, deadline, outcome, idle = conversation.worker, conversation.deadline, conversation.outcome, None
     try:
-        idle = conversation.load(sampler.spec.model)
+        idle = conversation.load(model)
         if idle and not idle.failure and time.monotonic() < deadline:
-            idle = conversation.probe(sampler, machine, expected)
+            idle = ask(conversation)
         elif not (idle and idle.failure):
             outcome.cut_short = True
     except TimeoutError:
@@ -158,6 +175,23 @@ def _converse(
     return outcome
 
 
+def _in_worker(
+    model: Any, ask: Callable[[WorkerClient], Idle], deadline: float, effort: float | None = None
+) -> ProbeOutcome:
+    def once() -> ProbeOutcome:
+        try:
+            with WORKER.hold(deadline) as worker:
+                if worker is None:
+                    return ProbeOutcome(cut_short=True)
+                return _converse(WorkerClient(worker, deadline, ProbeOutcome(), effort), model, ask)
+        except CannotStart as error:
+            return ProbeOutcome(failure=f"its process could not start: {error}")
+
+    outcome = once()
+    # It may have been killed while idle, which is no fault of this model.
+    return once() if outcome.died and not outcome.began else outcome
+
+
 def probe_in_worker(
     sampler: Sampler, machine: Machine, deadline: float, expected: float, effort: float | None = None
 ) -> ProbeOutcome:
@@ -165,18 +199,12 @@ def probe_in_worker(
 
     `deadline` is on `time.monotonic`, and `expected` is a first guess at the whole fit's seconds.
     """
+    return _in_worker(
+        sampler.spec.model, lambda client: client.probe(sampler, machine, expected), deadline, effort
+    )
 
-    def once() -> ProbeOutcome:
-        try:
-            with WORKER.hold(deadline) as worker:
-                if worker is None:
-                    return ProbeOutcome(cut_short=True)
-                return _converse(
-                    WorkerClient(worker, deadline, ProbeOutcome(), effort), sampler, machine, expected
-                )
-        except CannotStart as error:
-            return ProbeOutcome(failure=f"its process could not start: {error}")
 
-    outcome = once()
-    # It may have been killed while idle, which is no fault of this model.
-    return once() if outcome.died and not outcome.began else outcome
+def score_in_worker(model: Any, order: ScoreOrder, deadline: float) -> Scored | str:
+    """Fit and score a model in the worker, or say why that failed."""
+    outcome = _in_worker(model, lambda client: client.score(order), deadline)
+    return outcome.scored or outcome.failure or "a fit on a sample ran out of time"

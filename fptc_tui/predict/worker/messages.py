@@ -2,7 +2,8 @@
 
 The worker starts with `Idle`, and answers a `Load` with `Idle`. It answers a `Probe` with any number of
 `SampleWanted`, `WorkFound` and `TrialsFailed`, and a `RehearsalOrder` with any number of `LineReached`,
-`BlockedSoFar` and `Rehearsed`. Then it says `Idle`.
+`BlockedSoFar` and `Rehearsed`. It answers a `ScoreOrder` with `Scored`, unless the fit fails. Then it says
+`Idle`.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from fptc_tui.predict.core.estimate import Blocked, Stop
     from fptc_tui.predict.core.machine import Machine
     from fptc_tui.predict.core.work import Tree
+    from fptc_tui.predict.probing.sampler import Sample
     from fptc_tui.predict.worker.environment import Environment
     from fptc_tui.sandbox.protection import Protection
     from fptc_tui.tree import Place
@@ -40,6 +42,24 @@ class Probe:
     deadline: float
     in_blocks: bool  # whether all of X has to be asked for in blocks, as pickling it would copy it
     effort: float | None = None
+
+
+@dataclass(frozen=True)
+class ScoreOrder:
+    train: "Sample"
+    test: "Sample"
+    scorer: Any
+    is_forest: bool  # whose halves are scored too
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: int
+    score: float
+    deviation: float  # its standard error
+    gain_over_half: float  # of a forest, against half of its trees
+    fit_seconds: float
+    scoring_seconds: float
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from pickle import Pickler
 
 import fptc_tui
 from fptc_tui import log
@@ -102,10 +103,10 @@ class WorkerProcess:
                 return not edited and (self._affinity, self._limit) == (_affinity(), stated_limit())
         return False
 
-    def tell(self, message: object, deadline: float) -> None:
+    def tell(self, message: object, deadline: float, pickler: Callable[..., Pickler] = Pickler) -> None:
         """Send a message that it answers, in the end, with `Idle`."""
         self._busy_since, self.channel.deadline = time.monotonic(), deadline
-        self.channel.send(message)
+        self.channel.send(message, pickler)
 
     def rest(self, idle: Idle) -> Idle:
         self._idle, self._busy_since = idle, None

@@ -19,7 +19,7 @@ from fptc_tui.predict.rehearsal.calls import late
 from fptc_tui.predict.rehearsal.order import RehearsalOrder
 from fptc_tui.predict.worker.channel import Channel
 from fptc_tui.predict.worker.environment import Environment
-from fptc_tui.predict.worker.messages import CannotTry, Idle, Load, Probe
+from fptc_tui.predict.worker.messages import CannotTry, Idle, Load, Probe, ScoreOrder
 from fptc_tui.predict.worker.pickling import own_source
 from fptc_tui.predict.worker.rehearse import rehearse
 from fptc_tui.sandbox.inside import Sandbox
@@ -72,6 +72,11 @@ def serve(channel: Channel, sandbox: Sandbox, output: int) -> None:
                 warnings.filters[:] = usual_warnings  # type: ignore[index]
                 with surroundings.joblib():
                     rehearse(channel, sandbox, model, order, output)
+            elif isinstance(order, ScoreOrder):
+                from fptc_tui.predict.worker.scoring import scored  # which needs scikit-learn
+
+                with surroundings.joblib():
+                    channel.send(scored(model, order, sandbox, surroundings.folder))
             else:
                 from fptc_tui.predict.worker.attempts import Attempts  # which needs scikit-learn
 
@@ -85,7 +90,7 @@ def serve(channel: Channel, sandbox: Sandbox, output: int) -> None:
             log.fault("the worker", error)
             failure = cause_of(error)
         channel.send(Idle(sources.updated(), refusal, failure, sandbox.protection))
-        if isinstance(order, Probe):
-            model = None
+        if isinstance(order, Probe | ScoreOrder):
+            model = order = None
             sandbox.clear()
             gc.collect()

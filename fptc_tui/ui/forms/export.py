@@ -9,6 +9,7 @@ from fptc_tui.errors import InputError
 from fptc_tui.measure.host import this_host
 from fptc_tui.report import exchange, export
 from fptc_tui.report.predictions import Predictions
+from fptc_tui.report.ticket import Ticket
 from fptc_tui.ui.forms.base import Field, Form
 from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import Ask
@@ -96,14 +97,22 @@ async def may_write(app: Shell, path: Path) -> bool | None:
     return None if answer is None else answer == "o"
 
 
-async def export_report(app: Shell, choose: bool, of_answers: bool) -> None:
+async def export_report(app: Shell, choose: bool, of_answers: bool, ticket: Ticket | None) -> None:
+    """Export the study or the answers. With a `ticket`, first ask whether only that answer is wanted."""
     core, texts = app.core, []
     form, usual = (AnswersForm, ANSWERS) if of_answers else (ReportForm, REPORT)
+    if ticket:
+        text = "One answer comes with its command, its host and where its time goes, as for a ticket."
+        which = await app.push_screen_wait(Ask("Export", text, {"t": "This answer", "a": "All answers"}))
+        if which is None:
+            return
+        ticket, usual = (ticket, f"fptc-answer-{ticket.answer.id[:6]}.md") if which == "t" else (None, usual)
 
     def write(to: Destination) -> None:
         format_ = export.format_of(to.path)
         if of_answers:
-            texts.append(export.render_predictions(Predictions.of(core.store, this_host(), True), format_))
+            found = ticket.with_host(core.store) if ticket else Predictions.of(core.store, this_host(), True)
+            texts.append(export.render_predictions(found, format_))
         else:
             texts.append(export.render(core.study(core.opened), format_, to.path, to.figures))
         export.write_file(to.path, texts[-1])

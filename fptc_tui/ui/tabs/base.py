@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -14,6 +14,10 @@ from fptc_tui.ui.core import EXPECTED, Core
 from fptc_tui.ui.shell import Shell
 from fptc_tui.ui.widgets.dialogs import literal
 
+if TYPE_CHECKING:
+    from fptc_tui.report.ticket import Ticket
+
+_SLOW_LOAD_SECONDS = 1.0  # a notice of a shorter wait would only flash
 # While a run is timed, reloading rests this many times as long as it works, and never under the minimum.
 _REST = 120
 _LEAST_REST_SECONDS = 5
@@ -26,7 +30,7 @@ class TabBody(Vertical, can_focus=True):
     def __init__(self, core: Core) -> None:
         super().__init__(classes="empty")
         self.core = core
-        self._notice = Static("Loading…", classes="notice")
+        self._notice = Static(classes="notice")
         self._shown: object = None
         self._loading, self._rested = False, 0.0
 
@@ -43,7 +47,16 @@ class TabBody(Vertical, can_focus=True):
     def fill(self, loaded: Any) -> None:
         """Show what `load` gave."""
 
+    def ticket(self) -> "Ticket | None":
+        """Return the one answer that an export from here may be about."""
+        return None
+
+    def _say_if_loading(self) -> None:
+        if not self._notice.content:
+            self._notice.update("Loading…")
+
     def compose(self) -> ComposeResult:
+        self.set_timer(_SLOW_LOAD_SECONDS, self._say_if_loading)
         yield self._notice
         with Vertical(classes="body"):
             yield from self.body()

@@ -1,5 +1,7 @@
 """The runs of named jobs, and tracked fits, against their usual times."""
 
+from dataclasses import replace
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
@@ -8,6 +10,7 @@ from fptc_store.trends import JobRun
 from fptc_tui.measure.host import this_host
 from fptc_tui.report.history import NO_HISTORY, History, history_of, masked_fit
 from fptc_tui.report.job_runs import RunHistory, run_history, run_lines
+from fptc_tui.report.table import Amount, Table
 from fptc_tui.slurm.following import Look
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.dialogs import Page, literal
@@ -17,8 +20,22 @@ from fptc_tui.ui.widgets.table_view import TableView
 _MOST_ROWS = 500
 
 
+def _narrowed(table: Table) -> Table:
+    """Leave out the year and the count of rows, so that each row takes one line."""
+    kept = [place for place, column in enumerate(table.columns) if column.name != "rows"]
+    rows = [
+        [Amount(str(row[0])[len("2000-") :], -at), *(row[i] for i in kept[1:])]
+        for at, row in enumerate(table.rows)
+    ]
+    return replace(table, columns=[table.columns[place] for place in kept], rows=rows)
+
+
 class HistoryTab(TabBody):
-    BINDINGS = [Binding("f", "switch(False)", "Fits"), Binding("r", "switch(True)", "Runs")]
+    BINDINGS = [
+        Binding("f", "switch(False)", "Fits"),
+        Binding("r", "switch(True)", "Runs"),
+        Binding("g", "graph", "Graph"),
+    ]
     _loaded: tuple[RunHistory, History] | None = None
     _shows_runs = False
 
@@ -49,6 +66,8 @@ class HistoryTab(TabBody):
             self._table.move_to(lambda source: source.id == drifted[0].id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "graph":
+            return self.screen.has_class("-short") and not self.has_class("empty")
         if action != "switch":
             return True
         has_both = bool(self._loaded and self._loaded[0].shown and self._loaded[1].fits)
@@ -57,9 +76,16 @@ class HistoryTab(TabBody):
     def action_switch(self, shows_runs: bool) -> None:
         if self._loaded:
             self._shows_runs = shows_runs
-            self._table.show(self._loaded[not shows_runs].table())
+            table = self._loaded[not shows_runs].table()
+            self._table.show(_narrowed(table) if self.screen.has_class("-narrow") else table)
             self.refresh_bindings()
             self.on_table_view_moved()
+
+    def action_graph(self) -> None:
+        self.toggle_class("graph")
+
+    def on_resize(self) -> None:
+        self.action_switch(self._shows_runs)
 
     def on_table_view_moved(self) -> None:
         findings = []

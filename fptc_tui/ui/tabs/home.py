@@ -1,12 +1,22 @@
-"""The first screen: three things to do."""
+"""The first screen: what runs, what is late and the latest answers; or before any, three things to do."""
+
+import time
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
+from fptc_store.answers import KeptAnswer
+from fptc_tui.slurm.following import Look
 from fptc_tui.ui.tabs.base import TabBody
+
+if TYPE_CHECKING:
+    from fptc_tui.report.overview import Overview
+    from fptc_tui.ui.widgets.table_view import TableView
 
 # A key, a title, what it does, and its action.
 _CHOICES = (
@@ -28,24 +38,66 @@ _CHOICES = (
 
 class HomeTab(TabBody):
     BINDINGS = [Binding(key, action, title) for key, title, _, action in _CHOICES]
+    _has_live_jobs = False
 
     def body(self) -> ComposeResult:
         choices = (
             Content.assemble((f"{key}  {title}\n", "bold"), f"   {about}")
             for key, title, about, _ in _CHOICES
         )
+        self._entered, self._look = 0, Look()
         with Vertical(id="choices"):
             yield Static("How long will this training take on this machine?")
             yield OptionList(*(each for choice in choices for each in (choice, None)))
 
+    def _has_work(self) -> bool:
+        return any((self.core.store.path / kind).exists() for kind in ("answers", "jobs", "submissions"))
+
     def on_mount(self) -> None:
-        self.set_notice()
+        if not self._has_work():  # so that a first start need not wait for the reports' imports
+            self.set_notice()
+
+    def enter(self) -> None:
+        self._entered += 1
+        super().enter()
 
     def version(self) -> object:
-        return None
+        store = self.core.store
+        jobs = store.registry.revision(), store.slurm_registry.revision(), store.submissions.revision()
+        return store.answers.revision(), jobs, self._entered, self._has_live_jobs and time.monotonic()
+
+    def load(self) -> "Overview | None":
+        if not self._has_work():
+            return None
+        from fptc_tui.report.overview import Overview
+
+        return Overview.of(self.core.store, self._look)
+
+    def fill(self, loaded: "Overview | None") -> None:
+        has_news, was_shown = bool(loaded and loaded.has_news), self.has_class("overview")
+        self._has_live_jobs = bool(loaded and loaded.live)
+        self.set_class(has_news, "overview")
+        if loaded and has_news:
+            from fptc_tui.ui.widgets.overview import OverviewView
+
+            if view := next(iter(self.query(OverviewView)), None):
+                view.show(loaded)
+            else:
+                self.call_next(self._add, OverviewView(loaded))
+        self.set_notice()
+        if has_news != was_shown:
+            self.call_after_refresh(self.take_focus)
+
+    async def _add(self, view: Widget) -> None:
+        await self.query_one(".body").mount(view)
+        self.call_after_refresh(self.take_focus)
 
     async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         await self.app.run_action(_CHOICES[event.option_index][-1])
+
+    def on_table_view_opened(self, event: "TableView.Opened") -> None:
+        self.core.wanted_id = event.source.id
+        self.app.action_open("predict" if isinstance(event.source, KeptAnswer) else "jobs")
 
 
 TAB = HomeTab

@@ -67,8 +67,9 @@ class JobsTab(TabBody):
         self._running_now = any(job.state in LIVE for job in jobs)
         self.set_notice(*([] if jobs or self._filter.display else [NO_JOBS]))
         self._table.show(jobs_table(jobs))
-        if chosen and (self._table.current or chosen)[1].id != chosen[1].id:
-            self._table.move_to(lambda job: job.id == chosen[1].id)
+        wanted, self.core.wanted_id = self.core.wanted_id or (chosen and chosen[1].id), None
+        if self._table.current and self._table.current[1].id != wanted:
+            self._table.move_to(lambda job: job.id == wanted)
         self.on_table_view_moved()
 
     @property

@@ -3,13 +3,14 @@
 import os
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, VerticalScroll
-from textual.content import Content
-from textual.widgets import Input, Static
+from textual.containers import Container
+from textual.widgets import Input
 
 from fptc_store.answers import KeptAnswer
 from fptc_tui.masking import MASK, mask_words
@@ -17,17 +18,19 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.predict.core.basis import Change
 from fptc_tui.predict.outcomes import real_seconds
 from fptc_tui.report.answers import Document, answer_lines, growth_figure
-from fptc_tui.report.predictions import bars_table, command_of, kept_answers, record_line, title_of
+from fptc_tui.report.predictions import bars_table, kept_answers, record_line, title_of
+from fptc_tui.report.ticket import Ticket
 from fptc_tui.report.what_if import WhatIf
-from fptc_tui.text import duration
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.predict import PredictForm
 from fptc_tui.ui.forms.script import ScriptForm
 from fptc_tui.ui.forms.secrets import SecretsForm
 from fptc_tui.ui.forms.submit import SubmitForm
 from fptc_tui.ui.tabs.base import TabBody
-from fptc_tui.ui.widgets.dialogs import Ask, CopyPage, Page, literal
+from fptc_tui.ui.widgets.answer_view import AnswerView
+from fptc_tui.ui.widgets.dialogs import Ask, CopyPage, Page
 from fptc_tui.ui.widgets.figure_view import FigureView
+from fptc_tui.ui.widgets.options_page import OptionsPage
 from fptc_tui.ui.widgets.table_view import TableView
 from fptc_tui.ui.widgets.what_if import WhatIfLine
 
@@ -37,7 +40,7 @@ _INVITATION = (
     "With your data, a probe spends about 5% of the fit to find out.",
     "From a shape alone the answer is instant, and much less sure.",
 )
-_ON_AN_ANSWER = "what_if", "plan", "sbatch", "submit", "watch", "graph", "delete"
+_ON_AN_ANSWER = "what_if", "plan", "tree", "sbatch", "submit", "watch", "graph", "delete"
 _CARRIED_OPTIONS = b"--trust", b"--allow-loading", b"--allow-network"
 _BAR_SHARE = 0.27  # of the width
 
@@ -47,7 +50,8 @@ class PredictTab(TabBody):
         Binding("n", "ask", "New"),
         Binding("r", "ask(True)", "Script", show=False),
         Binding("i", "what_if", "What if"),
-        Binding("l", "plan", "Plan"),
+        Binding("l", "plan", "Options"),
+        Binding("f", "tree", "Tree"),
         Binding("b", "sbatch", "sbatch"),
         Binding("u", "submit", "Submit"),
         Binding("w", "watch", "Watch"),
@@ -64,9 +68,9 @@ class PredictTab(TabBody):
         self._record = ""
         self._chosen: KeptAnswer | None = None
         self._list, self._what_if = TableView(quiet=True), WhatIfLine()
-        self._detail, self._figure = Static(id="answer"), FigureView()
+        self._detail, self._figure = AnswerView(), FigureView()
         yield from (self._list, self._what_if)
-        yield Container(VerticalScroll(self._detail), self._figure)
+        yield Container(self._detail, self._figure)
 
     def version(self) -> object:
         store = self.core.store
@@ -85,6 +89,7 @@ class PredictTab(TabBody):
             return
         self._show_list(None)
         kept = self._chosen.id if self._chosen and self._answers[0].id in known else self._answers[0].id
+        kept, self.core.wanted_id = self.core.wanted_id or kept, None
         self._list.move_to(lambda answer: answer.id == kept)
         self._chosen = self._chosen if self._chosen and self._chosen.id == kept else None
         self.on_table_view_moved()
@@ -111,33 +116,31 @@ class PredictTab(TabBody):
         assert self._chosen
         return self._what_if.applied_to(self._chosen)
 
-    def _text(self, told: Document) -> Content:
-        assert self._chosen
-        (headline, *rest), real = answer_lines(told, as_tree=True), self._real.get(self._chosen.id)
-        asked = ("First asked as: " if self._asked().change != Change() else "") + command_of(self._chosen)
-        lines = [
-            literal(headline).stylize("bold"),
-            *([literal(f"The real run then took {duration(real)}.")] if real else []),
-            *(literal(f"Warning: {warning}").stylize("$text-warning") for warning in told["warnings"]),
-            literal(*rest),
-            *([literal(self._record)] if self._record else []),
-            literal(asked).stylize("$text-muted"),
-        ]
-        return Content("\n").join(lines)
+    def _ticket(self) -> Ticket:
+        asked = self._asked()
+        real = self._real.get(asked.answer.id) if asked.change == Change() else None
+        return Ticket(asked.answer, asked.document(), asked.command(), real)
+
+    def ticket(self) -> Ticket | None:
+        with suppress(*EXPECTED):
+            return self._ticket() if self._chosen and not self._waiting else None
+        return None
 
     @on(Input.Changed)
     def _reprice(self) -> None:
         if not self._chosen:
             return
         try:
-            told = self._asked().document()
+            ticket = self._ticket()
         except EXPECTED as error:
-            self._detail.update(literal(f"✗ {error}").stylize("$text-error"))
+            self._detail.show_error(str(error))
             return
+        told = ticket.told
+        has_figure = told["curve"] and told["complete"]
         self._show_list(told)
-        self._detail.update(self._text(told))
-        self._figure.show(growth_figure(told) if told["curve"] else None)
-        self.set_class(not told["curve"], "no-figure")
+        self._detail.show(ticket, self._record)
+        self._figure.show(growth_figure(told) if has_figure else None)
+        self.set_class(not has_figure, "no-figure")
 
     def on_resize(self, _: events.Resize) -> None:
         self._reprice()
@@ -148,20 +151,27 @@ class PredictTab(TabBody):
     def on_table_view_opened(self) -> None:
         try:
             assert self._chosen
-            self.app.push_screen(Page(title_of(self._chosen), Static(self._text(self._asked().document()))))
+            self.app.push_screen(Page(title_of(self._chosen), AnswerView(self._ticket(), self._record)))
         except EXPECTED as error:
             self.app.tell(str(error), failed=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "back":
-            return bool(self._waiting) or (self.is_mounted and self._what_if.has_focus_within)
+            return bool(self._waiting) or (
+                self.is_mounted and (self._what_if.has_focus_within or self._detail.has_focus_within)
+            )
         if action not in _ON_AN_ANSWER:
             return True
         if self._waiting or not (self.is_mounted and self._chosen):
             return False
         script = bool(self._chosen.script)
-        only = {"plan": not script, "watch": script, "submit": script and bool(self.core.partitions)}
-        return (only | {"graph": not script and self.screen.has_class("-narrow", "-short")}).get(action, True)
+        only = {
+            "tree": bool(self._chosen.document["tree"]) and not self._detail.has_focus_within,
+            "watch": script,
+            "submit": script and bool(self.core.partitions),
+            "graph": not script and self.screen.has_class("-narrow", "-short"),
+        }
+        return only.get(action, True)
 
     def action_ask(self, script: bool = False) -> None:
         self.app.push_screen((ScriptForm if script else PredictForm)(self.core), self.app.predict)
@@ -176,6 +186,8 @@ class PredictTab(TabBody):
         if words := self.core.question:
             self.core.question = None
             self._predict(words)
+        if self.core.wanted_id:
+            self._shown = None
         super().enter()
 
     @work(exclusive=True, group="predict")
@@ -218,8 +230,28 @@ class PredictTab(TabBody):
         except EXPECTED as error:
             self.app.tell(str(error), failed=True)
 
+    def action_tree(self) -> None:
+        self.remove_class("graph")
+        self._detail.time_tree.focus(scroll_visible=False)
+
     def action_plan(self) -> None:
-        self._show_page("Plan", WhatIf.plan_lines)
+        async def of_script() -> Document:
+            return asked.script_advice().document()
+
+        try:
+            asked = self._asked()
+            deadline, folder = asked.plan_deadline(), asked.answer.folder and os.fsdecode(asked.answer.folder)
+        except EXPECTED as error:
+            self.app.tell(str(error), failed=True)
+            return
+        if asked.answer.script:
+            self.app.push_screen(OptionsPage(deadline, of_script))
+        elif words := asked.plan_words():
+            self.app.push_screen(
+                OptionsPage(deadline, partial(self.core.json, "plan", *words, folder=folder or None))
+            )
+        else:
+            self._show_page("Plan", WhatIf.plan_lines)
 
     def action_sbatch(self) -> None:
         self._show_page("For your batch script", WhatIf.sbatch_lines)

@@ -24,7 +24,7 @@ class RunsTab(TabBody):
 
     def load(self) -> Table:
         table = runs_table(self.core.store)
-        table.note = "Enter opens a run in Results and Figures."
+        table.note = "Enter opens a run in Tables and Figures."
         return table
 
     def fill(self, loaded: Table) -> None:

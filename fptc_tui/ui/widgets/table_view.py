@@ -24,7 +24,7 @@ _PADDING = 2
 
 def _widths(table: Table, names: list[str], rows: list[list[str]], room: int) -> list[int]:
     """Choose the columns' widths."""
-    # To fit the room, the names wrap first, then text between its words, and then the words themselves.
+    # To fit the room, the names wrap first, then text between its words, and then long words are cut short.
     widths, floors = [], []
     for i, (name, column) in enumerate(zip(names, table.columns, strict=True)):
         cell = min(max((cell_len(row[i]) for row in rows), default=0), _WIDEST_CELL)
@@ -47,7 +47,7 @@ def _two_lines(name: str) -> int:
 
 def _cell(text: str, numeric: bool, width: int) -> Text:
     if cell_len(text) > width:
-        text = textwrap.fill(text, width, max_lines=_MOST_LINES, placeholder="…")
+        text = textwrap.fill(text, width, max_lines=_MOST_LINES, placeholder="…", break_long_words=False)
     return Text(text, justify="right" if numeric else "left", no_wrap=True, overflow="ellipsis")
 
 

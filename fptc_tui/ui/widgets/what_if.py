@@ -15,7 +15,7 @@ from fptc_tui.report.what_if import WhatIf, basis_of
 from fptc_tui.text import duration, parse_count, parse_duration, parse_scale
 
 Value = TypeVar("Value")
-_LABELS = {"rows": "Rows", "rounds": "Trees", "cores": "Cores", "deadline": "Deadline"}
+_LABELS = {"rows": "Rows", "rounds": "Rounds", "cores": "Cores", "deadline": "Deadline"}
 _MOST_ROUNDS = 10**9
 
 
@@ -25,6 +25,7 @@ class WhatIfLine(Horizontal):
         self._fields = {key: Input(compact=True, id=f"if-{key}") for key in _LABELS}
         self._labels = {key: Label(text) for key, text in _LABELS.items()}
         self._is_script = False  # whose data is given as a factor, in the place of the rows
+        self._rounds_noun = "rounds"
 
     def compose(self) -> ComposeResult:
         for key, field in self._fields.items():
@@ -35,7 +36,9 @@ class WhatIfLine(Horizontal):
         """Empty the fields, so that they show the answer's own figures."""
         told, basis = answer.document, basis_of(answer)
         self._is_script = not told["rows"]
-        self._labels["rows"].update(self._label("rows"))
+        self._rounds_noun = basis.rounds_noun if basis else "rounds"
+        for key, label in self._labels.items():
+            label.update(self._label(key))
         own = {
             "rows": basis and (f"{basis.scale:g}" if self._is_script else f"{told['rows']:,}"),
             "rounds": basis and told["rows"] and basis.rounds and f"{basis.rounds:,}",
@@ -47,6 +50,8 @@ class WhatIfLine(Horizontal):
                 field.value, field.placeholder, field.disabled = "", own[key] or "–", not own[key]
 
     def _label(self, key: str) -> str:
+        if key == "rounds":
+            return self._rounds_noun.capitalize()
         return "Data ×" if key == "rows" and self._is_script else _LABELS[key]
 
     def begin(self) -> None:
