@@ -163,7 +163,7 @@ async def test_export_asks_before_overwriting_and_can_copy(filled):
     report = Path("fptc-report.md")
     report.write_text("mine")
     async with FptcApp(filled).run_test() as pilot:
-        await pilot.press("x")
+        await pilot.press("4", "x")
         await see(pilot, "Overwrite?")
         await pilot.press("enter")
         await see(pilot, "Export the report")
@@ -245,7 +245,7 @@ async def test_the_palette_and_the_theme(store):
 async def test_every_tab_names_a_damaged_store(filled):
     (filled.path / "cache.db").write_bytes(b"")
     async with FptcApp(filled).run_test() as pilot:
-        for key in "2367":
+        for key in "7895":
             await pilot.press("1", key)
             await see(pilot, "damaged")
 
