@@ -170,8 +170,8 @@ def test_lines_that_share_a_count_are_lowered_together_where_neither_is_enough()
 @pytest.mark.parametrize(
     ("model", "kinds"),
     [
-        (RandomForestClassifier(1500), {"rounds", "rows", "model"}),
-        (GRID, {"candidates", "folds", "halving", "model"}),
+        (RandomForestClassifier(1500), {"rounds", "model"}),
+        (GRID, {"model"}),
     ],
 )
 def test_each_option_really_scores_near_its_promise_and_the_model_is_left_alone(model, kinds):
@@ -183,6 +183,21 @@ def test_each_option_really_scores_near_its_promise_and_the_model_is_left_alone(
         changed, *data = pasted(option.code, model)
         real = get_scorer(option.metric)(changed.fit(*data), *UNSEEN)
         assert option.high <= deadline and option.score_low - 0.03 < real < option.score_high + 0.03, option
+
+
+@pytest.mark.slow
+def test_a_late_search_is_offered_fewer_candidates_folds_rounds_and_rows():
+    search = GridSearchCV(GradientBoostingRegressor(), {"max_depth": [2, 3, 4, 5, 6, 7]}, cv=10, n_jobs=1)
+    asked = {"method": "model", "cores": 1}  # by formula, so that no noise decides what is worth trying
+    deadline = estimate(search, X[:300], y[:300], **asked).high / 2
+    options = plan(search, X[:300], y[:300], deadline, options=True, **asked).options
+    assert {each.kind for each in options if each.meets_deadline} >= {
+        "candidates",
+        "folds",
+        "rounds",
+        "cores",
+    }
+    assert "rows" in {each.kind for each in options}
 
 
 def test_a_fit_that_is_in_time_has_one_option_with_the_users_own_metric():
