@@ -22,7 +22,6 @@ from benchmarks.processes import run_python
 from benchmarks.rehearsal_cases import CASES, Case, Script, boosting_search
 from fptc_tui import estimate, rehearse
 from fptc_tui.predict.worker.client import preload
-from fptc_tui.report.answers import answer_lines
 from fptc_tui.text import duration
 
 LONG_SECONDS = 60
@@ -74,7 +73,7 @@ def _as_a_script(case: Script) -> dict[str, Any]:
             f"{folder}/tenth.csv", index=False
         )
         tenth = run_python([case.path, "tenth.csv"], folder)[0]
-    found = {key: answer[key] for key in _KEYS} | {"cost": wall - own, "lines": answer_lines(answer)}
+    found = {key: answer[key] for key in _KEYS} | {"cost": wall - own}
     return found | {"real": real, "real_bytes": peak, "tenth": tenth}
 
 

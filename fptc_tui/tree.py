@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from fptc_store.outlines import Outline
 
@@ -80,6 +80,11 @@ class Node:
         """Return a copy with its seconds multiplied, and its dearest parts first."""
         parts = sorted((part.scaled(factor) for part in self.parts), key=lambda part: -part.seconds)
         return replace(self, seconds=float(self.seconds * factor), parts=tuple(parts))
+
+    def document(self) -> dict[str, Any]:
+        """Return it as a branch of the `tree` in the commands' JSON."""
+        told = {key: getattr(self, key) for key in ("name", "seconds", "count", "file", "line")}
+        return told | {"loop": self.kind == "turn", "parts": [part.document() for part in self.parts]}
 
     def stored(self) -> Outline:
         parts = {

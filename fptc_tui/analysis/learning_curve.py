@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_Z = 1.645  # for a 90% interval
+from fptc_tui.analysis.priors import Z90
+
 _POINTS_HEEDED = 3
 _LEAST_ERROR = 1e-4
 # What is left of a doubling's gain at the next doubling: at the least, as expected, and at the most.
@@ -75,5 +76,5 @@ def extended(points: Sequence[CurvePoint], rows: int, ceiling: float | None) -> 
     low, likely, high = sorted(
         _gain(gain, decay, span / 2, doublings) for gain, decay in zip(gains, _DECAYS, strict=True)
     )
-    below, above = (math.hypot(gap, _Z * noise) for gap in (likely - low, high - likely))
+    below, above = (math.hypot(gap, Z90 * noise) for gap in (likely - low, high - likely))
     return ScoreRange(*(score(here + likely + gap) for gap in (-below, 0, above)))

@@ -2,7 +2,6 @@
 
 import math
 import time
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,6 +17,7 @@ from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import unfitted, variant
 from fptc_tui.predict.core.option import Option
 from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.scaling import most_that_meets
 from fptc_tui.predict.core.spec import FitSpec
 from fptc_tui.predict.core.work import Tree, Work
 from fptc_tui.predict.families.boosters.settings import BoosterSettings, library_of
@@ -94,12 +94,7 @@ class _Planner:
         return replace(found, question=replace(found.question, start=question.start))
 
     def _most(self, found: Answer, at: Callable[[int], Tree], least: int, most: int) -> int:
-        """Find the largest amount that meets the deadline, or 0 if even the least misses."""
-        amounts = range(least, most + 1)
-        fitting = bisect_left(
-            amounts, True, key=lambda n: not price(at(n), found.machine).meets(self.deadline)
-        )
-        return amounts[fitting - 1] if fitting else 0
+        return most_that_meets(self.deadline, lambda n: price(at(n), found.machine), least, most)
 
     def _most_rows(self, found: Answer, least: int, most: int) -> int:
         own = found.question.spec.shape.rows

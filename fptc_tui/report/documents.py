@@ -5,7 +5,6 @@ from dataclasses import asdict
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.scaling import enough_cores
 from fptc_tui.report.answers import Document
-from fptc_tui.tree import Node
 
 _FIGURES: tuple[str, ...] = (
     "seconds",
@@ -18,11 +17,6 @@ _FIGURES: tuple[str, ...] = (
     "scale",
 )
 _FIGURES += "peak_low_bytes", "peak_high_bytes", "idle_seconds"
-
-
-def _branch(branch: Node) -> Document:
-    told = {key: getattr(branch, key) for key in ("name", "seconds", "count", "file", "line")}
-    return told | {"loop": branch.kind == "turn", "parts": list(map(_branch, branch.parts))}
 
 
 def _along(key: str, points: dict[int, Estimate]) -> list[Document]:
@@ -38,7 +32,7 @@ def figures_of(
         "warnings": list(map(str, found.warnings)),
         "rows": found.rows or None,
         "breakdown": [{"name": name, "seconds": seconds} for name, seconds in found.breakdown],
-        "tree": list(map(_branch, found.tree)),
+        "tree": [branch.document() for branch in found.tree],
         "deadline_seconds": deadline,
         "meets_deadline": deadline and found.meets(deadline),
         "curve": _along("rows", curve),

@@ -15,7 +15,7 @@ from fptc_tui.report.figure import Figure, Series
 from fptc_tui.report.table import Amount, Table, columns
 from fptc_tui.slurm.following import Look, cluster_jobs
 from fptc_tui.text import duration, moment, plain, size
-from fptc_tui.tree import line_name
+from fptc_tui.tree import Node, line_name
 
 _PLOTTED = 100
 _RECENT_RUNS = 7  # of each job, among which failures are named
@@ -27,12 +27,6 @@ def _state(run: JobRun) -> str:
 
 def _timed(seconds: float | None) -> Amount:
     return Amount(duration(seconds) if seconds else "", seconds or 0)
-
-
-def _branch(part: Outline) -> dict[str, Any]:
-    file, line = part.place or (None, None)
-    told = {"name": part.name, "seconds": part.seconds, "count": part.count, "file": file, "line": line}
-    return told | {"loop": part.kind == "turn", "parts": list(map(_branch, part.parts.values()))}
 
 
 def _tree_lines(tree: Outline, depth: int = 0) -> Iterator[str]:
@@ -120,7 +114,7 @@ class RunHistory:
         return [
             {key: getattr(each.run, key) for key in kept}
             | {"predicted": each.run.facts.predicted or each.usual, "usual": each.usual}
-            | {"tree": _branch(each.run.tree or Outline(""))["parts"]}
+            | {"tree": Node.from_stored(each.run.tree or Outline("")).document()["parts"]}
             for each in self.shown
         ]
 

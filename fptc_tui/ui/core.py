@@ -50,6 +50,11 @@ class Core:
     def version(self) -> object:
         return self.store.database.revision(), self.opened
 
+    def jobs_version(self) -> object:
+        """Return a value that changes when a job posts, ends or is submitted."""
+        store = self.store
+        return store.registry.revision(), store.slurm_registry.revision(), store.submissions.revision()
+
     def study(self, opened: OpenedRun | None) -> "Study":
         from fptc_tui.report.study import analyse
 

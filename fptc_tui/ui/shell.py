@@ -9,6 +9,7 @@ from textual.app import App
 from fptc_store import Store
 from fptc_tui.text import plain
 from fptc_tui.ui.core import EXPECTED, Core
+from fptc_tui.ui.widgets.dialogs import Ask
 
 
 class Shell(App[str]):
@@ -37,6 +38,10 @@ class Shell(App[str]):
 
     def tell(self, text: str, failed: bool = False) -> None:
         self.notify(plain(text), severity="error" if failed else "information", markup=False, timeout=8)
+
+    async def agrees(self, heading: str, text: str, refusal: str, deed: str) -> bool:
+        """Ask a question of yes or no, from a worker. Enter refuses."""
+        return await self.push_screen_wait(Ask(heading, text, {"n": refusal, "y": deed})) == "y"
 
     async def attempt(self, job: Callable[..., object], *arguments: Any) -> bool:
         """Run it off the screen's thread, and show an expected error as a message."""

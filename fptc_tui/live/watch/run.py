@@ -75,7 +75,7 @@ class _WatchedRun:
         self._prior = ScriptPrior(settings, script)
         self._monitor: Monitor | None = None
         self._notifier: NotifierLink | None = None
-        self._most_rows = self.exit_status = 0
+        self.exit_status = 0
         self._ends = threading.Lock()  # taken by the first report of the end, and never released
 
     def _say(self, message: str) -> None:
@@ -95,8 +95,8 @@ class _WatchedRun:
         )
 
     def _note_rows(self, rows: int) -> None:
-        self._most_rows = max(self._most_rows, rows)
-        self._record.note(rows=self._most_rows)
+        if facts := self._record.facts:
+            self._record.note(rows=max(facts.rows, rows))
 
     def _rehearsing(self) -> None:
         self._remark(

@@ -31,7 +31,7 @@ class Metric:
     name: str
     scorer: Any
     ceiling: float | None  # the best score that there is
-    origin: str = "as asked"
+    origin: str
 
     @property
     def floor(self) -> float:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fptc_tui.errors import InputError
 from fptc_tui.log import swallowing
@@ -156,9 +157,8 @@ class EditFinder:
         guess = 1 + _AIM * (folds - 1) / excess if excess < folds else 0
         yield self._largest(base, folds, 2, lambda n: searches.with_folds(edit, n), guess)
 
-    def _other_models(self) -> Iterator[PricedEdit | None]:
-        spec = self.whole.question.spec
-        for edit in substitutes(replace(spec, model=unfitted(spec.model))):
+    def _other_models(self, model: Any) -> Iterator[PricedEdit | None]:
+        for edit in substitutes(replace(self.whole.question.spec, model=model)):
             found = self._priced(edit)
             is_late = found and not found.estimate.meets(self.deadline)
             yield (
@@ -179,7 +179,7 @@ class EditFinder:
             yield self._more_cores(base)
             yield self._fewer_rounds(base)
             yield from self._cheaper_searches(base) if is_search(model) else ()
-        yield from self._other_models()
+        yield from self._other_models(model)
         yield None if base.estimate.meets(self.deadline) else self._fewer_rows(base)
 
     def found(self) -> list[PricedEdit]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -15,7 +14,7 @@ from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.machine import Machine
 from fptc_tui.predict.core.placed import Placed
 from fptc_tui.predict.core.pricing import price
-from fptc_tui.predict.core.scaling import by_cores, by_rows, with_advice
+from fptc_tui.predict.core.scaling import by_cores, by_rows, most_that_meets, with_advice
 from fptc_tui.predict.core.work import Tree, Work, nodes
 from fptc_tui.text import size
 from fptc_tui.warning import Code, CodedWarning, code_of
@@ -129,9 +128,7 @@ class Basis(Struct, frozen=True):
         return by_rows(*self.conditions(change, grown=False), self.rows, change.rows or self.asked_rows)
 
     def _most(self, at: Callable[[int], Change], least: int, most: int, deadline: float) -> int:
-        amounts = range(least, most + 1)
-        fitting = bisect_left(amounts, True, key=lambda n: not price(*self.conditions(at(n))).meets(deadline))
-        return amounts[fitting - 1] if fitting else 0
+        return most_that_meets(deadline, lambda n: price(*self.conditions(at(n))), least, most)
 
     def most_rows(self, change: Change, deadline: float) -> int:
         """Return the most rows whose upper bound meets the deadline, or 0 if none do."""

@@ -1,7 +1,6 @@
 """The options that need no score and no new probe: more cores, less data and lower counts."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,17 +11,13 @@ from fptc_tui.predict.core.counts import CountSite, counts_in
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.option import NOT_KNOWN, Advice, Option, OptionKind, ranked
 from fptc_tui.predict.core.pricing import price
+from fptc_tui.predict.core.scaling import most_that_meets
 
 _NO_SCORES = (
     "These have no scores, since only the times were priced. Each is one change, with the rest as it is."
 )
 _NONE_ALONE = "No one change is enough. Make several, and ask again."
 _MOST_COUNTS = 6
-
-
-def _most(at: Callable[[int], Estimate], below: int, deadline: float) -> int:
-    """Find the largest amount that meets the deadline, or 0 if none does."""
-    return bisect_left(range(1, below), True, key=lambda amount: not at(amount).meets(deadline))
 
 
 def _changes(basis: Basis, change: Change, deadline: float) -> Iterator[tuple[OptionKind, str, Estimate]]:
@@ -36,7 +31,9 @@ def _changes(basis: Basis, change: Change, deadline: float) -> Iterator[tuple[Op
         return price(site.scaled(work, count / before), machine)
 
     counts = [(site, before, partial(with_count, site, before)) for site, before in counts_in(work).items()]
-    lowered = [(site, before, at, _most(at, before, deadline)) for site, before, at in counts]
+    lowered = [
+        (site, before, at, most_that_meets(deadline, at, 1, before - 1)) for site, before, at in counts
+    ]
     lowered.sort(key=lambda each: -each[3] / each[1])  # the smallest cut first
     for site, before, at, count in lowered[:_MOST_COUNTS]:
         if count:
@@ -45,7 +42,7 @@ def _changes(basis: Basis, change: Change, deadline: float) -> Iterator[tuple[Op
     def with_data(percent: int) -> Estimate:
         return basis.estimate(structs.replace(change, scale=(change.scale or basis.scale) * percent / 100))
 
-    if percent := _most(with_data, 100, deadline):
+    if percent := most_that_meets(deadline, with_data, 1, 99):
         yield "rows", f"{percent}% of the training data", with_data(percent)
 
 

@@ -1,7 +1,8 @@
 """Time against rows, and against cores."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fptc_tui.predict.core.estimate import Estimate
@@ -30,6 +31,13 @@ def by_cores(tree: Tree, machine: Machine, more: Iterable[int] = ()) -> dict[int
         priced = price(tree, machine.with_cores(cores))
         found.setdefault(priced.cores, priced)
     return found
+
+
+def most_that_meets(deadline: float, at: Callable[[int], Estimate], least: int, most: int) -> int:
+    """Find the largest amount whose upper bound meets the deadline, or 0 if even the least misses."""
+    amounts = range(least, most + 1)
+    fitting = bisect_left(amounts, True, key=lambda amount: not at(amount).meets(deadline))
+    return amounts[fitting - 1] if fitting else 0
 
 
 def enough_cores(scaling: dict[int, Estimate]) -> int:

@@ -62,9 +62,8 @@ class HomeTab(TabBody):
         super().enter()
 
     def version(self) -> object:
-        store = self.core.store
-        jobs = store.registry.revision(), store.slurm_registry.revision(), store.submissions.revision()
-        return store.answers.revision(), jobs, self._entered, self._has_live_jobs and time.monotonic()
+        stored = self.core.store.answers.revision(), self.core.jobs_version()
+        return stored, self._entered, self._has_live_jobs and time.monotonic()
 
     def load(self) -> "Overview | None":
         if not self._has_work():

@@ -18,7 +18,7 @@ from fptc_tui.slurm.following import Look
 from fptc_tui.ui.core import EXPECTED
 from fptc_tui.ui.forms.secrets import SecretsForm
 from fptc_tui.ui.tabs.base import TabBody
-from fptc_tui.ui.widgets.dialogs import Ask, Page, literal
+from fptc_tui.ui.widgets.dialogs import Page, literal
 from fptc_tui.ui.widgets.job_log import JobLog
 from fptc_tui.ui.widgets.table_view import TableView
 
@@ -47,9 +47,7 @@ class JobsTab(TabBody):
 
     def version(self) -> object:
         # A death changes no file.
-        store = self.core.store
-        posted = store.registry.revision(), store.slurm_registry.revision(), store.submissions.revision()
-        return posted, self._entered, self._wanted, self._running_now and time.monotonic()
+        return self.core.jobs_version(), self._entered, self._wanted, self._running_now and time.monotonic()
 
     def enter(self) -> None:
         self._entered += 1  # a study on a cluster changes none of those files
@@ -120,9 +118,6 @@ class JobsTab(TabBody):
 
             self.app.push_screen(Page(f"The log of {job.name}", JobLog(latest)))
 
-    async def _agrees(self, heading: str, text: str, refusal: str, deed: str) -> bool:
-        return await self.app.push_screen_wait(Ask(heading, text, {"n": refusal, "y": deed})) == "y"
-
     @work
     async def action_stop(self) -> None:
         if not (job := self._chosen):
@@ -132,7 +127,7 @@ class JobsTab(TabBody):
             if job.slurm_id
             else "All that it started ends too"
         )
-        if await self._agrees("Stop it?", f"{job.name} will end. {fate}.", "Leave it", "Stop"):
+        if await self.app.agrees("Stop it?", f"{job.name} will end. {fate}.", "Leave it", "Stop"):
             await self.app.attempt(stopping.stop, self.core.store, job)
 
     @work
@@ -141,7 +136,7 @@ class JobsTab(TabBody):
             return
         words: list[str] | None = list(map(os.fsdecode, job.invocation.words))
         text = f"This will really run, and write its files: fptc-tui {shlex.join(words or [])}"
-        if not await self._agrees("Run it again?", text, "Not now", "Run it"):
+        if not await self.app.agrees("Run it again?", text, "Not now", "Run it"):
             return
         if words and any(MASK in word for word in words):
             words = await self.app.push_screen_wait(SecretsForm(self.core, words))
@@ -157,7 +152,9 @@ class JobsTab(TabBody):
     @work
     async def action_delete(self) -> None:
         text = "leaves this list, with any log that fptc-tui made for it. Its run stays in History."
-        if (job := self._chosen) and await self._agrees("Delete?", f"{job.name} {text}", "Keep it", "Delete"):
+        if (job := self._chosen) and await self.app.agrees(
+            "Delete?", f"{job.name} {text}", "Keep it", "Delete"
+        ):
             await self.app.attempt(pruning.remove, self.core.store, [job])
 
 

@@ -28,7 +28,7 @@ from fptc_tui.ui.forms.secrets import SecretsForm
 from fptc_tui.ui.forms.submit import SubmitForm
 from fptc_tui.ui.tabs.base import TabBody
 from fptc_tui.ui.widgets.answer_view import AnswerView
-from fptc_tui.ui.widgets.dialogs import Ask, CopyPage, Page
+from fptc_tui.ui.widgets.dialogs import CopyPage, Page
 from fptc_tui.ui.widgets.figure_view import FigureView
 from fptc_tui.ui.widgets.options_page import OptionsPage
 from fptc_tui.ui.widgets.table_view import TableView
@@ -283,7 +283,7 @@ class PredictTab(TabBody):
     async def action_watch(self) -> None:
         assert self._chosen
         text = f"{title_of(self._chosen)} will really run here, in the background, and write its files."
-        agreed = await self.app.push_screen_wait(Ask("Run it?", text, {"n": "Not now", "y": "Run it"})) == "y"
+        agreed = await self.app.agrees("Run it?", text, "Not now", "Run it")
         if agreed and (command := await self._script_command()):
             try:
                 await self.core.command("watch", "--detach", *command[0], folder=command[1])
@@ -296,10 +296,7 @@ class PredictTab(TabBody):
     async def action_delete(self) -> None:
         answer = self._chosen
         assert answer
-        if (
-            await self.app.push_screen_wait(Ask("Delete?", title_of(answer), {"n": "Keep it", "y": "Delete"}))
-            == "y"
-        ):
+        if await self.app.agrees("Delete?", title_of(answer), "Keep it", "Delete"):
             await self.app.attempt(self.core.store.answers.remove, answer)
 
 

@@ -9,7 +9,6 @@ from fptc_tui.report.table import Table
 from fptc_tui.study import control
 from fptc_tui.ui.core import OpenedRun
 from fptc_tui.ui.tabs.base import TabBody
-from fptc_tui.ui.widgets.dialogs import Ask
 from fptc_tui.ui.widgets.table_view import TableView
 
 NO_RUNS = "No runs yet. Press c to calibrate, or e to evaluate."
@@ -42,10 +41,7 @@ class RunsTab(TabBody):
             return
         (_, started, model, subject, done, *_), (host, run) = self._table.current
         text = f"The run of {model} on {subject}, from {started}, has done {done} fits. This is final."
-        if (
-            await self.app.push_screen_wait(Ask("Delete this run?", text, {"n": "Keep it", "y": "Delete"}))
-            == "y"
-        ):
+        if await self.app.agrees("Delete this run?", text, "Keep it", "Delete"):
             if self.core.opened and self.core.opened.run_id == run.id:
                 self.core.opened = None
             self.enter()
