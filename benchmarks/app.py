@@ -15,12 +15,15 @@ import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
 from scipy.stats import bootstrap
 
 from benchmarks.common import print_table
+from benchmarks.nightly import with_a_past
+from benchmarks.processes import run_python
 from fptc_store import Calibration, HostResults, Store, Timing, digest
 from fptc_tui.analysis.rough_cost import rough_seconds
 from fptc_tui.measure.host import this_host
@@ -65,10 +68,12 @@ class Terminal:
 
 
 @contextmanager
-def opened(store: Store | None, size: tuple[int, int] = (160, 50)) -> Iterator[Terminal]:
+def opened(
+    store: Store | None, size: tuple[int, int] = (160, 50), until: bytes = b"Quick start"
+) -> Iterator[Terminal]:
     terminal = Terminal(["-m", "fptc_tui", "--store", str(store.path)] if store else ["-c", EMPTY_APP], size)
     try:
-        terminal.read(30, until=b"Quick start")
+        terminal.read(30, until)
         yield terminal
     finally:
         terminal.process.kill()
@@ -98,6 +103,20 @@ def first_paints(stores: list[Store | None]) -> list[float]:
             with opened(store) as terminal:
                 found.append(time.perf_counter() - terminal.start)
     return list(map(statistics.median, times))
+
+
+def home_with_a_job() -> str:
+    """Watch Home while a job runs, in a store with a script's answer and 1,000 runs of that script."""
+    with tempfile.TemporaryDirectory() as folder:
+        store = with_a_past(folder, 1000)
+        command = ["-m", "fptc_tui", "--store", str(store.path)]
+        run_python([*command, "predict", "--script", "train.py", "--trust"], folder)
+        Path(folder, "long.py").write_text("import time\nfor _ in range(1000):\n    time.sleep(0.1)\n")
+        line = [sys.executable, *command, "watch", "--quiet", "--no-rehearsal", "long.py"]
+        with subprocess.Popen(line, cwd=folder) as job, opened(store, (80, 24), b"long.py") as terminal:
+            cost = terminal.watch(b"0")
+            job.kill()
+        return cost
 
 
 Spell = tuple[float, float]
@@ -173,6 +192,7 @@ def main() -> None:
         ]
         with opened(full) as terminal:
             rows.append(["idle", terminal.watch(b"0")])
+        rows.append(["Home at 80×24, with a running job", home_with_a_job()])
         control.submit(RunState(full), requests.calibration("quick", rounds=100))
         try:
             for size, key, tab in (

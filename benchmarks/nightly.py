@@ -66,7 +66,7 @@ def _alarm_row(name: str, noise: list[float]) -> list[object]:
     return [name, f"{statistics.pstdev(noise):.1%}", share(told), f"{sum(false) / len(false):.1%}"]
 
 
-def _with_a_past(folder: str, count: int) -> Store:
+def with_a_past(folder: str, count: int) -> Store:
     """Make a store in which one real run stands for that many, with its fit, its job and its tree."""
     Path(folder, "train.py").write_text(_SCRIPT)
     store = Store(Path(folder, "store"))
@@ -86,7 +86,7 @@ def _with_a_past(folder: str, count: int) -> Store:
 
 def _commands() -> dict[str, list[float]]:
     with tempfile.TemporaryDirectory() as few, tempfile.TemporaryDirectory() as many:
-        stores = [_with_a_past(*each) for each in zip((few, many), _PASTS, strict=True)]
+        stores = [with_a_past(*each) for each in zip((few, many), _PASTS, strict=True)]
         found = {}
         for command in ("jobs", "history"):
             lines = [["-m", "fptc_tui", "--store", store.path, command] for store in stores]

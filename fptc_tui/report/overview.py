@@ -24,18 +24,39 @@ def _lateness(job: Job) -> str:
 
 
 @dataclass(frozen=True)
-class Overview:
-    jobs: list[Job]  # those that run or wait, and the last few that have ended
-    alerts: list[str]
+class Records:
+    """The latest answers with their real times, and the warnings about past runs."""
+
+    version: object
     answers: list[KeptAnswer]
     real: dict[str, float]
+    warnings: list[str]
 
     @classmethod
-    def of(cls, store: Store, look: Look) -> "Overview":
-        jobs, answers = current_jobs(store, _ENDED_SHOWN, look), kept_answers(store, _MOST_ANSWERS)
-        late = [_lateness(job) for job in jobs if job.state == "running" and is_late(job)]
-        alerts = late + run_history(store, most=_RUNS_READ, look=look).warnings()
-        return cls(jobs, alerts, answers, real_seconds(store, answers))
+    def of(cls, store: Store, look: Look, version: object) -> "Records":
+        answers, runs = kept_answers(store, _MOST_ANSWERS), run_history(store, most=_RUNS_READ, look=look)
+        return cls(version, answers, real_seconds(store, answers), runs.warnings())
+
+
+@dataclass(frozen=True)
+class Overview:
+    jobs: list[Job]  # those that run or wait, and the last few that have ended
+    records: Records
+
+    @classmethod
+    def of(cls, store: Store, look: Look, earlier: "Overview | None" = None) -> "Overview":
+        """Read the jobs. The records, which may be thousands of files, are read only if they have changed."""
+        jobs = current_jobs(store, _ENDED_SHOWN, look)
+        kept = store.answers.revision(), store.trends.revision(), store.journal.revision()
+        version = kept, [(job.id, job.state) for job in jobs]
+        if earlier and earlier.records.version == version:
+            return cls(jobs, earlier.records)
+        return cls(jobs, Records.of(store, look, version))
+
+    @property
+    def alerts(self) -> list[str]:
+        late = [_lateness(job) for job in self.jobs if job.state == "running" and is_late(job)]
+        return late + self.records.warnings
 
     @property
     def live(self) -> list[Job]:
@@ -43,4 +64,4 @@ class Overview:
 
     @property
     def has_news(self) -> bool:
-        return bool(self.jobs or self.alerts or self.answers)
+        return bool(self.jobs or self.alerts or self.records.answers)

@@ -38,7 +38,7 @@ _CHOICES = (
 
 class HomeTab(TabBody):
     BINDINGS = [Binding(key, action, title) for key, title, _, action in _CHOICES]
-    _has_live_jobs = False
+    _overview: "Overview | None" = None
 
     def body(self) -> ComposeResult:
         choices = (
@@ -62,19 +62,20 @@ class HomeTab(TabBody):
         super().enter()
 
     def version(self) -> object:
-        stored = self.core.store.answers.revision(), self.core.jobs_version()
-        return stored, self._entered, self._has_live_jobs and time.monotonic()
+        store, has_live_jobs = self.core.store, bool(self._overview and self._overview.live)
+        stored = store.answers.revision(), store.trends.revision(), self.core.jobs_version()
+        return stored, self._entered, has_live_jobs and time.monotonic()
 
     def load(self) -> "Overview | None":
         if not self._has_work():
             return None
         from fptc_tui.report.overview import Overview
 
-        return Overview.of(self.core.store, self._look)
+        return Overview.of(self.core.store, self._look, self._overview)
 
     def fill(self, loaded: "Overview | None") -> None:
         has_news, was_shown = bool(loaded and loaded.has_news), self.has_class("overview")
-        self._has_live_jobs = bool(loaded and loaded.live)
+        self._overview = loaded
         self.set_class(has_news, "overview")
         if loaded and has_news:
             from fptc_tui.ui.widgets.overview import OverviewView

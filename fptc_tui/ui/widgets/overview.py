@@ -26,16 +26,23 @@ class OverviewView(Vertical):
 
     def on_mount(self) -> None:
         self.show(self._overview)
+        self._show_answers()
 
     def on_resize(self) -> None:
-        self.show(self._overview)
+        self._show_answers()
 
     def show(self, overview: Overview) -> None:
-        self._overview, running = overview, len(overview.live)
+        earlier, self._overview, running = self._overview, overview, len(overview.live)
         self._jobs.border_title = f"Jobs: {running} running or queued" if running else "Jobs: none is running"
         self._jobs.display, self._alerts.display = bool(overview.jobs), bool(overview.alerts)
-        self._answers.display = bool(overview.answers)
         self._jobs.show(jobs_table(overview.jobs))
-        self._alert_lines.update(literal(*overview.alerts))
-        rows = [(answer, answer.document) for answer in overview.answers]
-        self._answers.show(bars_table(rows, overview.real, max(int(_BAR_SHARE * self.app.size.width), 16)))
+        if overview is earlier or overview.alerts != earlier.alerts:
+            self._alert_lines.update(literal(*overview.alerts))
+        if overview.records is not earlier.records:
+            self._show_answers()
+
+    def _show_answers(self) -> None:
+        records, width = self._overview.records, max(int(_BAR_SHARE * self.app.size.width), 16)
+        self._answers.display = bool(records.answers)
+        rows = [(answer, answer.document) for answer in records.answers]
+        self._answers.show(bars_table(rows, records.real, width))
