@@ -200,6 +200,18 @@ def test_a_late_search_is_offered_fewer_candidates_folds_rounds_and_rows():
     assert "rows" in {each.kind for each in options}
 
 
+@pytest.mark.slow
+def test_a_late_search_of_many_candidates_is_offered_a_halving_search_that_runs():
+    search = GridSearchCV(DecisionTreeClassifier(), {"min_samples_leaf": range(1, 55)}, cv=3)
+    asked = {"method": "model", "cores": 1}
+    deadline = estimate(search, X, y, **asked).high * 0.8
+    options = plan(search, X, y, deadline, options=True, **asked).options
+    [halving] = (each for each in options if each.kind == "halving")
+    assert halving.meets_deadline and halving.score_low < halving.score_high
+    model, data, labels = pasted(halving.code, search)
+    assert model.fit(data, labels).n_candidates_[0] == 54 and model.n_iterations_ > 1
+
+
 def test_a_fit_that_is_in_time_has_one_option_with_the_users_own_metric():
     def error_rate(model, data, labels):
         return -np.mean(model.predict(data) != labels)

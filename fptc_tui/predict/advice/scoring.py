@@ -113,7 +113,8 @@ class Scorer:
                 power = min(max(rise / math.log(scored.rows / found[-2].rows), 0.7), 2.5)
             room = max(end - time.monotonic() - scored.scoring_seconds, 0) / scored.fit_seconds
             step = room ** (1 / (power + _STEEPENING))
-            if len(found) == 1:  # one point has no slope
+            # One point has no slope, so a second may take time from the curves that follow.
+            if len(found) == 1 and time.monotonic() < self.until:
                 step = max(step, 2)
             if scored.rows >= most or step < min(_SHORTEST_STEP, most / scored.rows):
                 break
@@ -178,8 +179,13 @@ class Scorer:
         screened = {has_fewer: self._screened(group, seconds) for has_fewer, group in groups.items()}
         return [self._subject(each, screened.get(each.edit.kind == "rounds", {})) for each in options]
 
-    def _curves(self, subjects: list[_CurveModel], in_time: list[_CurveModel]) -> dict[str, list[Scored]]:
-        """Fit one curve for each key. Of those that share it, the one with the most rows leads it."""
+    def _curves(
+        self, subjects: list[_CurveModel], in_time: list[_CurveModel], small_share: float
+    ) -> dict[str, list[Scored]]:
+        """Fit one curve for each key. Of those that share it, the one with the most rows leads it.
+
+        `small_share` is the share of its time that a late fit takes on the fewest rows that can score it.
+        """
         leaders = {each.key: each for each in sorted(subjects, key=lambda each: each.rows)}
         curves, wanted = {}, {each.key for each in in_time}
         # The cheapest go first, and leave their spare time to the others. What is late has what remains.
@@ -189,7 +195,8 @@ class Scorer:
             # The fit as it is only serves for comparison, which is not worth its largest samples.
             needed = [2 * each.rows for each in in_time if each.key == leader.key]
             rows = min(leader.rows, max([leader.rows // 3, *needed]))
-            curves[leader.key] = self._curve(leader, rows, seconds) if needed or seconds else []
+            is_worth_fitting = needed or seconds > small_share * leader.seconds
+            curves[leader.key] = self._curve(leader, rows, seconds) if is_worth_fitting else []
         return curves
 
     def _score(self, subject: _CurveModel, curve: list[Scored], is_in_time: bool) -> ScoreRange | None:
@@ -200,10 +207,15 @@ class Scorer:
         return self._range(subject, curve)
 
     def scores(self, options: list[PricedEdit], deadline: float) -> list[ScoreRange | None]:
+        """Score the options. The first is the fit as it is, which may be late."""
+        own = options[0].estimate
+        small = options[0].answer.estimate(max(own.rows // _FURTHEST_FOR_COMPARISON, 1))
         pairs = list(
             zip(self._subjects(options), (each.estimate.meets(deadline) for each in options), strict=True)
         )
         curves = self._curves(
-            [each for each, _ in pairs if each], [each for each, meets in pairs if each and meets]
+            [each for each, _ in pairs if each],
+            [each for each, meets in pairs if each and meets],
+            small.seconds / own.seconds,
         )
         return [self._score(each, curves[each.key], meets) if each else None for each, meets in pairs]

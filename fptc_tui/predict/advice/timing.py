@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from fptc_tui.errors import InputError
@@ -18,6 +19,7 @@ from fptc_tui.predict.core.basis import Change
 from fptc_tui.predict.core.estimate import Estimate
 from fptc_tui.predict.core.estimators import unfitted
 from fptc_tui.predict.methods.choice import most_labels
+from fptc_tui.predict.options import LONGEST_USUAL_SECONDS, USUAL_EFFORT
 from fptc_tui.predict.probing.sampler import Sampler
 
 _AIM = 0.85  # of the deadline, for the upper bound
@@ -29,6 +31,7 @@ _FLAT_POWER = 0.35  # a time that falls with a lower power of the size is mostly
 _MOST_PROBES = 3  # for one kind of change
 _PROBE_SHARE = 0.3  # of the time that is left, under a budget
 _LEAST_PROBE_SECONDS = 0.2
+_EFFORT = USUAL_EFFORT / 2  # of each probe, without a budget, since there may be ten of them
 _HIGHEST_RATE = 0.3  # that a booster is advised to take
 _FEWEST_ROUNDS = 5
 _LEAST_HALVING_GAIN = 5  # a halving search is probed if the search is no more times too long
@@ -56,6 +59,11 @@ class EditFinder:
     until: float  # when probing must end, on `time.monotonic`
     ran_out_of_time: bool = field(default=False, init=False)
 
+    @cached_property
+    def _effort(self) -> float:
+        """An effort lifts a probe's usual limit, so this one keeps to that limit by itself."""
+        return min(_EFFORT, LONGEST_USUAL_SECONDS / self.whole.estimate().seconds)
+
     def _priced(self, edit: Edit | None) -> PricedEdit | None:
         """Probe it. Return None if it would fail, or has no complete answer."""
         question, now = self.whole.question, time.monotonic()
@@ -69,7 +77,8 @@ class EditFinder:
         elif edit.rows:
             spec = Sampler(spec, most_labels(budget)).smaller(edit.rows)
         with swallowing("pricing an option", InputError):
-            found = answer(replace(question, spec=spec, budget=budget, start=now, name=None))
+            effort = self._effort if budget is None else None
+            found = answer(replace(question, spec=spec, budget=budget, effort=effort, start=now, name=None))
             if (estimate := found.estimate()).complete:
                 return PricedEdit(edit, estimate, found)
             self.ran_out_of_time |= "cut-short" in estimate.warning_codes
