@@ -8,7 +8,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from catboost import CatBoostClassifier
+from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from scipy.stats import loguniform, randint
 from sklearn import ensemble, svm
@@ -17,49 +17,66 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, train_test
 from xgboost import XGBClassifier
 
 from benchmarks.common import Results, median, share, show, table
-from benchmarks.unseen.data import dataset
+from benchmarks.unseen.data import Source, dataset
 from fptc_tui import estimate, plan
 
 _DEADLINE_SHARES = 1 / 4, 1 / 10  # of the fit's real time
 _MOST_TEST_ROWS, _NEAR, _LONG_SECONDS, _COST_SHARE = 8000, 0.01, 60, 0.2
+# No other benchmark reads these tables.
+_SOURCES = {
+    "openintro/military": Source("gender", True),
+    "AER/CPSSW8": Source("earnings", False),
+    "nycflights13/flights": Source("arr_delay", False, "year arr_time tailnum dest time_hour"),
+    "stevedata/gss_abortion": Source("partyid", True, "id pid"),
+    "modeldata/hotel_rates": Source("avg_price_per_room", False, "arrival_date company"),
+    "wooldridge/census2000": Source("lweekinc", False),
+    "Ecdat/VietNamI": Source("insurance", True),
+    "AER/CPS1988": Source("parttime", True),
+    "lme4/InstEval": Source("y", True),
+    "Ecdat/BudgetFood": Source("wfood", False),
+}
 # A dataset, the most rows to train on, and a model.
 FITS: dict[str, tuple[str, int, Any]] = {
-    "forest": ("AER/Fertility", 240_000, ensemble.RandomForestClassifier(500, min_samples_leaf=5)),
-    "regression forest": ("ggplot2/diamonds", 45_000, ensemble.RandomForestRegressor(350)),
+    "forest": ("openintro/military", 600_000, ensemble.RandomForestClassifier(300)),
+    "regression forest": ("AER/CPSSW8", 53_000, ensemble.RandomForestRegressor(2000, min_samples_leaf=3)),
     "gradient boosting": (
-        "ggplot2movies/movies",
+        "nycflights13/flights",
         50_000,
-        ensemble.GradientBoostingRegressor(n_estimators=700, max_depth=4, learning_rate=0.05),
+        ensemble.GradientBoostingRegressor(n_estimators=400, max_depth=5, learning_rate=0.05),
     ),
-    "XGBoost": ("made/clusters", 100_000, XGBClassifier(n_estimators=200, max_depth=7, learning_rate=0.1)),
-    "CatBoost": (
-        "stevedata/TV16",
+    "XGBoost": (
+        "stevedata/gss_abortion",
         55_000,
-        CatBoostClassifier(1200, depth=8, verbose=0, allow_writing_files=False),
+        XGBClassifier(n_estimators=2800, max_depth=8, learning_rate=0.01),
     ),
-    "SVR": ("made/friedman", 45_000, svm.SVR()),
-    "SVC": ("carData/MplsStops", 20_000, svm.SVC()),
+    "CatBoost": (
+        "modeldata/hotel_rates",
+        11_000,
+        CatBoostRegressor(5000, depth=10, verbose=0, allow_writing_files=False),
+    ),
+    "SVR": ("wooldridge/census2000", 22_000, svm.SVR(C=60)),
+    "SVC": ("Ecdat/VietNamI", 20_000, svm.SVC(C=30, probability=True)),
     "grid of forests": (
-        "DAAG/nassCDS",
-        20_000,
+        "AER/CPS1988",
+        21_000,
         GridSearchCV(
-            ensemble.RandomForestClassifier(100), {"min_samples_leaf": [1, 4, 16], "max_features": [2, 5, 10]}
+            ensemble.RandomForestClassifier(120), {"min_samples_leaf": [1, 5, 20], "max_features": [2, 4, 8]}
         ),
     ),
     "random search of LightGBM": (
-        "stevedata/gss_wages",
-        50_000,
+        "lme4/InstEval",
+        60_000,
         RandomizedSearchCV(
             LGBMClassifier(verbose=-1),
             {"num_leaves": randint(8, 96), "learning_rate": loguniform(0.01, 0.3)},
-            n_iter=16,
+            n_iter=12,
             random_state=0,
         ),
     ),
     "grid of SVR": (
-        "sampleSelection/RandHIE",
+        "Ecdat/BudgetFood",
         7_000,
-        GridSearchCV(svm.SVR(), {"C": [0.3, 3], "gamma": [0.003, 0.01, 0.03, 0.1]}),
+        GridSearchCV(svm.SVR(), {"C": [0.5, 5], "gamma": [0.01, 0.1, 1]}),
     ),
 }
 
@@ -76,7 +93,7 @@ def _really(code: str, model: Any, train: tuple[Any, Any], test: tuple[Any, Any]
 def _pairs(name: str, store: str, earlier: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Ask about one fit. Code that an `earlier` pair has run already is not run again."""
     source, rows, model = FITS[name]
-    X, y = dataset(source)
+    X, y = dataset(source, _SOURCES[source])
     X, X_test, y, y_test = train_test_split(X, y, test_size=min(_MOST_TEST_ROWS, len(y) // 4), random_state=1)
     train, test = (np.ascontiguousarray(X[:rows]), y[:rows]), (X_test, y_test)
     ran = {each["code"]: (each["real"], each["real_score"]) for pair in earlier for each in pair["options"]}
