@@ -106,7 +106,7 @@ def furnish(store):
 @pytest.mark.parametrize(
     "size", [(80, 24), pytest.param((160, 50), marks=pytest.mark.slow)], ids=["80x24", "160x50"]
 )
-@pytest.mark.parametrize("name", [*EMPTY, *FILLED])
+@pytest.mark.parametrize("name", [*EMPTY, *(pytest.param(each, marks=pytest.mark.slow) for each in FILLED)])
 async def test_screen(store, snapshot, name, size):
     app = FptcApp(store)
     if name in FILLED:

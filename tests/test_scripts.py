@@ -76,6 +76,7 @@ def test_the_usual_ways_of_saving_run_to_the_end_and_are_listed(rehearsed):
     assert lines[21]["name"] == "time.sleep(0.5)" and answer["peak_bytes"] > 50e6
 
 
+@pytest.mark.slow
 @needs_sandbox
 @pytest.mark.parametrize(
     ("line", "reason"),
