@@ -16,7 +16,7 @@ from fptc_tui.measure.host import this_host
 from fptc_tui.report import as_latex, as_markdown
 from fptc_tui.report.findings import of_anova
 from fptc_tui.report.study import analyse
-from fptc_tui.report.tables import study_tables
+from fptc_tui.report.tables import anova_cells, study_tables
 from tests.helpers import made_up_results, other_host
 
 AWKWARD = "=d[train]|x_{1}&<b>$\x1b[31m.csv"
@@ -149,3 +149,4 @@ def test_slopes_far_apart_with_a_large_p_are_inconclusive(ratio, said):
         groups=[1], run=SimpleNamespace(model="logreg"), anovas=[test], corrected_anovas=[test]
     )
     assert said in of_anova(SimpleNamespace(calibrations=[result]))
+    assert anova_cells(test)[-1] == ("inconclusive" if ratio > 2 else "same mean")

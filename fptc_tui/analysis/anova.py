@@ -1,5 +1,6 @@
 """Does the slope depend on the feature count?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from fptc_tui.analysis.slopes import Group, without
 
 SIGNIFICANCE = 0.05
+_SAME_SLOPE = 1.25  # the most that medians may be apart, as a ratio, and be called the same
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Anova:
     kruskal_p: float | None = None
     eta_squared: float | None = None
     median_ratio: float | None = None
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """The test finds no difference, though the medians are far apart."""
+        return (self.p_value or 0) > SIGNIFICANCE and (self.median_ratio or math.inf) > _SAME_SLOPE
 
 
 def anova(groups: Sequence[Group], excluded: Sequence[int] = (), rounds: Sequence[int] = ()) -> Anova:

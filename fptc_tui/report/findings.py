@@ -1,6 +1,5 @@
 """What each of the study's tables shows about this host, in a sentence."""
 
-import math
 import statistics
 from collections import Counter
 
@@ -10,7 +9,6 @@ from fptc_tui.report.methods import method_predictions
 from fptc_tui.report.study import Study
 from fptc_tui.text import counted, duration
 
-_SAME_SLOPE = 1.25  # medians further apart than this are no evidence of one slope
 _FORESIGHT = {"probe": "a probe", "model": "the shape model", "fptc": "FPTC"}
 
 
@@ -45,8 +43,9 @@ def of_anova(study: Study) -> str:
         )
         if paper is None:
             clauses.append(f"{model} has too few slopes to test")
-        elif paper > SIGNIFICANCE and (ratio := result.anovas[0].median_ratio or math.inf) > _SAME_SLOPE:
-            spread = f"varies {ratio:.1f}-fold with the data's width" if ratio < math.inf else "is very noisy"
+        elif result.anovas[0].is_inconclusive:
+            ratio = result.anovas[0].median_ratio
+            spread = f"varies {ratio:.1f}-fold with the data's width" if ratio else "is very noisy"
             clauses.append(
                 f"{model}'s test is inconclusive (p = {paper:.2g}): its ω {spread}, so run more rounds"
             )

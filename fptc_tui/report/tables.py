@@ -95,7 +95,8 @@ def slopes(study: Study) -> Table:
 
 
 def anova_cells(test: Anova) -> list[Cell]:
-    return [test.p_value, test.kruskal_p, test.eta_squared, test.median_ratio, test.verdict]
+    verdict = "inconclusive" if test.is_inconclusive else test.verdict
+    return [test.p_value, test.kruskal_p, test.eta_squared, test.median_ratio, verdict]
 
 
 def anovas(study: Study) -> Table:
