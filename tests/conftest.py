@@ -2,6 +2,7 @@ import compileall
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -28,7 +29,9 @@ settings.load_profile("quick")
 
 
 def pytest_configure():
-    """The tests start hundreds of interpreters, which may be told to write no bytecode of their own."""
+    # A shell's background job ignores Ctrl-C, by which many tests end a fit that would take hours.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The tests start hundreds of interpreters, which may be told to write no bytecode of their own.
     for package in (fptc_store, fptc_tui):
         compileall.compile_dir(package.__path__[0], quiet=2)
 
