@@ -134,7 +134,7 @@ def test_real_fits_correct_later_answers_and_the_report_counts_them(cli, store, 
     assert len(outcomes(store, this_host().fingerprint)) == 12
     later = estimate(model("forest n_estimators=400"), X, y)
     assert later.seconds == pytest.approx(later.uncorrected[1] * math.exp(0.5))
-    assert later.high > 3 * later.uncorrected[1]
+    assert round(later.high / later.uncorrected[1], 6) >= 3  # it may end just at what the real fits took
     assert "of 12 answers that then ran" in cli("report", "--about", "predictions").out
 
 

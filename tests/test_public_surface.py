@@ -183,6 +183,7 @@ def test_options_keep_their_choices(name, option):
     assert set(options_of(name)[option].type.choices) >= set(CHOICES[name, option].split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", KEYS)
 def test_json_keeps_its_keys(cli, filled, words):
     cli("predict", "--rows", 50, "--features", 2, "--model", "forest")
