@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import textwrap
@@ -145,10 +144,7 @@ def test_stop_only_interrupts_a_tracked_block(cli, jobs):
         except KeyboardInterrupt:
             print("goes on")
     """
-    reset = f"import signal; signal.signal({int(signal.SIGINT)}, signal.default_int_handler)"
-    with subprocess.Popen(
-        [sys.executable, "-c", reset + textwrap.dedent(source)], stdout=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", textwrap.dedent(source)], stdout=subprocess.PIPE) as process:
         wait_for(jobs)
         time.sleep(0.3)
         assert cli("stop", "block").status == 0 and process.communicate()[0] == b"goes on\n"

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import textwrap
 import time
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -184,8 +183,7 @@ def test_a_silent_job_is_counted_down_by_its_reader_and_then_overdue(jobs, store
 @needs_sandbox
 def test_an_interrupt_during_the_rehearsal_ends_it_quietly(jobs):
     script("import numpy, time; time.sleep(100)")
-    default = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = start("watch", "train.py", stderr=subprocess.PIPE, start_new_session=True, preexec_fn=default)
+    process = start("watch", "train.py", stderr=subprocess.PIPE, start_new_session=True)
     wait_for(lambda: our_processes(Path.cwd(), "fptc_tui.live.watch.rehearse"))
     os.killpg(process.pid, signal.SIGINT)
     assert b"Traceback" not in process.communicate()[1] and process.returncode == 130

@@ -185,8 +185,7 @@ def test_a_worker_that_died_while_idle_is_replaced_unnoticed(reports):
 @pytest.mark.slow
 def test_all_that_a_trial_started_ends_with_the_caller(reports, ending):
     body = script("""
-        import json, signal, subprocess
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import json, subprocess
         class Spawning(BaseEstimator):
             def fit(self, X, y):
                 daemon = subprocess.check_output("setsid sleep 600 >&- 2>&- & echo $!", shell=True)
